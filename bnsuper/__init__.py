@@ -6,8 +6,8 @@ from .estimators._classifier import BayesianNetworkClassifier
 from .estimators._cos import ConstrainedOptimalSearch
 from .estimators._cos_plus import COSPlus
 from .estimators._hill_climbing import HillClimbing
-from .estimators._knowledge import Knowledge
 from .estimators._mmpc import MMPCSuperstructure
+from .learning._knowledge import Knowledge
 from .network._network import BayesianNetwork
 
 __version__ = "0.1.0"

@@ -6,6 +6,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from bnsuper import BayesianNetwork
+from bnsuper.data._dataset import Dataset
+from bnsuper.stats._statistics import Statistics
 
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 freedoms = st.sampled_from(["adjusted", "effective"])
@@ -34,6 +36,10 @@ def random_table(rng, n_variables, n_rows=None, most_states=3):
 
 def states_of(X):
     return (X.max(axis=0).clip(0) + 1).tolist()
+
+
+def statistics_of(X, n_copies=1):
+    return Statistics(Dataset(np.ascontiguousarray(X.T, np.int16), np.array(states_of(X)), n_copies))
 
 
 def random_pairs(rng, n_variables):

@@ -60,7 +60,7 @@ def a_wide_table_fits():
     assert len(COSPlus(0.001, max_time=5).fit(X).edges_) > 2000
 
 
-def a_dense_superstructure_ends_in_time():
+def a_dense_superstructure_gets_a_valid_bound():
     model = COSPlus(0.99, max_time=2).fit(make_network(100, 3, random_state=0).sample(500, random_state=0))
     assert model.cos_.network_score_ <= model.cos_.score_bound_
 
@@ -72,7 +72,7 @@ CASES = [
     a_column_of_5000_levels_fits_under_every_criterion,
     an_identifier_of_many_rows_is_set_aside,
     a_wide_table_fits,
-    a_dense_superstructure_ends_in_time,
+    a_dense_superstructure_gets_a_valid_bound,
 ]
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._typing import Array, Label
-from .._warnings import listing
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing
 
 
 class Column(NamedTuple):

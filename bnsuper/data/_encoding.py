@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import kernel
-from .._limits import MAX_STATES, MAX_VARIABLES
-from .._typing import Array, Label
-from .._warnings import listing, warn
+from .._runtime._jit import kernel
+from .._utils._limits import MAX_STATES, MAX_VARIABLES
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing, warn
 from ._columns import Column, clean_level, column_labels, read_columns, sort_states
+from ._dataset import Dataset
 
 _MIN_IDENTIFIER_STATES = 50
 
@@ -20,26 +21,21 @@ _MIN_IDENTIFIER_STATES = 50
 class Encoded:
     labels: tuple[Label, ...]
     states: list[tuple[Any, ...]]  # empty for a column with no known value
-    codes: Array  # (column, row), -1 for unknown; int16 unless a column has too many states
-    n_states: Array  # at least 1
+    dataset: Dataset
     is_identifier: Array
 
-    def counts(self, columns: Array) -> list[Array]:
-        """Count the states of each marked column."""
-        marked = zip(self.codes[columns], self.n_states[columns])
-        return [np.bincount(codes[codes >= 0], minlength=n_states) for codes, n_states in marked]
-
-    def without(self, aside: Array) -> tuple[Array, Array]:
-        """Return int16 codes and their numbers of states, with the columns ``aside`` made constant."""
-        constant = aside | (self.n_states == 1)
+    def without(self, aside: Array) -> Dataset:
+        """Return int16 codes, with the columns ``aside`` made constant."""
+        codes, n_states, _ = self.dataset
+        constant = aside | (n_states == 1)
         # The copy also replaces a read-only array from joblib, for which kernels would compile anew.
-        codes = self.codes.astype(np.int16, copy=bool(self.codes[constant].any()) or not self.codes.flags.writeable)
+        codes = codes.astype(np.int16, copy=bool(codes[constant].any()) or not codes.flags.writeable)
         codes[constant] = 0
-        return codes, np.where(aside, 1, self.n_states)
+        return Dataset(codes, np.where(aside, 1, n_states))
 
     def check_states(self, columns: Array) -> None:
         """Refuse identifiers among ``columns`` that are too fine to be counted."""
-        if too_fine := [self.labels[j] for j in np.flatnonzero(columns & (self.n_states > MAX_STATES))]:
+        if too_fine := [self.labels[j] for j in np.flatnonzero(columns & (self.dataset.n_states > MAX_STATES))]:
             raise ValueError(f"These columns pass the limit of {MAX_STATES:,} states: {listing(too_fine)}.")
 
 
@@ -174,7 +170,7 @@ def encode(table: Any, categories: Any = "auto") -> Encoded:
             codes[j] = _recode(column, states)
         all_states.append(states)
     n_states = np.array([max(len(states), 1) for states in all_states], np.int64)
-    return Encoded(labels, all_states, codes, n_states, identifiers)
+    return Encoded(labels, all_states, Dataset(codes, n_states), identifiers)
 
 
 def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array | None = None) -> Array:

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from .._typing import Array, Label
+from .._utils._typing import Array, Label
 from ._columns import column_labels
 
 

@@ -8,7 +8,7 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from .._checks import require
+from .._utils._checks import require
 from ..network._network import BayesianNetwork
 
 _REPOSITORY = "https://www.bnlearn.com/bnrepository"

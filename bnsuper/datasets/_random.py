@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
-from .._checks import check_integer, check_number, require
-from .._limits import MAX_VARIABLES
-from ..graph._dag import to_dag
-from ..network._model import table_sizes
+from .._graphs._dag import to_dag
+from .._utils._checks import check_integer, check_number, require
+from .._utils._limits import MAX_VARIABLES
+from ..inference._model import table_sizes
 from ..network._network import BayesianNetwork
 
 

@@ -11,15 +11,16 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import check_effort, require
-from .._typing import Array, Label
-from .._warnings import listing, warn
+from .._graphs._arguments import LearnedGraph
+from .._utils._checks import check_effort, require
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, is_frame
-from ..data._encoding import Encoded, encode
+from ..data._encoding import encode
+from ..learning._knowledge import Knowledge, resolve
+from ..learning._problem import Problem
 from ..network._network import BayesianNetwork
 from ._carrier import Carrier
-from ._knowledge import Knowledge, resolve
-from ._problem import Problem
 
 
 def is_auto(value: Any) -> bool:
@@ -74,7 +75,7 @@ class TableEstimator(BaseEstimator):
         """Encode a table whose columns are the network's first variables, by position."""
         table = self._check_columns(X)
         columns: dict[Label, Label] = {variable: object() for variable in network.variables}
-        return network._encode(table, columns | dict(zip(network.variables, column_labels(table))))
+        return network._core.encode(table, columns | dict(zip(network.variables, column_labels(table))))
 
 
 class DensityMixin:
@@ -99,7 +100,7 @@ class DensityMixin:
         """
         check_is_fitted(self)
         network = self._fitted_network()
-        return network._engine.log_probabilities(self._codes_for(network, X))
+        return network._core.engine.log_probabilities(self._codes_for(network, X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean log-probability of the rows. Higher is better.
@@ -139,17 +140,17 @@ class CarrierMixin:
         object
             Only bnsuper's estimators can read the graph. For the plain table, use ``transform``.
         """
-        problem = self._fit(X)
-        table = self.transform(problem.X)
+        given, problem = self._fit(X)
+        table = self.transform(given)
         encoded = dataclasses.replace(problem.data, labels=column_labels(table))
-        if type(table) is not type(problem.X) and not isinstance(problem.X, np.ndarray):
+        if type(table) is not type(given) and not isinstance(given, np.ndarray):
             # set_output converted the frame, perhaps with its values, and will do so again at score time.
             categories = self.categories
             if isinstance(categories, Mapping):
                 renamed = dict(zip(problem.data.labels, encoded.labels))
                 categories = {renamed[label]: states for label, states in categories.items()}
             encoded = encode(table, categories)
-        return Carrier(table, encoded, problem.constraints, type(self).__name__, *self._graph_to_send())
+        return Carrier(table, encoded, problem.constraints, type(self).__name__, **self._graph_to_send())
 
 
 class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
@@ -168,12 +169,12 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
     def _binding_knowledge(self) -> list[Knowledge]:
         return [] if self.knowledge is None else [self.knowledge]
 
-    def _learn(self, problem: Problem, arrival: Carrier | None) -> None:
+    def _learn(self, problem: Problem, arrival: Carrier) -> None:
         """Set the fitted attributes that are this estimator's own."""
         raise NotImplementedError
 
-    def _graph_to_send(self) -> tuple[Array, bool]:
-        """Return the graph for the next step, and whether it is directed."""
+    def _graph_to_send(self) -> dict[str, Any]:
+        """Return the carrier's ``skeleton`` or ``dag``."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -209,31 +210,31 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
             return table.copy(deep=False)
         return table.clone() if hasattr(table, "clone") else table
 
-    def _fit(self, X: Any) -> Problem:
+    def _fit(self, X: Any) -> tuple[Any, Problem]:
         self._check_parameters()
         arrival = X if isinstance(X, Carrier) else None
         table = as_table(X if arrival is None else arrival.table)
-        data = self._encode(table, arrival)
-        earlier = None if arrival is None else arrival.constraints
-        problem = Problem(table, data, resolve(self._binding_knowledge(), data.labels, earlier))
+        data = arrival.encoded if arrival is not None and is_auto(self.categories) else encode(table, self.categories)
+        problem = Problem(
+            data, resolve(self._binding_knowledge(), data.labels, None if arrival is None else arrival.constraints)
+        )
         problem.check_required(getattr(self, "max_parents", None))
         if arrival is None:
             problem.warn_of_isolated_columns()
+            arrival = Carrier(table, data, problem.constraints, type(self).__name__)
         with self._all_or_nothing():
-            self._remember_problem(problem)
+            self._remember_problem(table, problem)
             self._learn(problem, arrival)
-        return problem
+        return table, problem
 
-    def _encode(self, table: Any, arrival: Carrier | None) -> Encoded:
-        if arrival is not None and is_auto(self.categories):
-            return arrival.encoded
-        return encode(table, self.categories)
-
-    def _remember_problem(self, problem: Problem) -> None:
-        self._remember_columns(problem.X)
+    def _remember_problem(self, table: Any, problem: Problem) -> None:
+        self._remember_columns(table)
         self._constraints = problem.constraints
         self.categories_ = [_as_array(states) for states in problem.data.states]
 
     def _warn_unused(self, arrival: Carrier, reason: str) -> None:
-        what = "DAG" if arrival.is_directed else "super-structure"
+        what = "super-structure" if arrival.dag is None else "DAG"
         warn(f"{type(self).__name__} ignores the {what} learned by {arrival.sender}, because {reason}.")
+
+    def __learned_graph__(self) -> LearnedGraph | None:
+        return LearnedGraph(self._variables, self.edges_, self.superstructure_) if hasattr(self, "edges_") else None

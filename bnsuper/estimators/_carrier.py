@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
-from .._warnings import warn
+from .._utils._typing import Array, Dag
+from .._utils._warnings import warn
 from ..data._encoding import Encoded
-from ._knowledge import Constraints
+from ..learning._knowledge import Constraints
 
 _ADVICE = "Put preprocessing before MMPCSuperstructure and the searches, or use transform for the plain table."
 
@@ -21,8 +21,8 @@ class Carrier:
     encoded: Encoded
     constraints: Constraints
     sender: str
-    graph: Array
-    is_directed: bool
+    skeleton: Array | None = None
+    dag: Dag | None = None
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -10,12 +10,12 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from .._checks import require
-from .._typing import Array, Label
+from .._utils._checks import require
+from .._utils._nesting import is_estimator, steps_of
+from .._utils._typing import Array, Label
 from ..data._columns import as_table, column_labels, plain, to_frame
 from ..data._encoding import encode
 from ._base import TableEstimator
-from ._nesting import is_estimator, steps_of
 from ._wrapper import Wrapper
 
 
@@ -98,7 +98,7 @@ class BayesianNetworkClassifier(ClassifierMixin, Wrapper):
         check_classification_targets(targets)
         classes, codes = np.unique(targets, return_inverse=True)
         label = _class_label(y, features)
-        joined = to_frame(dict(zip(features, data.states)) | {label: tuple(classes)}, [*data.codes, codes])
+        joined = to_frame(dict(zip(features, data.states)) | {label: tuple(classes)}, [*data.dataset.codes, codes])
         fitted = steps_of(clone(estimator).fit(joined))[-1]
         require(hasattr(fitted, "network_"), "estimator", expected, estimator)
         with self._all_or_nothing():
@@ -120,7 +120,7 @@ class BayesianNetworkClassifier(ClassifierMixin, Wrapper):
         """
         check_is_fitted(self)
         network = self.network_
-        weights = network._engine.posteriors(self._codes_for(network, X), self.n_features_in_)
+        weights = network._core.engine.posteriors(self._codes_for(network, X), self.n_features_in_)
         # Declared categories may order the classes otherwise, or add some.
         position = {state: i for i, state in enumerate(network.states[network.variables[-1]])}
         weights = weights[:, [position[plain(state)] for state in self.classes_]]

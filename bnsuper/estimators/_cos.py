@@ -1,24 +1,21 @@
 """The exact search."""
 
+from copy import copy
 from typing import Any
 
-from sklearn.exceptions import ConvergenceWarning
-
-from .._checks import check_number, check_option
-from .._progress import progress_bar
-from .._typing import Array, Dag
-from .._warnings import warn
-from ..graph._dag import to_dag, to_skeleton
-from ..search.exact._budget import Budget
-from ..search.exact._solver import SOLVERS, Solution, solve
-from ..stats._scores import Scorer
+from .._graphs._dag import to_adjacency, to_dag
+from .._runtime._budget import Budget
+from .._utils._checks import check_number, check_option
+from .._utils._warnings import warn
+from ..learning._cos import superstructure_around
+from ..learning._knowledge import Knowledge
+from ..learning._problem import Problem
+from ..learning._stages import MMPCOptions, Outcome, search_exactly
+from ..search.exact._solver import SOLVERS
 from ._base import is_auto
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._knowledge import Knowledge
-from ._mmpc import MMPCSuperstructure
-from ._problem import Problem
-from ._search import Outcome, Search, draw_seed
+from ._search import Search
 
 
 @with_shared_docs
@@ -87,51 +84,37 @@ class ConstrainedOptimalSearch(Search):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_option("solver", self.solver, SOLVERS)
-        if self.max_time is not None:
-            check_number("max_time", self.max_time, 0)
+        check_solver(self.solver, self.max_time)
 
-    def _learn(self, problem: Problem, arrival: Carrier | None) -> None:
-        skeleton = self._read_superstructure(self.superstructure, problem, arrival)
+    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+        settings, skeleton, start = self._settings(), self._read_superstructure(problem, arrival), arrival.dag
         if skeleton is None and is_auto(self.superstructure):
-            skeleton = MMPCSuperstructure(n_jobs=self.n_jobs, verbose=self.verbose)._find(problem).skeleton
-        incumbent = None
-        if arrival is not None and arrival.is_directed:
-            if skeleton is not None and is_auto(self.superstructure):
-                skeleton |= to_skeleton(arrival.graph)
-            elif skeleton is not None and (arrival.graph & ~skeleton).any():
+            skeleton = superstructure_around(problem, settings, MMPCOptions(), start)
+        elif skeleton is not None and start is not None:
+            start = to_dag(to_adjacency(start) & skeleton)
+            if start != arrival.dag:
                 warn(f"The DAG learned by {arrival.sender} loses its edges outside the given superstructure.")
-            incumbent = to_dag(arrival.graph if skeleton is None else arrival.graph & skeleton)
-        self._solve(problem, skeleton, incumbent, Budget(self.max_time))
-
-    def _solve(self, problem: Problem, skeleton: Array | None, incumbent: Dag | None, budget: Budget) -> Outcome:
-        space = problem.space(skeleton, self.max_parents)
-        seed = draw_seed(self.random_state)
-        solutions: list[Solution] = []
-
-        def search(scorer: Scorer, start: Dag | None) -> Dag:
-            solutions.append(solve(scorer, space, self.solver, budget, start, seed, progress))
-            return solutions[-1].dag
-
-        with progress_bar(self.verbose, "Exact search", "families") as progress:
-            outcome = self._optimise(problem, space, search, incumbent, lambda: bool(solutions[-1].stopped_by))
-        self._remember_solution(problem, outcome, skeleton, solutions[-1])
-        return outcome
-
-    def _remember_solution(
-        self, problem: Problem, outcome: Outcome, skeleton: Array | None, solution: Solution
-    ) -> None:
-        self._remember_outcome(problem, outcome, skeleton)
-        self.is_optimal_ = solution.is_optimal
-        self.score_bound_ = self.network_score_ + solution.gap
-        if solution.stopped_by in (None, "work"):
-            return
-        is_time = solution.stopped_by == "time"
-        cause = f"reached max_time={self.max_time:g} s" if is_time else "reached its memory limit"
-        warn(
-            f"The exact search {cause} without a proof. The best DAG found scores {self.network_score_:,.2f}, and none "
-            f"scores above {self.score_bound_:,.2f}: a gap of {solution.gap:,.2f}. To close it, "
-            f"{'raise max_time, ' * is_time}lower max_parents, or use a sparser super-structure (a lower alpha or "
-            "max_degree).",
-            ConvergenceWarning,
+        self._remember_outcome(
+            problem, search_exactly(problem, settings, skeleton, start, Budget(self.max_time), self.solver)
         )
+
+    def _remember_outcome(self, problem: Problem, outcome: Outcome) -> None:
+        super()._remember_outcome(problem, outcome)
+        self.is_optimal_, self.score_bound_ = outcome.result.is_optimal, self.network_score_ + outcome.result.gap
+
+
+def check_solver(solver: Any, max_time: Any) -> None:
+    check_option("solver", solver, SOLVERS)
+    if max_time is not None:
+        check_number("max_time", max_time, 0)
+
+
+def as_fitted_search(
+    parameters: dict[str, Any], table: Any, problem: Problem, outcome: Outcome
+) -> ConstrainedOptimalSearch:
+    """Present an exact stage that has been run as the estimator that would have run it."""
+    search = ConstrainedOptimalSearch(copy(outcome.skeleton))
+    search.set_params(**{name: value for name, value in parameters.items() if name in vars(search)})
+    search._remember_problem(table, problem)
+    search._remember_outcome(problem, outcome)
+    return search

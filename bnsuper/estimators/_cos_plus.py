@@ -1,29 +1,16 @@
 """MMPC, exact search and hill climbing in one estimator."""
 
-import inspect
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
-from sklearn.exceptions import ConvergenceWarning
-
-from .._checks import check_integer
-from .._progress import progress_bar
-from .._typing import Array
-from .._warnings import warn
-from ..graph._dag import to_dag, to_skeleton
-from ..search._widening import widening_rounds
-from ..search.exact._budget import Budget
-from ._base import StructureLearner
+from .._utils._checks import check_integer
+from ..learning._cos import cos_plus
+from ..learning._knowledge import Knowledge
+from ..learning._problem import Problem
 from ._carrier import Carrier
-from ._cos import ConstrainedOptimalSearch
+from ._cos import as_fitted_search, check_solver
 from ._docs import with_shared_docs
-from ._hill_climbing import HillClimbing
-from ._knowledge import Knowledge
-from ._mmpc import MMPCSuperstructure
-from ._problem import Problem
-from ._search import Outcome, Search, draw_seed
-
-Stage = TypeVar("Stage", bound=StructureLearner)
+from ._mmpc import mmpc_options
+from ._search import Search
 
 
 @with_shared_docs
@@ -111,57 +98,25 @@ class COSPlus(Search):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _stage(self, kind: type[Stage]) -> Stage:
-        """Make an estimator with the parameters that it shares with this one."""
-        return kind(**{name: getattr(self, name) for name in inspect.signature(kind).parameters if name in vars(self)})
-
     def _check_parameters(self) -> None:
-        for kind in (MMPCSuperstructure, ConstrainedOptimalSearch, HillClimbing):
-            self._stage(kind)._check_parameters()
+        super()._check_parameters()
+        mmpc_options(self)
+        check_solver(self.solver, self.max_time)
+        check_integer("tabu_size", self.tabu_size, 0)
         check_integer("max_rounds", self.max_rounds, 1)
 
-    def _learn(self, problem: Problem, arrival: Carrier | None) -> None:
-        skeleton = self._stage(MMPCSuperstructure)._find(problem).skeleton
-        incumbent = None
-        if arrival is not None and arrival.is_directed:
-            skeleton, incumbent = skeleton | to_skeleton(arrival.graph), to_dag(arrival.graph)
-        elif arrival is not None:
+    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+        if arrival.skeleton is not None:
             self._warn_unused(arrival, "it runs MMPC itself; follow that step with ConstrainedOptimalSearch instead")
-        budget, climber = Budget(self.max_time), self._stage(HillClimbing)
-        self.cos_, self.n_rounds_ = self._exact_stage(problem, skeleton), 1
-        exact = self.cos_._solve(problem, skeleton, incumbent, budget)
-        outcome = climber._climb(problem, None, exact.dag)
-        if self.max_rounds > 1:
-            outcome = self._widen(problem, outcome, skeleton, budget)
-        self._remember_outcome(problem, outcome, self.cos_.superstructure_)
-
-    def _exact_stage(self, problem: Problem, skeleton: Array) -> ConstrainedOptimalSearch:
-        stage = self._stage(ConstrainedOptimalSearch)
-        stage.superstructure = skeleton.copy()
-        stage._remember_problem(problem)
-        return stage
-
-    def _widen(self, problem: Problem, outcome: Outcome, skeleton: Array, budget: Budget) -> Outcome:
-        """Run the further rounds. They keep one scorer, and so one completion of any missing values."""
-        with progress_bar(self.verbose, "Widening", "families") as progress:
-            rounds = widening_rounds(
-                outcome.scorer,
-                problem.space(None, self.max_parents),
-                skeleton,
-                outcome.dag,
-                solver=self.solver,
-                tabu_size=self.tabu_size,
-                seed=draw_seed(self.random_state),
-                budget=budget,
-                progress=progress,
-            )
-            last = None
-            for last in islice(rounds, self.max_rounds - 1):  # noqa: B007
-                self.n_rounds_ += 1
-        if last is not None:
-            self.cos_ = self._exact_stage(problem, last.skeleton)
-            self.cos_._remember_solution(problem, outcome.with_dag(last.solution.dag), last.skeleton, last.solution)
-        if self.n_rounds_ < self.max_rounds and (last is None or last.has_gained):
-            message = f"Widening reached max_time={self.max_time:g} s after {self.n_rounds_} round(s). Raise it."
-            warn(message, ConvergenceWarning)
-        return outcome if last is None else outcome.with_dag(last.dag)
+        exact, climbed, self.n_rounds_ = cos_plus(
+            problem,
+            self._settings(),
+            mmpc_options(self),
+            arrival.dag,
+            solver=self.solver,
+            max_time=self.max_time,
+            tabu_size=self.tabu_size,
+            max_rounds=self.max_rounds,
+        )
+        self.cos_ = as_fitted_search(self.get_params(deep=False), arrival.table, problem, exact)
+        self._remember_outcome(problem, climbed._replace(skeleton=exact.skeleton))

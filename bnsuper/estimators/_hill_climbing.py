@@ -2,22 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-
-from .._checks import check_integer, check_option
-from .._progress import progress_bar
-from .._typing import Array, Dag
-from .._warnings import warn
-from ..graph._dag import to_adjacency, to_dag
-from ..search._hill_climbing import TieBreak, at_random, first_move, hill_climb, siding_with
-from ..stats._scores import Scorer
+from .._runtime._budget import Budget
+from .._utils._checks import check_integer, check_option
+from ..learning._knowledge import Knowledge
+from ..learning._problem import Problem
+from ..learning._stages import climb
 from ._base import is_auto
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._knowledge import Knowledge
-from ._problem import Problem
-from ._search import Outcome, Search, draw_seed
+from ._search import Search
 
 
 @with_shared_docs
@@ -104,45 +97,13 @@ class HillClimbing(Search):
         if isinstance(self.tie_break, str):
             check_option("tie_break", self.tie_break, ("first", "random"))
 
-    def _learn(self, problem: Problem, arrival: Carrier | None) -> None:
-        skeleton = self._read_superstructure(self.superstructure, problem, arrival)
-        start = None if self.init is None or is_auto(self.init) else self._read_dag("init", problem)
-        if arrival is not None and arrival.is_directed:
-            if is_auto(self.init):
-                start = to_dag(arrival.graph)
-            else:
+    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+        skeleton, start = self._read_superstructure(problem, arrival), arrival.dag
+        if not is_auto(self.init):
+            start = None if self.init is None else self._read_dag("init", problem, arrival)
+            if arrival.dag is not None:
                 self._warn_unused(arrival, "its init parameter is not 'auto'")
-        self._remember_outcome(problem, self._climb(problem, skeleton, start), skeleton)
-
-    def _climb(self, problem: Problem, skeleton: Array | None, start: Dag | None) -> Outcome:
-        space = problem.space(skeleton, self.max_parents)
-        is_random = isinstance(self.tie_break, str) and self.tie_break == "random"
-        rng = np.random.RandomState(draw_seed(self.random_state)) if is_random or self.n_restarts else None
-        tie_break: TieBreak = first_move
-        if not isinstance(self.tie_break, str):
-            tie_break = siding_with(to_adjacency(self._read_dag("tie_break", problem)))
-        elif rng is not None and is_random:
-            tie_break = at_random(rng)
-        self.n_iter_, converged = 0, True
-
-        def search(scorer: Scorer, start: Dag | None) -> Dag:
-            nonlocal converged
-            dag, n_iter, converged = hill_climb(
-                scorer,
-                space,
-                start,
-                tabu_size=self.tabu_size,
-                n_restarts=self.n_restarts,
-                max_iter=None if self.max_iter is None else self.max_iter - self.n_iter_,
-                tie_break=tie_break,
-                rng=rng,
-                progress=progress,
-            )
-            self.n_iter_ += n_iter
-            return dag
-
-        with progress_bar(self.verbose, "Hill climbing", "moves") as progress:
-            outcome = self._optimise(problem, space, search, start, lambda: not converged)
-        if not converged:
-            warn(f"Hill climbing stopped early, at max_iter={self.max_iter}. Raise it or use None.", ConvergenceWarning)
-        return outcome
+        tie_break = self.tie_break if isinstance(self.tie_break, str) else self._read_dag("tie_break", problem, arrival)
+        budget, options = Budget(), {name: getattr(self, name) for name in ("tabu_size", "n_restarts", "max_iter")}
+        self._remember_outcome(problem, climb(problem, self._settings(), skeleton, start, budget, tie_break, **options))
+        self.n_iter_ = budget.n_steps

@@ -7,19 +7,32 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_integer, check_number, check_option
-from .._typing import Array
-from ..graph._dag import labelled_edges, to_skeleton
+from .._graphs._dag import labelled_edges
+from .._runtime._budget import Budget
+from .._utils._checks import check_integer, check_number, check_option
+from .._utils._typing import Array
+from ..independence._g2 import DEGREES_OF_FREEDOM
+from ..learning._knowledge import Knowledge
+from ..learning._problem import Problem
+from ..learning._stages import MMPCOptions, Settings, climb, find_superstructure
 from ..network._drawing import Drawing, skeleton_to_dot
 from ..network._network import BayesianNetwork
-from ..search._mmpc import Superstructure, limit_degree, mmpc
-from ..stats._independence import DEGREES_OF_FREEDOM, make_g2_rule
+from ..scores._criteria import Criterion
 from ._base import StructureLearner
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._hill_climbing import HillClimbing
-from ._knowledge import Knowledge
-from ._problem import Problem
+
+
+def mmpc_options(estimator: Any) -> MMPCOptions:
+    """Check and collect an estimator's parameters of MMPC."""
+    options = MMPCOptions(*(getattr(estimator, name) for name in MMPCOptions._fields))
+    check_number("alpha", options.alpha, 0, 1, above_low=True)
+    check_integer("max_conditioning_size", options.max_conditioning_size, 0, or_none=True)
+    check_number("min_samples_per_cell", options.min_samples_per_cell, 0)
+    check_option("degrees_of_freedom", options.degrees_of_freedom, DEGREES_OF_FREEDOM)
+    check_option("symmetry", options.symmetry, ("and", "or"))
+    check_integer("max_degree", options.max_degree, 0, or_none=True)
+    return options
 
 
 class _DeferredNetwork:
@@ -32,7 +45,8 @@ class _DeferredNetwork:
         content = self._content
         if isinstance(content, tuple):
             problem, skeleton, n_jobs = content
-            self._content = content = HillClimbing(n_jobs=n_jobs)._climb(problem, skeleton, None).network(problem)
+            outcome = climb(problem, Settings(n_jobs=n_jobs), skeleton, None, Budget())
+            self._content = content = BayesianNetwork._around(outcome.network(problem, Criterion()))
         return content
 
     def __getstate__(self) -> dict[str, BayesianNetwork]:
@@ -102,37 +116,16 @@ class MMPCSuperstructure(StructureLearner):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_number("alpha", self.alpha, 0, 1, above_low=True)
-        check_integer("max_conditioning_size", self.max_conditioning_size, 0, or_none=True)
-        check_number("min_samples_per_cell", self.min_samples_per_cell, 0)
-        check_option("degrees_of_freedom", self.degrees_of_freedom, DEGREES_OF_FREEDOM)
-        check_option("symmetry", self.symmetry, ("and", "or"))
-        check_integer("max_degree", self.max_degree, 0, or_none=True)
+        mmpc_options(self)
 
-    def _find(self, problem: Problem) -> Superstructure:
-        found = mmpc(
-            problem.table,
-            to_skeleton(problem.space(None, None).allowed),
-            alpha=self.alpha,
-            max_conditioning_size=self.max_conditioning_size,
-            test=make_g2_rule(self.min_samples_per_cell, self.degrees_of_freedom),
-            symmetry=self.symmetry,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
-        problem.add_required(found.skeleton)
-        if self.max_degree is not None:
-            protected = problem.add_required(np.zeros_like(found.skeleton))
-            limit_degree(found.skeleton, found.log_p, self.max_degree, protected)
-        return found
-
-    def _learn(self, problem: Problem, arrival: Carrier | None) -> None:
-        if arrival is not None:
+    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+        if arrival.skeleton is not None or arrival.dag is not None:
             self._warn_unused(arrival, "it learns from the data alone")
-        self.superstructure_, log_p, self.n_tests_ = self._find(problem)
+        settings = Settings(n_jobs=self.n_jobs, verbose=self.verbose)
+        self.superstructure_, log_p, self.n_tests_ = find_superstructure(problem, settings, mmpc_options(self))
         self.pvalues_ = np.exp(log_p, out=log_p)
         self.edges_ = labelled_edges(np.triu(self.superstructure_), problem.data.labels)
-        self._deferred = _DeferredNetwork(dataclasses.replace(problem, X=None), self.superstructure_, self.n_jobs)
+        self._deferred = _DeferredNetwork(dataclasses.replace(problem), self.superstructure_, self.n_jobs)
 
     def plot(self, path: str | PathLike[str] | None = None) -> Drawing:
         """Draw the super-structure with Graphviz, which comes with the ``plot`` extra.
@@ -156,8 +149,8 @@ class MMPCSuperstructure(StructureLearner):
         check_is_fitted(self)
         return Drawing(skeleton_to_dot(self._variables, self.superstructure_), path)
 
-    def _graph_to_send(self) -> tuple[Array, bool]:
-        return self.superstructure_, False
+    def _graph_to_send(self) -> dict[str, Any]:
+        return {"skeleton": self.superstructure_}
 
     def _fitted_network(self) -> BayesianNetwork:
         return self._deferred.network()

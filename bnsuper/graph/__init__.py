@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import _arguments, _dag, _subsets
+from .._graphs import _arguments, _dag, _subsets
 
 __all__ = ["count_connected_subsets", "cpdag"]
 

@@ -1,1 +1,1 @@
-"""Private: the fitted model. Import ``BayesianNetwork`` from ``bnsuper``."""
+"""Private: labels on top of a model. Import ``BayesianNetwork`` from ``bnsuper``."""

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._checks import check_number, require
-from .._files import replace_file
-from .._optional import import_optional
-from .._typing import Array, Dag, Label
-from ..graph._arguments import as_adjacency, as_cpdag, positions_of, read_pairs, superstructure_of
-from ..graph._dag import edge_list, to_adjacency, to_cpdag, to_skeleton
+from .._graphs._arguments import as_adjacency, as_cpdag, positions_of, read_pairs, superstructure_of
+from .._graphs._dag import edge_list, to_adjacency, to_cpdag, to_skeleton
+from .._utils._checks import check_number, require
+from .._utils._files import replace_file
+from .._utils._optional import import_optional
+from .._utils._typing import Array, Dag, Label
 
 _FORMATS = ("svg", "png", "pdf")
 _MOST_LAYERED_EDGES = 1500  # a layered layout of more takes minutes, and cannot be interrupted

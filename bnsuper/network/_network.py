@@ -1,26 +1,32 @@
-"""The fitted model as users meet it."""
+"""The fitted model as users meet it. Each method documents its work, and delegates it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 
-import numpy as np
+import pandas as pd
 
-from .._checks import check_equivalent_sample_size
-from .._typing import Array, Dag, Label
+from .._graphs._arguments import as_dag
+from .._utils._checks import check_equivalent_sample_size
+from .._utils._files import read_text, replace_file, write_text
+from .._utils._typing import Array, Label
 from ..data._columns import as_table
 from ..data._encoding import encode
-from ..graph._arguments import as_dag
+from ..formats._bif_reader import read_bif
+from ..formats._bif_writer import write_bif
+from ..formats._json import read_json, write_json
+from ..parameters._completions import fit_with_gaps
+from . import _exchange, _queries
+from ._building import build, from_description
 from ._drawing import Drawing, dag_to_dot
-from ._em import Completions
-from ._exchange import Exchange
-from ._model import fit_model
-from ._queries import Queries
+from ._labelled import Labelled
 
 _MOST_DRAWN_UNASKED = 600  # variables and edges
 
 
-class BayesianNetwork(Queries, Exchange):
+class BayesianNetwork:
     """A DAG over discrete variables, with a probability table for each.
 
     The searches give one as ``network_``. It does not change once built.
@@ -47,6 +53,17 @@ class BayesianNetwork(Queries, Exchange):
     >>> network.edges
     [('rain', 'grass')]
     """
+
+    def __init__(
+        self, states: Mapping[Any, Sequence[Any]], parents: Mapping[Any, Sequence[Any]], tables: Mapping[Any, Any]
+    ) -> None:
+        self._core = build(states, parents, tables)
+
+    @classmethod
+    def _around(cls, core: Labelled) -> Self:
+        network = cls.__new__(cls)
+        network._core = core
+        return network
 
     @classmethod
     def from_data(cls, X: Any, graph: Any, *, equivalent_sample_size: float = 1.0, categories: Any = "auto") -> Self:
@@ -76,19 +93,197 @@ class BayesianNetwork(Queries, Exchange):
         check_equivalent_sample_size(equivalent_sample_size)
         data = encode(as_table(X), categories)
         dag = as_dag(graph, data.labels, "graph")
-        return cls._fit_tables(dict(zip(data.labels, data.states)), dag, data.codes, equivalent_sample_size)
+        model = fit_with_gaps(dag, data.dataset, data.labels, equivalent_sample_size)
+        return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model))
 
-    @classmethod
-    def _fit_tables(cls, states: Mapping[Label, tuple[Any, ...]], dag: Dag, codes: Array, prior_weight: float) -> Self:
-        labels, n_rows = list(states), codes.shape[1]
-        n_states = np.array([max(len(listed), 1) for listed in states.values()])
-        if codes.min() < 0:
-            completions = Completions(codes, n_states, labels, seed=0)
-            completions.settle(dag)
-            codes = completions.completed(codes, np.zeros(len(codes), np.bool_))
-        return cls._from_model(
-            states, dag, fit_model(dag, n_states, labels, codes, prior_weight, n_rows / codes.shape[1])
-        )
+    @property
+    def variables(self) -> list[Label]:
+        """The labels of the variables, in column order."""
+        return list(self._core.labels)
+
+    @property
+    def states(self) -> Mapping[Label, tuple[Any, ...]]:
+        """Each variable's states."""
+        return MappingProxyType(self._core.states)
+
+    @property
+    def parents(self) -> Mapping[Label, tuple[Label, ...]]:
+        """Each variable's parents."""
+        return MappingProxyType(self._core.parents)
+
+    @property
+    def edges(self) -> list[tuple[Label, Label]]:
+        """The (parent, child) pairs."""
+        return self._core.edges
+
+    def cpt(self, variable: Label) -> pd.DataFrame:
+        """Return a variable's conditional probability table.
+
+        Parameters
+        ----------
+        variable : label
+
+        Returns
+        -------
+        DataFrame
+            A row for each configuration of the parents, and a column for each state.
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().cpt("lung")
+        lung    yes    no
+        smoke
+        yes    0.10  0.90
+        no     0.01  0.99
+        """
+        return self._core.cpt(variable)
+
+    def markov_blanket(self, variable: Label) -> list[Label]:
+        """Return a variable's parents, its children and their other parents, in column order.
+
+        Parameters
+        ----------
+        variable : label
+
+        Returns
+        -------
+        list
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().markov_blanket("lung")
+        ['tub', 'smoke', 'either']
+        """
+        return self._core.markov_blanket(variable)
+
+    def log_prob(self, X: Any) -> Array:
+        """Return the log-probability of each row.
+
+        Missing values, unseen labels and absent columns are summed out exactly.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A frame is matched by label, and an array by position.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().log_prob(pd.DataFrame({"smoke": ["yes", None]})).round(3)
+        array([-0.693,  0.   ])
+        """
+        return self._core.engine.log_probabilities(self._core.encode(*self._core.align(X)))
+
+    def sample(self, n: int, *, random_state: Any = None) -> pd.DataFrame:
+        """Draw rows from the network.
+
+        Parameters
+        ----------
+        n : int
+        random_state : int, RandomState or None, default=None
+
+        Returns
+        -------
+        DataFrame of shape (n, n_variables)
+            Its columns are categorical.
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().sample(100, random_state=0).shape
+        (100, 8)
+        """
+        return _queries.sample(self._core, n, random_state=random_state)
+
+    def query(self, target: Label, evidence: Any = None, do: Any = None) -> pd.Series:
+        """Return the exact distribution of one variable.
+
+        Parameters
+        ----------
+        target : label
+        evidence : dict or Series, default=None
+            The states that were observed. A missing value says nothing.
+        do : dict or Series, default=None
+            The states that were imposed, which cuts the edges into their variables. The answer is
+            causal only as far as the edges are.
+
+        Returns
+        -------
+        Series
+            The probability of each state.
+
+        Raises
+        ------
+        ValueError
+            If a name or state is unknown, the evidence is impossible, or memory would not suffice.
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().query("lung", evidence={"xray": "yes"}, do={"smoke": "no"}).round(3).to_dict()
+        {'yes': 0.142, 'no': 0.858}
+        """
+        return _queries.query(self._core, target, evidence, do)
+
+    def predict_proba(self, X: Any, target: Label) -> pd.DataFrame:
+        """Return the exact distribution of one variable for each row, given the rest of that row.
+
+        Missing values, unseen labels and absent columns are summed out. The target's own column,
+        if there is one, is ignored.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A frame is matched by label, and an array by position.
+        target : label
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_states)
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().predict_proba(pd.DataFrame({"smoke": ["yes", None]}), "lung")
+        lung    yes     no
+        0     0.100  0.900
+        1     0.055  0.945
+        """
+        return _queries.predict_proba(self._core, X, target)
+
+    def impute(self, X: Any) -> Any:
+        """Fill each row's missing values with their jointly most probable states.
+
+        A label that the network lacks stays as it is, and counts as unknown.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A frame is matched by label, and an array by position.
+
+        Returns
+        -------
+        table of shape (n_samples, n_features)
+            A new table of the same kind.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().impute(pd.DataFrame({"lung": ["yes", "no"], "xray": [None, None]}))
+          lung xray
+        0  yes  yes
+        1   no   no
+        """
+        return _queries.impute(self._core, X)
 
     def plot(
         self,
@@ -125,7 +320,7 @@ class BayesianNetwork(Queries, Exchange):
         >>> from bnsuper.datasets import load_asia
         >>> picture = load_asia().plot(cpdag=True, reference=[("smoke", "lung"), ("asia", "xray")])
         """
-        return Drawing(dag_to_dot(self._labels, self._dag, cpdag, superstructure, strengths, reference), path)
+        return Drawing(dag_to_dot(self._core.labels, self._core.dag, cpdag, superstructure, strengths, reference), path)
 
     def to_dot(
         self, *, cpdag: bool = False, superstructure: Any = None, strengths: Any = None, reference: Any = None
@@ -147,11 +342,139 @@ class BayesianNetwork(Queries, Exchange):
         >>> load_asia().to_dot().count("->")
         8
         """
-        return dag_to_dot(self._labels, self._dag, cpdag, superstructure, strengths, reference)
+        return dag_to_dot(self._core.labels, self._core.dag, cpdag, superstructure, strengths, reference)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the network as JSON, which every later release can read.
+
+        Labels keep their types, and probabilities all their digits. A failed write leaves any
+        earlier file whole.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from bnsuper import BayesianNetwork
+        >>> from bnsuper.datasets import load_asia
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     load_asia().save(f"{folder}/asia.json")
+        ...     BayesianNetwork.load(f"{folder}/asia.json").edges == load_asia().edges
+        True
+        """
+        replace_file(path, write_json(self._core.describe()).encode())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a file written by `save`.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        BayesianNetwork
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, or is in the format of a newer release.
+
+        Examples
+        --------
+        >>> BayesianNetwork.load("asia.json")  # doctest: +SKIP
+        """
+        content = Path(path).read_bytes()
+        try:
+            return cls._around(from_description(read_json(content)))
+        except ValueError as error:
+            raise ValueError(f"Cannot load {path}: {error}") from error
+
+    def to_bif(self, path: str | PathLike[str]) -> None:
+        """Write a BIF file for pyAgrum, pgmpy or bnlearn, gzipped if its name ends in ``.gz``.
+
+        Labels become text. A name that those programs cannot read is changed, and a constant gets
+        a second state of probability 0, each with a warning.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from bnsuper import BayesianNetwork
+        >>> from bnsuper.datasets import load_asia
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     load_asia().to_bif(f"{folder}/asia.bif")
+        ...     BayesianNetwork.from_bif(f"{folder}/asia.bif").states["smoke"]
+        ('yes', 'no')
+        """
+        write_text(path, write_bif(self._core.describe()))
+
+    @classmethod
+    def from_bif(cls, path: str | PathLike[str]) -> Self:
+        """Read a BIF file in UTF-8, gzipped if its name ends in ``.gz``.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        BayesianNetwork
+            All its labels are strings.
+
+        Raises
+        ------
+        ValueError
+            If the file is malformed or incomplete. The message gives the line.
+
+        Examples
+        --------
+        >>> BayesianNetwork.from_bif("alarm.bif.gz")  # doctest: +SKIP
+        """
+        return cls._around(from_description(read_bif(read_text(path), str(path))))
+
+    def to_networkx(self) -> Any:
+        """Return the DAG, with its isolated variables. Each node has the attribute ``states``.
+
+        Returns
+        -------
+        networkx.DiGraph
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> list(load_asia().to_networkx().successors("smoke"))
+        ['lung', 'bronc']
+        """
+        return _exchange.to_networkx(self._core)
+
+    def to_pgmpy(self) -> Any:
+        """Return the network for pgmpy, with its tables and its isolated variables.
+
+        Returns
+        -------
+        pgmpy.models.DiscreteBayesianNetwork
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().to_pgmpy().check_model()
+        True
+        """
+        return _exchange.to_pgmpy(self._core)
+
+    def __repr__(self) -> str:
+        return repr(self._core)
 
     def _repr_svg_(self) -> str | None:
         """Leave a notebook the text form if Graphviz is absent, or the picture would be slow and unreadable."""
-        if len(self._labels) + sum(map(len, self._dag)) > _MOST_DRAWN_UNASKED:
+        if len(self._core.labels) + sum(map(len, self._core.dag)) > _MOST_DRAWN_UNASKED:
             return None
         try:
             return self.plot()._repr_svg_()

@@ -1,1 +1,1 @@
-"""Private: counting, local scores and the G² test."""
+"""Private: counting."""

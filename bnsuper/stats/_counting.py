@@ -6,15 +6,14 @@ pass, sparse counting) and reduces the counts to the few sums that scores and te
 which a variable concerned is unknown are left out.
 """
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._intrinsics import count_shared_twice, intersect
-from .._jit import expanded, inlined, subkernel
-from .._typing import Array
-from ._table import Table, Workspace
+from .._runtime._intrinsics import count_shared_twice, intersect
+from .._runtime._jit import dispatched, expanded, inlined, subkernel
+from .._utils._typing import Array
+from ._index import Indexed, Workspace
 
 NO_EXTRA = -1
 _STRETCH = 256
@@ -24,12 +23,26 @@ _LENGTH, _N_CELLS, _MASKED, _INDEXED, _SORTED = range(5)
 _NOT_YET, _DONE, _TOO_LARGE = range(3)
 
 
-class Terms(NamedTuple):
-    """What a count n contributes to a sum: n ln n if the priors are 0, else ln Γ(prior + n) / Γ(prior)."""
+@dispatched
+def cell_term(terms: Any, n: int) -> Any:
+    """Return what a cell of n rows adds to `Tally.xyz`. An empty one adds nothing."""
 
-    cell_prior: float
-    margin_prior: float
-    row_weight: float
+
+@dispatched
+def margin_term(terms: Any, n: int) -> Any:
+    """Return what n rows with one configuration of the parents and the extra variable add to `Tally.yz`."""
+
+
+class NLogN(NamedTuple):
+    """The terms of a log-likelihood."""
+
+    by_count: Array
+
+
+@cell_term.register(NLogN)
+@margin_term.register(NLogN)
+def _n_log_n(terms: NLogN, n: int) -> float:
+    return terms.by_count[np.uint32(n)]
 
 
 class Tally(NamedTuple):
@@ -46,25 +59,25 @@ class Tally(NamedTuple):
 
 
 @expanded
-def _split_masks(table: Table, work: Workspace) -> bool:
+def _split_masks(data: Indexed, work: Workspace) -> bool:
     """Give each cell of the prefix a bit row, unless the cells are too many for that to pay."""
     length = work.status[_LENGTH]
     n_cells = 1
     for level in range(length):
         variable = work.prefix[level]
-        first, n_states = table.first_bit_row[variable], table.n_states[variable]
-        if first < 0 or n_cells * n_states > 3 * table.max_popcounts:
+        first, n_states = data.first_bit_row[variable], data.n_states[variable]
+        if first < 0 or n_cells * n_states > 3 * data.max_popcounts:
             return False
         side = (length - 1 - level) % 2  # so that the last level lands on side 0
         n_new = 0
         for cell in range(n_cells):
-            rows = work.masks[1 - side, cell] if level else table.bits[len(table.bits) - 1]
+            rows = work.masks[1 - side, cell] if level else data.bits[len(data.bits) - 1]
             for state in range(n_states):
-                size = intersect(rows, table.bits[first + state], work.masks[side, n_new])
+                size = intersect(rows, data.bits[first + state], work.masks[side, n_new])
                 work.cell_size[n_new] = size
                 work.cell_stratum[n_new] = cell
                 n_new += size > 0
-                if n_new > table.max_popcounts:
+                if n_new > data.max_popcounts:
                     return False
         n_cells = n_new
     work.status[_N_CELLS] = n_cells
@@ -72,18 +85,18 @@ def _split_masks(table: Table, work: Workspace) -> bool:
 
 
 @expanded
-def _index_rows(table: Table, work: Workspace) -> bool:
+def _index_rows(data: Indexed, work: Workspace) -> bool:
     """Number each row's cell from 1 (0 if unknown), by way of a mixed-radix index, if that is small."""
     index, counts = work.cell_of_row, work.counts
     size = n_states = 1
     for level in range(work.status[_LENGTH]):
-        size *= table.n_states[work.prefix[level]]
-        if size > table.max_dense_cells:
+        size *= data.n_states[work.prefix[level]]
+        if size > data.max_dense_cells:
             return False
     for i in range(len(index)):
         index[i] = 0
     for level in range(work.status[_LENGTH]):
-        column, n_states = table.codes[work.prefix[level]], table.n_states[work.prefix[level]]
+        column, n_states = data.codes[work.prefix[level]], data.n_states[work.prefix[level]]
         for i in range(len(index)):
             index[i] = index[i] * n_states + column[i] if (index[i] | column[i]) >= 0 else -1
     for slot in range(size + 1):
@@ -104,14 +117,14 @@ def _index_rows(table: Table, work: Workspace) -> bool:
 
 
 @expanded
-def _sort_rows(table: Table, work: Workspace) -> None:
+def _sort_rows(data: Indexed, work: Workspace) -> None:
     """Group the rows by cell with a radix sort, which needs no table of all joint states."""
     length, offsets = work.status[_LENGTH], work.by_state[0]
-    n_rows = table.codes.shape[1]
+    n_rows = data.codes.shape[1]
     for i in range(n_rows):
         work.sorted_rows[length % 2, i] = i
     for level in range(length - 1, -1, -1):
-        column, n_states = table.codes[work.prefix[level]], table.n_states[work.prefix[level]]
+        column, n_states = data.codes[work.prefix[level]], data.n_states[work.prefix[level]]
         source, target = work.sorted_rows[1 - level % 2], work.sorted_rows[level % 2]
         for i in range(n_rows):
             offsets[column[source[i]] + 1] += 1
@@ -130,7 +143,7 @@ def _sort_rows(table: Table, work: Workspace) -> None:
     for i in range(n_rows):
         n_equal = 0
         while i and n_equal < length:
-            column = table.codes[work.prefix[n_equal]]
+            column = data.codes[work.prefix[n_equal]]
             if column[rows[i]] != column[rows[i - 1]]:
                 break
             n_equal += 1
@@ -143,36 +156,19 @@ def _sort_rows(table: Table, work: Workspace) -> None:
 
 
 @subkernel
-def set_prefix(table: Table, work: Workspace, length: int) -> None:
+def set_prefix(data: Indexed, work: Workspace, length: int) -> None:
     """Start a batch on ``work.prefix[:length]``."""
     status = work.status
     status[_LENGTH] = length
     status[_INDEXED] = status[_SORTED] = _NOT_YET
-    status[_MASKED] = _DONE if _split_masks(table, work) else _TOO_LARGE
+    status[_MASKED] = _DONE if _split_masks(data, work) else _TOO_LARGE
 
 
 @subkernel
-def _dirichlet_term(memo: Array, n: int, prior: float, row_weight: float, rounder: float) -> float:
-    term = math.lgamma(prior + n * row_weight) - math.lgamma(prior) + rounder - rounder
-    if n < len(memo):
-        memo[n] = term
-    return term
-
-
-@inlined
-def _term(table: Table, memo: Array, n: int, prior: float, row_weight: float) -> float:
-    if prior == 0:
-        return table.n_log_n[np.uint32(n)]
-    if n < len(memo) and not math.isnan(memo[np.uint32(n)]):
-        return memo[np.uint32(n)]
-    return _dirichlet_term(memo, n, prior, row_weight, table.rounder)
-
-
-@subkernel
-def _tally_sparsely(table: Table, work: Workspace, extra: int, terms: Terms) -> Tally:
+def _tally_sparsely(data: Indexed, work: Workspace, extra: int, terms: Any) -> Tally:
     """Walk the sorted rows, counting one cell and one stratum at a time."""
     if work.status[_SORTED] == _NOT_YET:
-        _sort_rows(table, work)
+        _sort_rows(data, work)
         work.status[_SORTED] = _DONE
     rows, states, in_cell, in_stratum = work.sorted_rows[0], work.sorted_rows[1], work.by_state[0], work.by_state[1]
     n_cells = work.status[_N_CELLS]
@@ -181,7 +177,7 @@ def _tally_sparsely(table: Table, work: Workspace, extra: int, terms: Terms) -> 
     for cell in range(n_cells):
         cell_start = end
         for i in range(position, position + work.cell_size[cell]):
-            state = table.codes[extra, rows[i]] if extra != NO_EXTRA else 0
+            state = data.codes[extra, rows[i]] if extra != NO_EXTRA else 0
             if state >= 0:
                 in_cell[state] += 1
                 in_stratum[state] += 1
@@ -190,17 +186,17 @@ def _tally_sparsely(table: Table, work: Workspace, extra: int, terms: Terms) -> 
         position += work.cell_size[cell]
         for i in range(cell_start, end):
             n, in_cell[states[i]] = np.int64(in_cell[states[i]]), 0
-            xyz += _term(table, work.memo[0], n, terms.cell_prior, terms.row_weight)
+            xyz += cell_term(terms, n)
             n_filled += n > 0
-        xz += table.n_log_n[end - cell_start]
+        xz += data.n_log_n[end - cell_start]
         n_xs += end > cell_start
         if cell + 1 == n_cells or work.cell_stratum[cell + 1] != work.cell_stratum[cell]:
             n_ys = 0
             for i in range(stratum_start, end):
                 n, in_stratum[states[i]] = np.int64(in_stratum[states[i]]), 0
-                yz += _term(table, work.memo[1], n, terms.margin_prior, terms.row_weight)
+                yz += margin_term(terms, n)
                 n_ys += n > 0
-            z += table.n_log_n[end - stratum_start]
+            z += data.n_log_n[end - stratum_start]
             if n_xs:
                 n_margins, freedom = n_margins + n_xs + n_ys - 1, freedom + (n_xs - 1) * (n_ys - 1)
             n_rows, n_xs, stratum_start = end, 0, end
@@ -208,16 +204,16 @@ def _tally_sparsely(table: Table, work: Workspace, extra: int, terms: Terms) -> 
 
 
 @inlined
-def _count_by_bits(table: Table, work: Workspace, extra: int, n_states: int, n_counted: int) -> None:
+def _count_by_bits(data: Indexed, work: Workspace, extra: int, n_states: int, n_counted: int) -> None:
     """Fill ``counts`` as `_count_by_rows` does. The last state follows by subtraction, unless counted."""
-    first = table.first_bit_row[extra] if n_counted else 0
+    first = data.first_bit_row[extra] if n_counted else 0
     width = n_states + 1
     # With an odd number of cells, the last pair counts a spare mask into a row that nobody reads.
     for cell in range(0, work.status[_N_CELLS], 2):
         a, b = work.masks[0, np.uint64(cell)], work.masks[0, np.uint64(cell + 1)]
         slot, counted = (cell + 1) * width + 1, 0
         for state in range(n_counted):
-            pair = count_shared_twice(table.bits[np.uint64(first + state)], a, b)
+            pair = count_shared_twice(data.bits[np.uint64(first + state)], a, b)
             work.counts[np.uint64(slot + state)] = pair & 0xFFFFFFFF
             work.counts[np.uint64(slot + width + state)] = pair >> 32
             counted += pair
@@ -227,14 +223,14 @@ def _count_by_bits(table: Table, work: Workspace, extra: int, n_states: int, n_c
 
 
 @subkernel
-def _count_by_rows(table: Table, work: Workspace, extra: int, n_states: int) -> bool:
+def _count_by_rows(data: Indexed, work: Workspace, extra: int, n_states: int) -> bool:
     """Fill ``counts`` as a (cell, state) table, whose first row and column take the unknowns."""
     status, counts, cell_of_row = work.status, work.counts, work.cell_of_row
     if status[_INDEXED] == _NOT_YET:
-        status[_INDEXED] = _DONE if _index_rows(table, work) else _TOO_LARGE
+        status[_INDEXED] = _DONE if _index_rows(data, work) else _TOO_LARGE
     width = n_states + 1
     size = (status[_N_CELLS] + 1) * width
-    if status[_INDEXED] == _TOO_LARGE or size > table.max_dense_cells:
+    if status[_INDEXED] == _TOO_LARGE or size > data.max_dense_cells:
         return False
     if extra == NO_EXTRA:
         for cell in range(status[_N_CELLS]):
@@ -245,7 +241,7 @@ def _count_by_rows(table: Table, work: Workspace, extra: int, n_states: int) -> 
     # Finding the slots vectorises and counting does not, so the two take turns on a stretch that fits the cache.
     slots = work.sorted_rows[1]
     for start in range(0, len(slots), _STRETCH):
-        cells, column = cell_of_row[start : start + _STRETCH], table.codes[extra, start : start + _STRETCH]
+        cells, column = cell_of_row[start : start + _STRETCH], data.codes[extra, start : start + _STRETCH]
         for i in range(len(column)):
             slots[i] = cells[i] * np.int32(width) + column[i] + 1
         for i in range(len(column)):
@@ -254,7 +250,7 @@ def _count_by_rows(table: Table, work: Workspace, extra: int, n_states: int) -> 
 
 
 @inlined
-def _tally_counts(table: Table, work: Workspace, n_states: int, terms: Terms) -> Tally:
+def _tally_counts(data: Indexed, work: Workspace, n_states: int, terms: Any) -> Tally:
     n_cells, in_stratum = work.status[_N_CELLS], work.by_state[1]
     xyz = yz = xz = z = 0.0
     n_rows = n_filled = n_margins = freedom = n_xs = stratum_size = 0
@@ -263,20 +259,20 @@ def _tally_counts(table: Table, work: Workspace, n_states: int, terms: Terms) ->
         size = 0
         for state in range(n_states):
             n = np.int64(work.counts[np.uint64(slot + state)])
-            xyz += _term(table, work.memo[0], n, terms.cell_prior, terms.row_weight)
+            xyz += cell_term(terms, n)
             n_filled += n > 0
             in_stratum[np.uint64(state)] += n
             size += n
-        xz += table.n_log_n[np.uint64(size)]
+        xz += data.n_log_n[np.uint64(size)]
         n_xs += size > 0
         stratum_size += size
         if cell + 1 == n_cells or work.cell_stratum[np.uint64(cell + 1)] != work.cell_stratum[np.uint64(cell)]:
             n_ys = 0
             for state in range(n_states):
                 n, in_stratum[np.uint64(state)] = np.int64(in_stratum[np.uint64(state)]), 0
-                yz += _term(table, work.memo[1], n, terms.margin_prior, terms.row_weight)
+                yz += margin_term(terms, n)
                 n_ys += n > 0
-            z += table.n_log_n[np.uint64(stratum_size)]
+            z += data.n_log_n[np.uint64(stratum_size)]
             if n_xs:
                 n_margins, freedom = n_margins + n_xs + n_ys - 1, freedom + (n_xs - 1) * (n_ys - 1)
             n_rows += stratum_size
@@ -285,20 +281,16 @@ def _tally_counts(table: Table, work: Workspace, n_states: int, terms: Terms) ->
 
 
 @expanded
-def tally(table: Table, work: Workspace, extra: int, terms: Terms) -> Tally:
+def tally(data: Indexed, work: Workspace, extra: int, terms: Any) -> Tally:
     """Count ``extra``, a variable or NO_EXTRA, against the prefix."""
-    if terms.cell_prior != 0 and (work.priors[0] != terms.cell_prior or work.priors[1] != terms.margin_prior):
-        work.priors[0], work.priors[1] = terms.cell_prior, terms.margin_prior
-        for n in range(work.memo.shape[1]):
-            work.memo[0, n] = work.memo[1, n] = np.nan
     n_states, n_counted, has_bits = 1, 0, True
     if extra != NO_EXTRA:
-        n_states = table.n_states[extra]
-        n_counted = n_states - 1 + table.has_missing[extra]
-        has_bits = table.first_bit_row[extra] >= 0
+        n_states = data.n_states[extra]
+        n_counted = n_states - 1 + data.has_missing[extra]
+        has_bits = data.first_bit_row[extra] >= 0
     n_popcounts = max(work.status[_N_CELLS], 1) * n_counted
-    if work.status[_MASKED] == _DONE and has_bits and n_popcounts <= table.max_popcounts:
-        _count_by_bits(table, work, extra, n_states, n_counted)
-    elif not _count_by_rows(table, work, extra, n_states):
-        return _tally_sparsely(table, work, extra, terms)
-    return _tally_counts(table, work, n_states, terms)
+    if work.status[_MASKED] == _DONE and has_bits and n_popcounts <= data.max_popcounts:
+        _count_by_bits(data, work, extra, n_states, n_counted)
+    elif not _count_by_rows(data, work, extra, n_states):
+        return _tally_sparsely(data, work, extra, terms)
+    return _tally_counts(data, work, n_states, terms)

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bnsuper import ConstrainedOptimalSearch, HillClimbing, MMPCSuperstructure
 from bnsuper.datasets import fetch_network
-from bnsuper.stats._scores import Scorer
+from bnsuper.scores._compiled import CompiledScore
 
 TWO_FITS = """
 import time, numpy, bnsuper
@@ -49,10 +49,10 @@ def many_variables(benchmark: Benchmark) -> dict[str, str]:
 class CountingClimber(HillClimbing):
     """The number of families scored is not public."""
 
-    scorer: Scorer
+    scorer: CompiledScore
 
-    def _remember_outcome(self, problem, outcome, skeleton) -> None:  # noqa: ANN001
-        super()._remember_outcome(problem, outcome, skeleton)
+    def _remember_outcome(self, problem, outcome) -> None:  # noqa: ANN001
+        super()._remember_outcome(problem, outcome)
         self.scorer = outcome.scorer
 
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bnsuper import ConstrainedOptimalSearch, COSPlus, HillClimbing, MMPCSuperstructure
-from bnsuper._progress import Progress
+from bnsuper._runtime._progress import Progress
 from bnsuper.datasets import load_asia
 
 LEARNERS = [MMPCSuperstructure, ConstrainedOptimalSearch, HillClimbing, COSPlus]

@@ -9,9 +9,9 @@ from sklearn.preprocessing import KBinsDiscretizer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bnsuper import BootstrapConsensus, COSPlus, HillClimbing, Knowledge, MMPCSuperstructure
+from bnsuper._graphs._consensus import orient
 from bnsuper.datasets import load_asia, make_network
-from bnsuper.estimators import _bootstrap
-from bnsuper.graph._consensus import orient
+from bnsuper.learning import _consensus
 from tests import naive
 from tests.problems import dag_of, random_dag, random_pairs, rngs
 
@@ -24,8 +24,8 @@ def test_scikit_learn_checks(estimator, check):
 
 
 def test_strengths_equal_a_count_over_cpdags(monkeypatch):
-    resamples, resample = [], _bootstrap.resample
-    monkeypatch.setattr(_bootstrap, "resample", lambda *a, **k: resamples.append(resample(*a, **k)) or resamples[-1])
+    resamples, resample = [], _consensus.resample
+    monkeypatch.setattr(_consensus, "resample", lambda *a, **k: resamples.append(resample(*a, **k)) or resamples[-1])
     model = BootstrapConsensus(HillClimbing(), n_resamples=8, threshold=0.25).fit(X.to_numpy()[:, :7])
     cpdags = [naive.cpdag(dag_of(HillClimbing().fit(table))) for table in resamples]
     assert len(model.edge_strengths_) == len({frozenset(edge) for cpdag in cpdags for edge in cpdag})
@@ -79,7 +79,7 @@ def test_knowledge_binds_the_consensus():
 
 
 def test_a_table_past_the_limit_loses_its_weakest_parents(monkeypatch):
-    monkeypatch.setattr(_bootstrap, "MAX_TABLE_CELLS", 4)
+    monkeypatch.setattr(_consensus, "MAX_TABLE_CELLS", 4)
     with pytest.warns(UserWarning, match="leaves out"):
         assert max(map(len, dag_of(BootstrapConsensus(n_resamples=5).fit(X)))) == 1
 

@@ -6,12 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2
 
-from bnsuper.stats._independence import _log_p_value, run_test
-from bnsuper.stats._score_kernels import Batches
-from bnsuper.stats._scores import Scorer, make_criterion, pad_parents, score_without_parents
-from bnsuper.stats._table import make_table
+from bnsuper.independence._g2 import _log_p_value, run_test
+from bnsuper.scores._criteria import Criterion
+from bnsuper.scores._score import Batches, pad_parents
 from tests import naive
-from tests.problems import criteria, freedoms, random_table, rngs, states_of
+from tests.problems import criteria, freedoms, random_table, rngs, states_of, statistics_of
 
 PATHS = {
     "by cost": {},
@@ -21,9 +20,15 @@ PATHS = {
 }
 
 
+def each_path(X, n_copies=1):
+    paths = [statistics_of(X, n_copies) for _ in PATHS]
+    for statistics, forced in zip(paths, PATHS.values()):
+        statistics.indexed = statistics.indexed._replace(**forced)
+    return paths
+
+
 def tables_of(X):
-    table = make_table(np.ascontiguousarray(X.T, np.int16), np.array(states_of(X)))
-    return [table._replace(**forced) for forced in PATHS.values()]
+    return [statistics.indexed for statistics in each_path(X)]
 
 
 @given(rngs, criteria, st.sampled_from([1, 4]))
@@ -32,8 +37,8 @@ def test_every_path_scores_as_naive_counts_do(rng, criterion, n_copies):
     child, *parents = rng.permutation(6)[: rng.integers(1, 6)].tolist()
     batch = Batches(np.array([child]), pad_parents([parents]), np.array([0, 6]), np.arange(6, dtype=np.int32))
     results = np.empty((len(PATHS), 6))
-    for table, scores in zip(tables_of(X), results):
-        Scorer(table, make_criterion(criterion, 2.5, len(X) // n_copies, n_copies)).score(batch, scores)
+    for statistics, scores in zip(each_path(X, n_copies), results):
+        Criterion(criterion, 2.5).on(statistics).score(batch, scores)
     assert (results == results[0]).all()
     score = naive.scorer(X.tolist(), states_of(X), criterion, 2.5, 1 / n_copies)
     for toggle, result in enumerate(results[0]):
@@ -65,14 +70,14 @@ def test_columns_with_too_many_states_for_bit_rows(rng):
 def test_scores_do_not_depend_on_the_order_of_rows_or_states(rng, criterion):
     X = random_table(rng, 4, most_states=5)
     shuffled = np.column_stack([rng.permutation(n)[x] for n, x in zip(states_of(X), rng.permutation(X).T)])
-    scorers = [Scorer(tables_of(table)[0], make_criterion(criterion, 1, len(X))) for table in (X, shuffled)]
+    scorers = [Criterion(criterion).on(statistics_of(table)) for table in (X, shuffled)]
     assert len({scorer.score_dag([(), (0,), (0, 1), (1, 2)]) for scorer in scorers}) == 1
 
 
 @given(rngs, criteria)
 def test_score_without_parents(rng, criterion):
     X = random_table(rng, 1, most_states=9)
-    result = score_without_parents(np.bincount(X[:, 0]), make_criterion(criterion, 3, len(X)))
+    result = Criterion(criterion, 3).score_alone(statistics_of(X).dataset, np.array([True]))
     assert result == pytest.approx(naive.local_score(X.tolist(), states_of(X), 0, (), criterion, 3))
 
 

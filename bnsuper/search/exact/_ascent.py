@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._jit import expanded, inlined, kernel, subkernel
-from ..._typing import Array
-from ._budget import Budget
-from ._candidates import Candidates
+from ..._runtime._budget import Budget
+from ..._runtime._jit import expanded, inlined, kernel, subkernel
+from ..._utils._typing import Array
+from ..candidates._candidates import Candidates
 from ._cuts import Cluster
 
 _TIGHT = 1e-7

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._typing import Array
-from ...graph._dag import topological_order
+from ..._graphs._dag import topological_order
+from ..._runtime._budget import Budget
+from ..._utils._typing import Array
 from ._ascent import ascend
-from ._budget import Budget
 from ._cuts import Cluster, CutWriter
 from ._gomory import gomory_cuts
 from ._order import OrderSearch

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._jit import kernel
-from ..._typing import Array
-from ._candidates import Candidates
+from ..._runtime._jit import kernel
+from ..._utils._typing import Array
+from ..candidates._candidates import Candidates
 
 MOST_ENTRIES = 30_000_000
 

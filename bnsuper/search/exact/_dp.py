@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._intrinsics import lowest_bit
-from ..._jit import inlined, kernel
-from ..._limits import MAX_DP_BYTES
-from ..._typing import Array
-from ...graph._subsets import STACK_SIZE, neighbour_masks
-from ._budget import Budget
-from ._candidates import Candidates
+from ..._graphs._subsets import STACK_SIZE, neighbour_masks
+from ..._runtime._budget import Budget
+from ..._runtime._intrinsics import lowest_bit
+from ..._runtime._jit import inlined, kernel
+from ..._utils._limits import MAX_DP_BYTES
+from ..._utils._typing import Array
+from ..candidates._candidates import Candidates
 
 _SLOT = np.dtype([("subset", np.int64), ("score", np.float64)])
 _SLOTS_PER_SUBSET = 2

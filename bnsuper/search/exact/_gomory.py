@@ -7,8 +7,8 @@ whatever the suggestion.
 
 import numpy as np
 
-from ..._typing import Array
-from ._budget import Budget
+from ..._runtime._budget import Budget
+from ..._utils._typing import Array
 from ._cuts import add_multiples
 from ._relaxation import Relaxation
 

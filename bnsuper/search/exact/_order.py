@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._jit import expanded, inlined, kernel
-from ..._random import next_uniform
-from ..._typing import Array
-from ...graph._dag import nearest_order, topological_order
-from ._budget import Budget
-from ._candidates import Candidates
+from ..._graphs._dag import nearest_order, topological_order
+from ..._runtime._budget import Budget
+from ..._runtime._jit import expanded, inlined, kernel
+from ..._runtime._random import next_uniform
+from ..._utils._typing import Array
+from ..candidates._candidates import Candidates
 
 _MOST_KICKS = 6
 _TIE = 1e-9

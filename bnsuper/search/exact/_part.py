@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._typing import Array
-from ...graph._subsets import MAX_COMPONENT, count_subsets
+from ..._graphs._subsets import MAX_COMPONENT, count_subsets
+from ..._runtime._budget import Budget
+from ..._utils._typing import Array
+from ..candidates._candidates import Candidates
 from ._branch_and_cut import BranchAndCut
-from ._budget import Budget
-from ._candidates import Candidates
 from ._dp import MAX_SUBSETS, solve_by_dp, work_per_subset
 from ._order import OrderSearch
 from ._recombination import recombine

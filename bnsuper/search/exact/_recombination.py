@@ -6,8 +6,8 @@ their union make an easy exact problem, whose solution takes the best of each.
 
 import numpy as np
 
+from ..._runtime._budget import Budget
 from ._branch_and_cut import BranchAndCut
-from ._budget import Budget
 from ._order import OrderSearch
 
 _N_LOCAL_OPTIMA = 5

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 import highspy
 import numpy as np
 
-from ..._typing import Array
-from ._budget import Budget
-from ._candidates import Candidates
+from ..._runtime._budget import Budget
+from ..._utils._typing import Array
+from ..candidates._candidates import Candidates
 from ._cuts import MOST_ENTRIES, NO_CUTS, Cuts, add_multiples
 
 _FIRST_COLUMNS = 6  # per child

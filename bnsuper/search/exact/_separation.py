@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from ..._jit import kernel, subkernel
-from ..._random import next_uniform
-from ..._typing import Array
-from ._budget import Budget
-from ._candidates import Candidates
+from ..._runtime._budget import Budget
+from ..._runtime._jit import kernel, subkernel
+from ..._runtime._random import next_uniform
+from ..._utils._typing import Array
+from ..candidates._candidates import Candidates
 from ._cuts import Cluster
 
 MIN_VIOLATION = 0.01

@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._limits import MAX_DP_BYTES
-from ..._progress import Progress
-from ..._typing import Array, Dag
-from ...graph._dag import nonzero_pairs, to_skeleton
-from ...graph._subsets import MAX_COMPONENT, components, count_subsets
-from ...stats._scores import Scorer, pad_parents
-from .._hill_climbing import hill_climb
-from .._space import Space
-from ._budget import Budget
-from ._candidates import Candidates
+from ..._graphs._dag import nonzero_pairs, to_skeleton
+from ..._graphs._subsets import MAX_COMPONENT, components, count_subsets
+from ..._runtime._budget import Budget
+from ..._runtime._progress import Progress
+from ..._runtime._random import Rng
+from ..._utils._limits import MAX_DP_BYTES
+from ..._utils._typing import Array, Dag
+from ...scores._score import Score, pad_parents
+from .._space import Result, Space
+from ..candidates._candidates import Candidates
+from ..candidates._enumeration import enumerate_candidates
+from ..candidates._salvage import salvage
+from ..local._hill_climbing import plain_climb
 from ._dp import MAX_SUBSETS
-from ._enumeration import enumerate_candidates
 from ._part import Part
-from ._salvage import salvage
 
 SOLVERS = ("auto", "dp", "ilp", "order")
 
@@ -27,13 +28,6 @@ SOLVERS = ("auto", "dp", "ilp", "order")
 # for a good DAG more than for a proof.
 _ENUMERATION_TIME, _ENUMERATION_WORK = 0.8, 0.3
 _FIRST_TURN = 200_000  # work; each part's turn doubles until all are done
-
-
-class Solution(NamedTuple):
-    dag: Dag
-    gap: float  # no DAG in the space scores more than this much higher
-    is_optimal: bool
-    stopped_by: str | None  # "time", "work" or "memory"
 
 
 class _Piece(NamedTuple):
@@ -89,12 +83,12 @@ def _take_turns(parts: list[Part], budget: Budget, report: Callable[[], None]) -
 
 
 def solve(
-    scorer: Scorer, space: Space, solver: str, budget: Budget, start: Dag | None, seed: int, progress: Progress
-) -> Solution:
+    scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, *, solver: str, progress: Progress
+) -> Result:
     """Find the best DAG in the space. It is never worse than hill climbing, from ``start`` or from nothing."""
     plan = _plan_dp(space) if solver == "dp" else None
     starts = [None, start] if start and any(start) else [None]
-    incumbent = max((hill_climb(scorer, space, dag).dag for dag in starts), key=scorer.score_dag)
+    incumbent = max((plain_climb(scorer, space, dag) for dag in starts), key=scorer.score_dag)
 
     enumerating = budget.share(_ENUMERATION_TIME, work=_ENUMERATION_WORK * budget.work_left)
     candidates, unreached = enumerate_candidates(scorer, space, enumerating, progress)
@@ -114,7 +108,9 @@ def solve(
     for piece in pieces:
         position = {variable: i for i, variable in enumerate(piece.variables.tolist())}
         inside = [[position[parent] for parent in incumbent[child] if parent in position] for child in position]
-        parts.append(Part(piece.candidates, piece.candidates.within(pad_parents(inside)), solver, seed, piece.skeleton))
+        parts.append(
+            Part(piece.candidates, piece.candidates.within(pad_parents(inside)), solver, rng.seed, piece.skeleton)
+        )
 
     def score_and_gap() -> tuple[float, float]:
         for piece, part in zip(pieces, parts):
@@ -132,4 +128,4 @@ def solve(
     progress.advance(0, incumbent=score, bound=score + gap, gap=gap)
     if not all(part.is_finished for part in parts):
         stopped_by = "time" if budget.out_of_time() else stopped_by or "work"
-    return Solution(candidates.to_dag(choice), gap, stopped_by is None and solver != "order", stopped_by)
+    return Result(candidates.to_dag(choice), gap, stopped_by is None and solver != "order", stopped_by)

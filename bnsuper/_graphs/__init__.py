@@ -1,0 +1,1 @@
+"""Private: graph algorithms, and the forms of a graph argument."""

@@ -1,0 +1,1 @@
+"""Private: compiling, threads, progress and budgets."""

@@ -1,0 +1,1 @@
+"""Private: checks, limits and other small helpers."""

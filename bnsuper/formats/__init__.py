@@ -1,0 +1,1 @@
+"""Private: files. Each format reads and writes a `Description`."""

@@ -1,0 +1,133 @@
+"""The stored format. doc/network.rst specifies it, and every later release must read what this writes."""
+
+import datetime
+import json
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from ..data._columns import plain
+from ._description import Description
+
+_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 1
+
+
+class _Codec(NamedTuple):
+    kind: type
+    write: Callable[[Any], Any]
+    read: Callable[[Any], Any]
+
+
+def _write_moment(moment: datetime.datetime) -> list[Any]:
+    """An offset alone would lose the name of the zone."""
+    return [moment.isoformat(), getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)]
+
+
+def _in_zone(moment: datetime.datetime, zone: str | None) -> Any:
+    return moment if zone is None else moment.astimezone(ZoneInfo(zone))
+
+
+_CODECS = {
+    "tuple": _Codec(tuple, lambda x: [_write_label(item) for item in x], lambda x: tuple(map(_read_label, x))),
+    "float": _Codec(float, repr, float),  # JSON has no infinity, and tools rewrite 1.0 as 1
+    "bytes": _Codec(bytes, bytes.hex, bytes.fromhex),
+    "decimal": _Codec(Decimal, str, Decimal),
+    "date": _Codec(datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": _Codec(datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "datetime": _Codec(
+        datetime.datetime, _write_moment, lambda x: _in_zone(datetime.datetime.fromisoformat(x[0]), x[1])
+    ),
+    "timedelta": _Codec(
+        datetime.timedelta, lambda x: [x.days, x.seconds, x.microseconds], lambda x: datetime.timedelta(*x)
+    ),
+    "pandas.Timestamp": _Codec(
+        pd.Timestamp, lambda x: [*_write_moment(x), x.unit], lambda x: _in_zone(pd.Timestamp(x[0]), x[1]).as_unit(x[2])
+    ),
+    "pandas.Timedelta": _Codec(
+        pd.Timedelta, lambda x: [int(x.to_numpy().astype(np.int64)), x.unit], lambda x: pd.Timedelta(np.timedelta64(*x))
+    ),
+    "pandas.Period": _Codec(pd.Period, lambda x: [x.ordinal, x.freqstr], lambda x: pd.Period(ordinal=x[0], freq=x[1])),
+    "pandas.Interval": _Codec(
+        pd.Interval,
+        lambda x: [_write_label(x.left), _write_label(x.right), x.closed],
+        lambda x: pd.Interval(_read_label(x[0]), _read_label(x[1]), x[2]),
+    ),
+}
+_NAMES = {codec.kind: name for name, codec in _CODECS.items()}
+_NATIVE = (str, int, bool, type(None))
+
+
+def _write_label(label: Any) -> Any:
+    label = plain(label)
+    if type(label) in _NATIVE:
+        return label
+    if type(label) not in _NAMES:
+        raise TypeError(
+            f"The label {label!r} cannot be saved, because a file cannot keep its type, {type(label).__name__}. Use "
+            "strings, numbers, tuples, dates or intervals."
+        )
+    name = _NAMES[type(label)]
+    return {name: _CODECS[name].write(label)}
+
+
+def _read_label(stored: Any) -> Any:
+    if type(stored) in _NATIVE:
+        return stored
+    if not isinstance(stored, dict) or len(stored) != 1 or not stored.keys() <= _CODECS.keys():
+        raise ValueError(f"{stored!r} is not a label.")
+    ((name, value),) = stored.items()
+    return _CODECS[name].read(value)
+
+
+def write_json(network: Description) -> str:
+    variables = (
+        {
+            "name": _write_label(name),
+            "states": list(map(_write_label, states)),
+            "parents": list(parents),
+            "table": table.tolist(),
+        }
+        for name, states, parents, table in zip(*network)
+    )
+    lines = ",\n".join(map(json.dumps, variables))
+    return f'{{"format": "{_FORMAT}", "version": {_VERSION}, "variables": [\n{lines}\n]}}\n'
+
+
+def _read_variables(variables: list[Any]) -> Description:
+    labels = [_read_label(variable["name"]) for variable in variables]
+    if len(set(labels)) < len(labels):
+        raise ValueError("two variables have the same name.")
+    network = Description(labels, [], [], [])
+    for label, variable in zip(labels, variables):
+        if not all(isinstance(variable[key], list) for key in ("states", "parents", "table")):
+            raise ValueError(f"the states, parents and table of {label!r} must be lists.")
+        if not all(type(i) is int and 0 <= i < len(labels) for i in variable["parents"]):
+            raise ValueError(f"the parents of {label!r} must be positions of variables.")
+        if not all(type(cell) in (int, float) for row in variable["table"] for cell in row):
+            raise ValueError(f"the table of {label!r} must hold numbers.")
+        network.states.append(tuple(map(_read_label, variable["states"])))
+        network.parents.append(tuple(variable["parents"]))
+        network.parameters.append(np.array(variable["table"], float))
+    return network
+
+
+def read_json(content: bytes) -> Description:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is truncated, or is not JSON ({error}). For a BIF file, use from_bif.") from error
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise ValueError("it was not written by BayesianNetwork.save.")
+    version = document.get("version")
+    if type(version) is int and version > _VERSION:
+        raise ValueError(f"its format version, {version}, is newer than this release reads. Upgrade bnsuper.")
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{version!r} is not a format version.")
+    try:
+        return _read_variables(document["variables"])
+    except (TypeError, LookupError, ArithmeticError, RecursionError) as error:
+        raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error

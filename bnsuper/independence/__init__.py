@@ -1,0 +1,1 @@
+"""Private: tests of conditional independence."""

@@ -1,0 +1,1 @@
+"""Private: a network as arrays, and the questions that it answers."""

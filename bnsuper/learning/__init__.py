@@ -1,0 +1,1 @@
+"""Private: plain functions that put the searches together."""

@@ -1,0 +1,93 @@
+"""One DAG from the votes of many."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils import resample
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._graphs._arguments import as_dag
+from .._graphs._consensus import Edge, orient
+from .._graphs._dag import to_cpdag
+from .._runtime._parallel import Shared
+from .._runtime._progress import progress_bar
+from .._utils._limits import MAX_TABLE_CELLS
+from .._utils._typing import Dag, Label
+from .._utils._warnings import listing, warn
+from ..network._labelled import Labelled
+from ._knowledge import Constraints
+
+
+class Votes(NamedTuple):
+    total: int
+    edges: Counter[Edge]
+    compelled: Counter[Edge]  # those of the edges that were directed in their CPDAG
+
+
+def _refit(shared: Shared[tuple[Any, Any, Sequence[Label]]], seed: int) -> list[tuple[Edge, bool]]:
+    estimator, table, variables = shared.value
+    dag = as_dag(clone(estimator).fit(resample(table, random_state=seed)), variables, "The network of a resample")
+    cpdag = to_cpdag(dag)
+    return [((u, v), not cpdag[v, u]) for v, parents in enumerate(dag) for u in parents]
+
+
+def count_votes(
+    estimator: Any,
+    table: Any,
+    variables: Sequence[Label],
+    n_resamples: int,
+    seed: int,
+    n_jobs: int | None,
+    verbose: int,
+) -> Votes:
+    """Refit an estimator on resamples of the rows."""
+    seeds = np.random.RandomState(seed).randint(2**31 - 1, size=n_resamples).tolist()
+    shared, votes = Shared((estimator, table, variables)), Votes(n_resamples, Counter(), Counter())
+    with progress_bar(verbose, "Bootstrap", "resamples", n_resamples) as progress:
+        for edges in Parallel(n_jobs, return_as="generator")(delayed(_refit)(shared, seed) for seed in seeds):
+            votes.edges.update(edge for edge, _ in edges)
+            votes.compelled.update(edge for edge, is_compelled in edges if is_compelled)
+            progress.advance()
+    return votes
+
+
+def consensus(votes: Votes, network: Labelled, constraints: Constraints, threshold: float) -> tuple[Dag, pd.DataFrame]:
+    """Return the consensus over the variables of ``network``, and the frame of strengths."""
+    directed = votes.compelled | Counter({edge: n for edge, n in votes.edges.items() if constraints.is_one_way(*edge)})
+    joined = {(min(u, v), max(u, v)): votes.edges[u, v] + votes.edges[v, u] for u, v in votes.edges}
+    ranked = sorted(joined, key=lambda pair: (-joined[pair], pair))
+    pairs = {(u, v) if directed[u, v] >= directed[v, u] else (v, u): joined[u, v] for u, v in ranked}
+    dag = _orient(
+        {edge: n for edge, n in pairs.items() if n / votes.total >= threshold}, directed, network, constraints
+    )
+    labels, rows = network.labels, []
+    for (u, v), n in pairs.items():
+        u, v = (v, u) if directed[u, v] == directed[v, u] and v in dag[u] else (u, v)
+        rows.append((labels[u], labels[v], n / votes.total, (n + directed[u, v] - directed[v, u]) / (2 * n)))
+    return dag, pd.DataFrame(rows, columns=["source", "target", "strength", "direction"])
+
+
+def _orient(votes: dict[Edge, int], directed: Counter[Edge], network: Labelled, constraints: Constraints) -> Dag:
+    """Orient the edges, which come strongest first, within the knowledge and the limit on tables."""
+    (required, forbidden), n_states, labels = constraints, network.model.n_states.tolist(), network.labels
+    by_priority = sorted(votes, key=lambda edge: (edge[0] not in required[edge[1]], not constraints.is_one_way(*edge)))
+    settled, unsettled = ([e for e in by_priority if (2 * directed[e] > votes[e]) == kind] for kind in (True, False))
+    dag, dropped = [], []
+    for v, parents in enumerate(orient(len(labels), settled, unsettled)):
+        allowed = [u for u in parents if forbidden is None or not forbidden[u, v]]
+        kept = sorted(allowed, key=lambda u: (u not in required[v], -votes.get((u, v), 0) - votes.get((v, u), 0)))
+        while math.prod(n_states[u] for u in (*kept, v)) > MAX_TABLE_CELLS:
+            kept.pop()
+        dag.append(tuple(sorted(kept)))
+        dropped += [(labels[u], labels[v]) for u in parents if u not in kept]
+    if dropped:
+        warn(
+            f"The consensus leaves out {listing(dropped)}, which would make a cycle or a table past the limit. "
+            "Raise threshold."
+        )
+    return dag

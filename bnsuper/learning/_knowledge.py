@@ -1,0 +1,94 @@
+"""Prior knowledge of edges: as the user states it, and as positions in one table."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._graphs._arguments import as_adjacency, positions_of, read_pairs
+from .._graphs._dag import check_acyclic, labelled_edges, to_adjacency, to_dag
+from .._utils._typing import Array, Dag, Label
+from .._utils._warnings import listing
+
+
+def _as_collection(items: Any, name: str, of_what: str) -> Iterable[Any]:
+    if isinstance(items, str | bytes | dict) or not np.iterable(items):
+        raise ValueError(f"{name} must be a list of {of_what}, got {items!r}.")
+    return items
+
+
+@dataclass(frozen=True, init=False)
+class Knowledge:
+    """What is known of the edges before any data is seen.
+
+    Pass it to an estimator as ``knowledge``. Names and contradictions are checked at ``fit``.
+
+    Parameters
+    ----------
+    required : list of pairs, default=()
+        The (parent, child) edges that the result must have. They join any super-structure.
+    forbidden : list of pairs, default=()
+        The edges that it must not have. Forbidding a → b leaves b → a allowed.
+    tiers : list of lists, default=()
+        Groups of variables, earliest first. No edge runs from a later group to an earlier one. A
+        variable in no group is free.
+
+    Examples
+    --------
+    >>> from bnsuper import COSPlus, Knowledge
+    >>> from bnsuper.datasets import load_asia
+    >>> knowledge = Knowledge(required=[("asia", "tub")], tiers=[["smoke"], ["lung", "bronc"]])
+    >>> model = COSPlus(knowledge=knowledge).fit(load_asia().sample(5000, random_state=0))
+    >>> {("asia", "tub"), ("smoke", "lung")} <= set(model.edges_)
+    True
+    """
+
+    required: tuple[tuple[Label, Label], ...]
+    forbidden: tuple[tuple[Label, Label], ...]
+    tiers: tuple[tuple[Label, ...], ...]
+
+    def __init__(
+        self, required: Iterable[Any] = (), forbidden: Iterable[Any] = (), tiers: Iterable[Iterable[Any]] = ()
+    ) -> None:
+        for name, pairs in (("required", required), ("forbidden", forbidden)):
+            object.__setattr__(self, name, tuple(read_pairs(_as_collection(pairs, name, "pairs"), name)))
+        if isinstance(tiers, set | frozenset):
+            raise ValueError("tiers must be a list, since a set has no order.")
+        groups = (_as_collection(group, "Each tier", "labels") for group in _as_collection(tiers, "tiers", "groups"))
+        object.__setattr__(self, "tiers", tuple(map(tuple, groups)))
+
+
+class Constraints(NamedTuple):
+    required: Dag
+    forbidden: Array | None  # [parent, child]; None without knowledge, which then costs nothing
+
+    def is_one_way(self, parent: int, child: int) -> bool:
+        return self.forbidden is not None and (parent in self.required[child] or bool(self.forbidden[child, parent]))
+
+
+def _against_tiers(tiers: Sequence[Sequence[Label]], labels: Sequence[Label]) -> Array:
+    tier_of = np.full(len(labels), np.nan)
+    for tier, group in enumerate(tiers):
+        members = positions_of(group, labels, "knowledge")
+        if repeated := [labels[member] for member in members if not np.isnan(tier_of[member])]:
+            raise ValueError(f"knowledge puts {listing(repeated)} in more than one tier.")
+        tier_of[members] = tier
+    return tier_of[:, None] > tier_of
+
+
+def resolve(statements: Sequence[Knowledge], labels: Sequence[Label], earlier: Constraints | None) -> Constraints:
+    """Combine knowledge with that of earlier Pipeline steps, or name a contradiction."""
+    earlier = earlier or Constraints([()] * len(labels), None)
+    if not statements:
+        return earlier
+    required = to_adjacency(earlier.required)
+    forbidden = np.zeros_like(required) if earlier.forbidden is None else earlier.forbidden.copy()
+    for knowledge in statements:
+        required |= as_adjacency(knowledge.required, labels, "knowledge")
+        forbidden |= as_adjacency(knowledge.forbidden, labels, "knowledge") | _against_tiers(knowledge.tiers, labels)
+    if both := labelled_edges(required & forbidden, labels):
+        raise ValueError(f"knowledge requires edges that it also forbids, by name or by its tiers: {listing(both)}.")
+    dag = to_dag(required)
+    check_acyclic(dag, labels, "The graph of required edges")
+    return Constraints(dag, forbidden)

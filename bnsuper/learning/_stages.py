@@ -1,0 +1,166 @@
+"""The stages of learning: a super-structure, an exact search, a climb. Each takes any problem, gaps and all."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from .._graphs._dag import to_adjacency, to_skeleton
+from .._runtime._budget import Budget
+from .._runtime._parallel import count_threads
+from .._runtime._progress import progress_bar
+from .._runtime._random import Rng
+from .._utils._typing import Array, Dag
+from .._utils._warnings import warn
+from ..data._dataset import Dataset
+from ..independence._g2 import make_g2_rule
+from ..network._labelled import Labelled
+from ..parameters._completions import Completions
+from ..parameters._tables import fit_model
+from ..scores._criteria import Criterion
+from ..scores._score import Score
+from ..search._space import Result, Search
+from ..search.exact._solver import solve
+from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
+from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
+from ._em import structural_em
+from ._problem import Problem
+
+
+class Settings(NamedTuple):
+    """What all the stages of one fit share."""
+
+    criterion: Criterion = Criterion()
+    max_parents: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+
+class MMPCOptions(NamedTuple):
+    alpha: float = 0.05
+    max_conditioning_size: int | None = 3
+    min_samples_per_cell: float = 5
+    degrees_of_freedom: str = "adjusted"
+    symmetry: str = "and"
+    max_degree: int | None = None
+
+
+class Outcome(NamedTuple):
+    result: Result
+    skeleton: Array | None  # that was searched
+    scorer: Score
+    offset: float  # the score of the identifiers, which the scorer does not see
+    completed: Dataset
+
+    @property
+    def score(self) -> float:
+        return self.scorer.score_dag(self.result.dag) + self.offset
+
+    def network(self, problem: Problem, criterion: Criterion) -> Labelled:
+        data, dag = problem.data, self.result.dag
+        model = fit_model(dag, self.completed, data.labels, criterion.equivalent_sample_size)
+        return Labelled(dict(zip(data.labels, data.states)), dag, model)
+
+
+def draw_seed(random_state: Any) -> int:
+    """Treat None as a seed too, so that equal parameters always give equal graphs."""
+    return 0 if random_state is None else int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def find_superstructure(problem: Problem, settings: Settings, options: MMPCOptions) -> Superstructure:
+    found = mmpc(
+        problem.statistics.indexed,
+        to_skeleton(problem.space(None, None).allowed),
+        alpha=options.alpha,
+        max_conditioning_size=options.max_conditioning_size,
+        test=make_g2_rule(options.min_samples_per_cell, options.degrees_of_freedom),
+        symmetry=options.symmetry,
+        n_jobs=settings.n_jobs,
+        verbose=settings.verbose,
+    )
+    problem.add_required(found.skeleton)
+    if options.max_degree is not None:
+        limit_degree(
+            found.skeleton, found.log_p, options.max_degree, problem.add_required(np.zeros_like(found.skeleton))
+        )
+    return found
+
+
+def optimise(
+    problem: Problem,
+    settings: Settings,
+    search: Search,
+    skeleton: Array | None,
+    start: Dag | None,
+    budget: Budget,
+    rng: Rng,
+) -> Outcome:
+    """Run a search: once on complete data, or else at each step of structural EM."""
+    observed, criterion, n_threads = problem.statistics, settings.criterion, count_threads(settings.n_jobs)
+    space, completed = problem.space(skeleton, settings.max_parents), problem.data.dataset
+    start = None if start is None else problem.admissible(start)
+    if observed.indexed.has_missing.any():
+        completions = Completions(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
+        result, scorer = structural_em(
+            observed,
+            completions,
+            criterion,
+            n_threads,
+            space,
+            lambda scorer, dag: search(scorer, space, dag, budget, rng),
+            start,
+        )
+        completed = completions.completed(completed, problem.aside)
+    else:
+        scorer = criterion.on(observed, n_threads)
+        result = search(scorer, space, start, budget, rng)
+    return Outcome(result, skeleton, scorer, criterion.score_alone(problem.data.dataset, problem.aside), completed)
+
+
+def search_exactly(
+    problem: Problem, settings: Settings, skeleton: Array | None, start: Dag | None, budget: Budget, solver: str
+) -> Outcome:
+    with progress_bar(settings.verbose, "Exact search", "families") as progress:
+        search = partial(solve, solver=solver, progress=progress)
+        outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
+    warn_of_gap(outcome, budget)
+    return outcome
+
+
+def warn_of_gap(outcome: Outcome, budget: Budget) -> None:
+    if outcome.result.stopped_by in (None, "work"):
+        return
+    score, gap, is_time = outcome.score, outcome.result.gap, outcome.result.stopped_by == "time"
+    cause = f"reached max_time={budget.seconds:g} s" if is_time else "reached its memory limit"
+    warn(
+        f"The exact search {cause} without a proof. The best DAG found scores {score:,.2f}, and none scores above "
+        f"{score + gap:,.2f}: a gap of {gap:,.2f}. To close it, {'raise max_time, ' * is_time}lower max_parents, or "
+        "use a sparser super-structure (a lower alpha or max_degree).",
+        ConvergenceWarning,
+    )
+
+
+def climb(
+    problem: Problem,
+    settings: Settings,
+    skeleton: Array | None,
+    start: Dag | None,
+    budget: Budget,
+    tie_break: str | Dag = "first",
+    **options: Any,
+) -> Outcome:
+    """``options`` are those of `hill_climb`."""
+    rng = Rng(draw_seed(settings.random_state) if tie_break == "random" or options.get("n_restarts") else 0)
+    choose = at_random(rng.stream) if tie_break == "random" else first_move
+    choose = choose if isinstance(tie_break, str) else siding_with(to_adjacency(tie_break))
+    with progress_bar(settings.verbose, "Hill climbing", "moves") as progress:
+        search = partial(hill_climb, tie_break=choose, progress=progress, **options)
+        outcome = optimise(problem, settings, search, skeleton, start, budget, rng)
+    if outcome.result.stopped_by:
+        warn(
+            f"Hill climbing stopped early, at max_iter={options['max_iter']}. Raise it or use None.", ConvergenceWarning
+        )
+    return outcome

@@ -1,0 +1,1 @@
+"""Private: estimating a network's parameters from data."""

@@ -1,0 +1,118 @@
+"""The E-step of Monte Carlo EM.
+
+It draws several completions of each row from its exact posterior. Together, each weighing a share
+of a row, they form a complete dataset, on which any search or estimate runs unchanged as the M-step.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._utils._typing import Array, Dag, Label
+from ..data._dataset import Dataset
+from ..inference._engine import Engine
+from ..inference._model import Model
+from ._tables import fit_model
+
+# With m copies, a column that lacks a share s of its values gets s / m of its sampling variance in
+# extra noise. These keep that near 2%, where memory allows.
+_COPIES_PER_MISSING_SHARE, _MOST_COPIES, _MOST_CELLS = 50, 16, 2**26
+_SMALL_TABLE_ROWS = 4000  # a smaller table is copied up to this size, which costs next to nothing
+_MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
+_PRIOR_WEIGHT = 1.0
+_SETTLED = 1e-3  # EM stops when less than this share of the drawn values change
+
+
+def _by_first_row(column: Array, n_states: int) -> Array:
+    first_row = np.full(n_states + 1, len(column))
+    np.minimum.at(first_row, column, np.arange(len(column)))
+    return np.argsort(first_row[:-1], kind="stable")
+
+
+class Completions:
+    """Copies of a table, one after another, with the unknown values drawn from a network.
+
+    The draws depend neither on constant columns, which are left out, nor on the order of the states,
+    which are renumbered as they first occur.
+    """
+
+    def __init__(self, dataset: Dataset, labels: Sequence[Label], seed: int) -> None:
+        codes, n_states, _ = dataset
+        self._varying = np.flatnonzero(n_states > 1).tolist() or [0]
+        self._n_states, self._seed = n_states, seed
+        self._states = [_by_first_row(codes[variable], n_states[variable]) for variable in self._varying]
+        self._observed = codes[self._varying]
+        for column, states in zip(self._observed, self._states):
+            column[:] = np.append(np.argsort(states), -1)[column]
+        self._labels = [labels[variable] for variable in self._varying]
+        self._incomplete = np.flatnonzero(self._observed.min(axis=0) < 0)
+        n_rows = codes.shape[1]
+        missing_shares = np.count_nonzero(self._observed < 0, axis=1) / n_rows
+        self.n_rows, self.known_share = n_rows, 1 - float(missing_shares.mean())
+        wanted = min(math.ceil(_COPIES_PER_MISSING_SHARE * missing_shares.max()), _MOST_COPIES)
+        self.n_copies = max(min(max(wanted, _SMALL_TABLE_ROWS // n_rows), _MOST_CELLS // codes.size), 1)
+        self._rng = np.random.default_rng(seed)
+        self._drawn = np.empty((len(self._varying), 0, 0), codes.dtype)
+        self._codes = self._widened(self._observed)
+        self.redraw([()] * len(codes))
+
+    def _widened(self, varying_codes: Array) -> Array:
+        codes = np.zeros((len(self._n_states), varying_codes.shape[1]), varying_codes.dtype)
+        codes[self._varying] = varying_codes
+        return codes
+
+    def redraw(self, dag: Dag, from_known_rows: bool = False) -> None:
+        """Take one step of EM. The tables come from the completions, or from the rows that know each family."""
+        position = {variable: i for i, variable in enumerate(self._varying)}
+        dag = [tuple(position[parent] for parent in dag[child] if parent in position) for child in position]
+        source = self._observed if from_known_rows else self._codes[self._varying]
+        n_states, n_copies = self._n_states[self._varying], source.shape[1] // self.n_rows
+        engine = Engine(fit_model(dag, Dataset(source, n_states, n_copies), self._labels, _PRIOR_WEIGHT))
+        rows = self._observed[:, self._incomplete]
+        most_cells = max(_MOST_ROW_CELLS, 2 * int(n_states.max()))
+        # One seed for all steps makes each a fixed function of the last, so that they can settle.
+        drawn = engine.draw(rows, self.n_copies, self._seed, most_cells)
+        share = 1.0
+        while (unfinished := drawn.min(axis=0) < 0).any():
+            # A step of blocked Gibbs sampling: keep some of the last values, and redraw the others.
+            share /= 2
+            copies, hard = np.nonzero(unfinished)
+            partial = self._drawn[:, copies, hard]
+            unknown = rows[:, hard] < 0
+            partial[unknown] = np.where(self._rng.random(np.count_nonzero(unknown)) < share, -1, partial[unknown])
+            drawn[:, copies, hard] = engine.draw(partial, 1, int(self._rng.integers(2**31)), most_cells)[:, 0]
+        copied = np.repeat(self._observed[:, None], self.n_copies, axis=1)
+        copied[:, :, self._incomplete] = self._drawn = drawn
+        self._codes = self._widened(copied.reshape(len(copied), -1))
+
+    def settle(self, dag: Dag, most_steps: int = 100) -> None:
+        """Run EM on the tables of a fixed DAG, until hardly a drawn value changes."""
+        self.redraw(dag, from_known_rows=True)
+        n_unknown = np.count_nonzero(self._observed < 0) * self.n_copies
+        for _ in range(most_steps):
+            before = self._drawn
+            self.redraw(dag)
+            if np.count_nonzero(before != self._drawn) <= _SETTLED * n_unknown:
+                break
+
+    def dataset(self) -> Dataset:
+        """Return the copies as they now stand, in the renumbered states."""
+        return Dataset(self._codes, self._n_states, self.n_copies)
+
+    def completed(self, original: Dataset, kept: Array) -> Dataset:
+        """Return the copies in the codes of ``original``, with the ``kept`` columns as they are there."""
+        codes = self._codes.astype(original.codes.dtype)
+        for variable, states in zip(self._varying, self._states):
+            codes[variable] = states[codes[variable]]
+        codes[kept] = np.tile(original.codes[kept], self.n_copies)
+        return Dataset(codes, original.n_states, self.n_copies)
+
+
+def fit_with_gaps(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float) -> Model:
+    """Estimate the parameters of a fixed DAG, by EM if any value is unknown."""
+    if dataset.codes.min() < 0:
+        completions = Completions(dataset, labels, seed=0)
+        completions.settle(dag)
+        dataset = completions.completed(dataset, np.zeros(len(dag), np.bool_))
+    return fit_model(dag, dataset, labels, equivalent_sample_size)

@@ -1,0 +1,1 @@
+"""Private: the criteria: all that the searches know of the data."""

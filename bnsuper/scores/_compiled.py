@@ -1,0 +1,70 @@
+"""The driver of every score that runs in kernels."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._runtime._parallel import Team
+from .._utils._typing import Array
+from ._kernels import MAILBOX_SIZE, score_together, score_toggles
+from ._score import NO_STATISTICS, Batches, Score
+
+# Rows times families. The first keeps a kernel call near 0.1 s, for Ctrl-C and time limits; the
+# others are the least that repay waking a thread, and posting to one that is awake.
+_MAX_CALL_WORK = 50_000_000
+_MIN_SHARED_WORK = 4_000_000
+_MIN_POLLED_WORK = 200_000
+
+
+class CompiledScore(Score):
+    """A subclass gives `make_state`, and registers a `score_batch` for the class of that state."""
+
+    def __init__(self, n_states: Array, n_rows: int, n_threads: int) -> None:
+        self.n_states, self.n_rows, self.team, self.n_scored = n_states, n_rows, Team(n_threads), 0
+        self.families_per_call = max(_MAX_CALL_WORK // max(n_rows, 1000), 1)
+
+    def make_state(self) -> Any:
+        """Return a NamedTuple of all that kernels need, with scratch space for one thread."""
+        raise NotImplementedError
+
+    @cached_property
+    def states(self) -> list[Any]:
+        return [self.make_state() for _ in range(self.team.size)]
+
+    def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
+        leader, step, starts = self.states[0], self.families_per_call, batches.starts.tolist()
+        n_members = min(self.team.size, self.team.n_processors)
+        mailboxes = np.zeros((n_members, MAILBOX_SIZE), np.int64)
+        helpers: dict[int, Future[None]] = {}
+
+        def score_batch(batch: int) -> None:
+            first, last = starts[batch], starts[batch + 1]
+            self.n_scored += last - first
+            for start in range(first, last, step):
+                end = min(start + step, last)
+                if n_members == 1 or (end - start) * self.n_rows < _MIN_POLLED_WORK:
+                    score_toggles(leader, batches, batch, start, end, scores, NO_STATISTICS)
+                    continue
+                for member in range(1, n_members):
+                    if member not in helpers or helpers[member].done():
+                        job = (self.states[member], batches, 0, 0, 0, scores, mailboxes, member)
+                        helpers[member] = self.team.start(score_together, *job)
+                score_together(leader, batches, batch, start, end, scores, mailboxes, 0)
+
+        return score_batch
+
+    def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
+        n_families, step = len(batches.toggles), self.families_per_call
+        if self.team.size > 1:
+            step = min(step, max(n_families // (6 * self.team.size), _MIN_SHARED_WORK // self.n_rows, 1))
+        self.n_scored += n_families
+
+        def score_stretch(member: int, start: int) -> None:
+            batch = int(batches.starts.searchsorted(start, side="right")) - 1
+            end = min(start + step, n_families)
+            score_toggles(self.states[member], batches, batch, start, end, scores, statistics)
+
+        self.team.run(score_stretch, range(0, n_families, step))

@@ -1,0 +1,65 @@
+"""BIC and AIC of a discrete child: its log-likelihood, less a penalty for each parameter."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils._typing import Array
+from ..stats._counting import NLogN, tally
+from ..stats._index import Indexed, Workspace, make_workspace
+from ..stats._statistics import Statistics
+from ._counted import CountedScore, score_counted, score_extra
+from ._kernels import score_batch
+from ._score import Families
+
+
+class _State(NamedTuple):
+    data: Indexed
+    work: Workspace
+    row_weight: float
+    penalty: float
+
+
+score_batch.register(_State)(score_counted)
+
+
+@score_extra.register(_State)
+def _score_extra(state: _State, extra: int, n_configurations: float, n_states: int) -> tuple[float, float]:
+    sums = tally(state.data, state.work, extra, NLogN(state.data.n_log_n))
+    penalty = state.penalty * n_configurations * (n_states - 1)
+    return state.row_weight * (sums.xyz - sums.yz) - penalty, state.row_weight * sums.yz
+
+
+class PenalisedLikelihood(CountedScore):
+    """A family's statistic is the sum of n ln n over its parents' configurations."""
+
+    def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
+        super().__init__(statistics, n_threads)
+        self.penalty = penalty + statistics.indexed.rounder - statistics.indexed.rounder
+
+    def make_state(self) -> _State:
+        return _State(self.statistics.indexed, make_workspace(self.statistics.indexed), self.row_weight, self.penalty)
+
+    def ceilings(self, children: Array, parents: Array | None = None) -> Array:
+        return best_likelihoods(self, children, parents)
+
+    def superset_bounds(self, families: Families, ceilings: Array) -> Array:
+        return ceilings - 2 * self._penalties(families)
+
+    def room_to_grow(self, families: Families, ceilings: Array, members: Array, statistics_without: Array) -> Array:
+        penalties = self._penalties(families)
+        # A parent adds no more likelihood than its entropy given the others (de Campos et al., 2018).
+        entropies = statistics_without - families.statistics[:, None]
+        worth = (entropies / (1 - 1 / self.n_states[members])).min(axis=1, initial=np.inf)
+        room = np.minimum(ceilings - families.best, worth)
+        return np.divide(room, penalties, out=np.full(len(room), np.inf), where=penalties > 0)
+
+    def _penalties(self, families: Families) -> Array:
+        return self.penalty * families.n_configurations * (self.n_states[families.children] - 1)
+
+
+def best_likelihoods(score: CountedScore, children: Array, parents: Array | None) -> Array:
+    """Return each family's log-likelihood, which no criterion of counts exceeds with any subset of its parents."""
+    if parents is None:
+        return np.zeros(len(children))
+    return PenalisedLikelihood(score.statistics, 0.0, score.team.size).score_families(children, parents)[0]

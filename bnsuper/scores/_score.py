@@ -1,0 +1,95 @@
+"""The protocol through which the searches score families."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .._utils._typing import Array, Dag
+
+NO_STATISTICS = np.empty(0)
+
+
+class Batches(NamedTuple):
+    """Families to score. A batch is one family with each of its ``toggles`` applied in turn.
+
+    Toggling a parent removes it, toggling the child changes nothing, and any other variable is added.
+    """
+
+    children: Array
+    parents: Array  # int32 (batch, slot), padded with -1
+    starts: Array  # batch b owns toggles[starts[b] : starts[b + 1]]
+    toggles: Array  # int32
+
+
+class Families(NamedTuple):
+    """What the bounds on supersets need to know of scored families."""
+
+    children: Array
+    n_configurations: Array  # of the parents
+    statistics: Array  # whatever the score noted of each
+    best: Array  # the best score of the parents or any subset
+
+
+class Score(Protocol):
+    """A decomposable criterion on complete data. Higher is better, and values may have any sign.
+
+    A subclass gives the attributes and `score`. Bounds only speed up the exact search, and by default there are none.
+    """
+
+    n_states: Array
+    n_rows: int  # that scoring a family reads, which sets its cost
+    tolerance: float  # differences below this are rounding, not evidence
+    most_parents: int  # that one variable can gain
+    families_per_call: int = 10_000  # about a tenth of a second's worth
+
+    def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
+        """Score every toggle. An addition may get -inf if it and all its supersets are illegal or lose to subsets."""
+
+    def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
+        """Return a function that scores one batch, as its parents then stand, into its stretch of ``scores``."""
+
+        def score_batch(batch: int) -> None:
+            one, starts = slice(batch, batch + 1), batches.starts[batch : batch + 2]
+            toggles = batches.toggles[starts[0] : starts[1]]
+            self.score(
+                Batches(batches.children[one], batches.parents[one], starts - starts[0], toggles), scores[starts[0] :]
+            )
+
+        return score_batch
+
+    def score_families(self, children: Array, parents: Array) -> tuple[Array, Array]:
+        """Return the score and the statistic of each child with its row of ``parents``."""
+        scores, statistics = np.zeros((2, len(children)))
+        self.score(
+            Batches(children, parents, np.arange(len(children) + 1), children.astype(np.int32)), scores, statistics
+        )
+        return scores, statistics
+
+    def score_dag(self, dag: Dag) -> float:
+        return math.fsum(self.score_families(np.arange(len(dag)), pad_parents(dag))[0].tolist())
+
+    def ceilings(self, children: Array, parents: Array | None = None) -> Array:
+        """Bound what each child gains before any penalty, from a subset of its row of ``parents``, or from any."""
+        return np.full(len(children), np.inf)
+
+    def superset_bounds(self, families: Families, ceilings: Array) -> Array:
+        """Bound the score of every strict superset of each family's parents."""
+        return ceilings
+
+    def room_to_grow(self, families: Families, ceilings: Array, members: Array, statistics_without: Array) -> Array:
+        """Return a number of states that any parents added to a family must, together, stay below.
+
+        Otherwise the larger set cannot beat all its subsets. The last two arguments list the optional
+        parents, and the statistic of the family without each.
+        """
+        return np.where(self.superset_bounds(families, ceilings) > families.best, np.inf, 0.0)
+
+
+def pad_parents(parent_sets: Sequence[Sequence[int]], width: int = 1) -> Array:
+    """Lay parent sets out as the rows of an array at least ``width`` wide, padded with -1."""
+    sizes = np.array([len(parents) for parents in parent_sets], np.int64)
+    padded = np.full((len(sizes), max(width, sizes.max(initial=0))), -1, np.int32)
+    padded[np.arange(padded.shape[1]) < sizes[:, None]] = [v for parents in parent_sets for v in parents]
+    return padded

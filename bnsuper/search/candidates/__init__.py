@@ -1,0 +1,1 @@
+"""Private: the parent sets worth considering."""

@@ -1,0 +1,194 @@
+"""Enumerating the parent sets that beat all their subsets.
+
+All variables advance together, one size at a time, so that the small sets of every variable are
+known if time runs out. A set is scored only if each subset one smaller still has room to grow.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._graphs._dag import nonzero_pairs, to_adjacency
+from ..._runtime._budget import Budget
+from ..._runtime._jit import kernel
+from ..._runtime._progress import Progress
+from ..._utils._limits import MAX_PARENT_SETS
+from ..._utils._typing import Array
+from ...scores._score import Batches, Families, Score, pad_parents
+from .._space import Space
+from ._candidates import Candidates, collect, left_align
+
+# A variable's own ceiling can cost a sort of the data. It pays once the variable has this many
+# growing sets, and with more neighbours than this it says little.
+_MIN_SETS_FOR_CEILING = 40
+_MAX_NEIGHBOURS_FOR_CEILING = 64
+
+
+class _Level(NamedTuple):
+    """The sets of one size that may still grow, sorted by child and then by members."""
+
+    children: Array
+    n_configurations: Array
+    statistics: Array
+    best: Array
+    members: Array  # (set, size): the optional parents, rising
+    subsets: Array  # (set, size): where the set without that member stands in the level before
+    room: Array  # see Score.room_to_grow
+
+    @property
+    def families(self) -> Families:
+        return Families(*self[:4])
+
+
+@kernel
+def _propose(
+    level: _Level, extensions: Array, n_states: Array, first: int, starts: Array, toggles: Array, subsets: Array
+) -> int:
+    """List the extensions of sets from ``first`` on, while they fit, and return the next set.
+
+    The sets that extend set ``i`` of the level before are ``extensions[i]`` to ``extensions[i + 1]``.
+    """
+    last = level.members.shape[1] - 1
+    n_proposed = starts[0] = 0
+    for this in range(first, len(level.room)):
+        siblings_end = extensions[level.subsets[this, last] + 1]
+        if n_proposed + siblings_end - this > len(toggles) or this - first + 1 >= len(starts):
+            return this
+        for sibling in range(this + 1, siblings_end):
+            extra = level.members[sibling, last]
+            viable = n_states[extra] < level.room[this] and n_states[level.members[this, last]] < level.room[sibling]
+            for i in range(last):
+                if not viable:
+                    break
+                low, end = extensions[level.subsets[this, i]], extensions[level.subsets[this, i] + 1]
+                high = end
+                while low < high:
+                    middle = (low + high) // 2
+                    if level.members[middle, last] < extra:
+                        low = middle + 1
+                    else:
+                        high = middle
+                viable = low < end and level.members[low, last] == extra
+                viable = viable and n_states[level.members[this, i]] < level.room[low]
+                subsets[n_proposed, i] = low
+            if viable:
+                toggles[n_proposed], subsets[n_proposed, last], subsets[n_proposed, last + 1] = extra, sibling, this
+                n_proposed += 1
+        starts[this - first + 1] = n_proposed
+    return len(level.room)
+
+
+class _Enumeration:
+    def __init__(self, scorer: Score, space: Space) -> None:
+        self.scorer, self.space = scorer, space
+        n_variables = len(space.required)
+        self.required = pad_parents(space.required, width=0)
+        self.n_free = space.max_parents - np.count_nonzero(self.required >= 0, axis=1)
+        optional = space.allowed & ~to_adjacency(space.required) if self.required.size else space.allowed
+        self.optional = np.ascontiguousarray(optional.T)
+        self.ceilings = scorer.ceilings(np.arange(n_variables))
+        self.has_ceiling = np.zeros(n_variables, np.bool_)
+        self.chunk_size = max(2 * scorer.families_per_call, n_variables)
+        self.kept: list[tuple[Array, Array, Array]] = []
+        self.n_kept = 0
+
+    def parents(self, children: Array, members: Array) -> Array:
+        return left_align(np.hstack([members, self.required[children]])) if self.required.size else members
+
+    def roots(self) -> _Level:
+        children = np.arange(len(self.required))
+        scores, statistics = self.scorer.score_families(children, self.required)
+        self.kept.append((children, self.required, scores))
+        sizes = np.where(self.required >= 0, self.scorer.n_states[self.required], 1).prod(axis=1, dtype=float)
+        families, nothing = Families(children, sizes, statistics, scores), np.empty((len(children), 0), np.int32)
+        room = self.scorer.room_to_grow(families, self.ceilings, nothing, nothing)
+        return _Level(*families, nothing, nothing, np.where(self.n_free > 0, room, 0.0))
+
+    def find_ceilings(self, variables: Array) -> None:
+        variables = variables[~self.has_ceiling[variables]]
+        self.has_ceiling[variables] = True
+        variables = variables[self.space.allowed[:, variables].sum(axis=0) <= _MAX_NEIGHBOURS_FOR_CEILING]
+        if len(variables):
+            neighbours = pad_parents([np.flatnonzero(self.space.allowed[:, v]).tolist() for v in variables])
+            self.ceilings[variables] = self.scorer.ceilings(variables, neighbours)
+
+    def proposals(self, level: _Level, n_before: int) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """Yield chunks of extensions: the sets extended, then each one's start, toggles and subsets."""
+        n_sets, size = level.members.shape
+        n_states = self.scorer.n_states
+        if size == 0:
+            step = max(self.chunk_size // max(int(np.count_nonzero(self.optional, axis=1).max()), 1), 1)
+            for first in range(0, n_sets, step):
+                sets = slice(first, min(first + step, n_sets))
+                rows, extras = nonzero_pairs(self.optional[sets])
+                fits = n_states[extras] < level.room[sets][rows]
+                rows, extras = rows[fits], extras[fits].astype(np.int32)
+                starts = rows.searchsorted(np.arange(sets.stop - first + 1))
+                yield sets, starts, extras, (rows + first).astype(np.int32)[:, None]
+            return
+        extensions = level.subsets[:, -1].searchsorted(np.arange(n_before + 1))
+        starts, toggles = np.empty(self.chunk_size + 1, np.int64), np.empty(self.chunk_size, np.int32)
+        subsets = np.empty((self.chunk_size, size + 1), np.int32)
+        first = 0
+        while first < n_sets:
+            end = _propose(level, extensions, n_states, first, starts, toggles, subsets)
+            n_proposed = starts[end - first]
+            yield slice(first, end), starts[: end - first + 1], toggles[:n_proposed], subsets[:n_proposed]
+            first = end
+
+    def extend(self, level: _Level, sets: slice, starts: Array, toggles: Array, subsets: Array) -> _Level:
+        """Score a chunk of extensions, keep the candidates, and return the sets that may still grow."""
+        scorer = self.scorer
+        scores, statistics = np.empty((2, len(toggles)))
+        parents = self.parents(level.children[sets], level.members[sets])
+        scorer.score(Batches(level.children[sets], parents, starts, toggles), scores, statistics)
+        bases = subsets[:, -1]
+        children, members = level.children[bases], np.hstack([level.members[bases], toggles[:, None]])
+        best_subset = level.best[subsets].max(axis=1)
+        wins = scores > best_subset
+        self.kept.append((children[wins], self.parents(children[wins], members[wins]), scores[wins]))
+        self.n_kept += len(self.kept[-1][0])
+
+        sizes = level.n_configurations[bases] * scorer.n_states[toggles]
+        families = Families(children, sizes, statistics, np.maximum(scores, best_subset))
+        room = scorer.room_to_grow(families, self.ceilings[children], members, level.statistics[subsets])
+        grows = (room > 2) & (scores > -np.inf) & (self.n_free[children] > members.shape[1])
+        return _Level(*(column[grows] for column in (*families, members, subsets, room)))
+
+    def bounds(self, *unfinished: _Level) -> Array:
+        bounds = np.full(len(self.required), -np.inf)
+        for level in unfinished:
+            children = level.children
+            bound = self.scorer.superset_bounds(level.families, self.ceilings[children])
+            np.maximum.at(bounds, children, np.where(level.room > 2, bound, -np.inf))
+        return np.where(self.optional.any(axis=1), bounds, -np.inf)
+
+
+def scoring_work(scorer: Score, n_families: int, n_parents: int) -> float:
+    return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents))
+
+
+def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: Progress) -> tuple[Candidates, Array]:
+    """Return the candidates and, per variable, a bound on any that were not reached (else -inf)."""
+    enumeration = _Enumeration(scorer, space)
+    n_variables = len(space.required)
+    level, n_before = enumeration.roots(), 0
+    while len(level.room):
+        crowded = np.bincount(level.children, minlength=n_variables) >= _MIN_SETS_FOR_CEILING
+        grown: list[_Level] = []
+        n_held = len(level.room)
+        for sets, *proposal in enumeration.proposals(level, n_before):
+            if budget.exhausted() or n_held + enumeration.n_kept > MAX_PARENT_SETS:
+                # Every set not scored is a strict superset of one not yet extended, or of one just grown.
+                rest = _Level(*(column[sets.start :] for column in level))
+                return collect(n_variables, enumeration.kept), enumeration.bounds(rest, *grown)
+            children = np.unique(level.children[sets])
+            enumeration.find_ceilings(children[crowded[children]])
+            grown.append(enumeration.extend(level, sets, *proposal))
+            n_held += len(grown[-1].room)
+            n_scored = len(proposal[1])
+            budget.spend(scoring_work(scorer, n_scored, level.members.shape[1]))
+            progress.advance(n_scored)
+        level, n_before = _Level(*map(np.concatenate, zip(*grown))), len(level.room)
+    return collect(n_variables, enumeration.kept), np.full(n_variables, -np.inf)

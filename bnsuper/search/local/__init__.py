@@ -1,0 +1,1 @@
+"""Private: searches that move from one DAG to a better one."""

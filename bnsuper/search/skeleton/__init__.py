@@ -1,0 +1,1 @@
+"""Private: learning a super-structure."""
