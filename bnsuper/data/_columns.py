@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -138,18 +138,38 @@ def _read_series(series: Any, label: Label) -> Column:
     return Column(codes, levels, is_enum)
 
 
-def read_columns(table: Any, wanted: set[Label] | None = None) -> Iterator[Column]:
-    """Yield the columns of ``as_table(X)``: all of them, or those with a label in ``wanted``."""
-    columns: Iterable[tuple[Label, Any]]
-    read: Callable[[Any, Label], Column]
+def native_columns(table: Any) -> Iterator[Any]:
+    """Yield the columns of ``as_table(X)`` as numpy arrays, pandas arrays or narwhals series."""
     if isinstance(table, np.ndarray):
-        columns, read = enumerate(table.T), _read_values
-    elif isinstance(table, pd.DataFrame):
-        columns, read = table.items(), lambda series, label: _read_values(series.array, label)
-    else:
-        frame = nw.from_native(table)
-        columns, read = zip(frame.columns, frame.iter_columns()), _read_series
-    return (read(values, label) for label, values in columns if wanted is None or label in wanted)
+        return iter(table.T)
+    if isinstance(table, pd.DataFrame):
+        return (series.to_numpy() if _is_numpy_number(series.dtype) else series.array for _, series in table.items())
+    return nw.from_native(table).iter_columns()
+
+
+def _is_numpy_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def read_column(native: Any, label: Label) -> Column:
+    return _read_series(native, label) if isinstance(native, nw.Series) else _read_values(native, label)
+
+
+def as_float_block(table: Any) -> Array | None:
+    """Return a table that is all float64 as (column, row), without a copy if it can be."""
+    dtypes = table.dtypes.tolist() if isinstance(table, pd.DataFrame) else [getattr(table, "dtype", None)]
+    return np.asarray(table).T if all(isinstance(dtype, np.dtype) and dtype == np.float64 for dtype in dtypes) else None
+
+
+def used_levels(column: Column) -> list[Any]:
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
+    return [level for level, count in zip(column.levels, counts.tolist()) if count and level is not None]
+
+
+def recode(column: Column, states: Sequence[Any]) -> Array:
+    """Return the column's codes as positions in ``states``, and -1 for any other value."""
+    position = {state: i for i, state in enumerate(states)}
+    return np.array([*(position.get(level, -1) for level in column.levels), -1], np.int32)[column.codes]
 
 
 def to_frame(states: Mapping[Label, Sequence[Any]], codes: Iterable[Array]) -> pd.DataFrame:

@@ -1,8 +1,8 @@
-"""Choosing each column's states, and turning tables into codes."""
+"""Choosing each column's kind and states, and turning a table into a dataset."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,56 @@ from .._runtime._jit import kernel
 from .._utils._limits import MAX_STATES, MAX_VARIABLES
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
-from ._columns import Column, clean_level, column_labels, read_columns, sort_states
+from ._columns import (
+    Column,
+    as_float_block,
+    clean_level,
+    column_labels,
+    native_columns,
+    read_column,
+    recode,
+    sort_states,
+    used_levels,
+)
 from ._dataset import Dataset
+from ._kinds import (
+    FIRST_LOOK,
+    MOST_NUMERIC_STATES,
+    as_numbers,
+    check_finite,
+    is_clearly_continuous,
+    is_number,
+    is_numbers_as_text,
+    is_row_number,
+    looks_continuous,
+    numbers_in,
+    read_continuous_argument,
+    read_numbers,
+)
+from ._measurements import Measurements, quantile_cuts, to_bins
 
 _MIN_IDENTIFIER_STATES = 50
+_N_BINS = 4  # through which a discrete child sees a continuous parent
 
 
 @dataclass(frozen=True)
 class Encoded:
     labels: tuple[Label, ...]
-    states: list[tuple[Any, ...]]  # empty for a column with no known value
+    states: list[tuple[Any, ...]]  # empty for a continuous column, and for one with no known value
     dataset: Dataset
     is_identifier: Array
+    remarks: tuple[str, ...] = ()  # warnings about the kinds of the columns, for whoever learns from them
 
     def without(self, aside: Array) -> Dataset:
         """Return int16 codes, with the columns ``aside`` made constant."""
-        codes, n_states, _ = self.dataset
+        codes, n_states = self.dataset.codes, self.dataset.n_states
+        if self.dataset.is_continuous.all():
+            return self.dataset
         constant = aside | (n_states == 1)
         # The copy also replaces a read-only array from joblib, for which kernels would compile anew.
         codes = codes.astype(np.int16, copy=bool(codes[constant].any()) or not codes.flags.writeable)
         codes[constant] = 0
-        return Dataset(codes, np.where(aside, 1, n_states))
+        return replace(self.dataset, codes=codes, n_states=np.where(aside, 1, n_states))
 
     def check_states(self, columns: Array) -> None:
         """Refuse identifiers among ``columns`` that are too fine to be counted."""
@@ -63,26 +92,6 @@ def _uses_all_levels(codes: Array, n_levels: int, seen: Array) -> bool:
             if not n_levels:
                 break
     return n_levels == 0
-
-
-def _used_levels(column: Column) -> list[Any]:
-    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
-    return [level for level, count in zip(column.levels, counts.tolist()) if count and level is not None]
-
-
-def _recode(column: Column, states: Sequence[Any]) -> Array:
-    """Return the column's codes as positions in ``states``, and -1 for any other value."""
-    position = {state: i for i, state in enumerate(states)}
-    return np.array([*(position.get(level, -1) for level in column.levels), -1], np.int32)[column.codes]
-
-
-def _refuse_fractions(levels: Sequence[Any], label: Label) -> None:
-    for level in levels:
-        if type(level) is float:
-            raise ValueError(
-                f"Column {label!r} holds fractional values such as {level!r}, but variables must be discrete. Bin "
-                "it first, for example with KBinsDiscretizer(encode='ordinal'), or give it a categorical dtype."
-            )
 
 
 def _holds_centred_codes(table: Any) -> bool:
@@ -129,80 +138,130 @@ def _declared_states(categories: Any, labels: Sequence[Label]) -> dict[Label, tu
     return declared
 
 
-def encode(table: Any, categories: Any = "auto") -> Encoded:
-    """Learn the states of ``as_table(X)`` and encode it."""
-    check_size(table)
-    labels = column_labels(table)
-    declared = _declared_states(categories, labels)
-    codes = np.empty(table.shape[::-1], np.int16)
-    identifiers = np.zeros(len(labels), np.bool_)
-    seen = np.empty(MAX_STATES, np.bool_)
-    holds_centred_codes = cache(lambda: _holds_centred_codes(table))
-    all_states = []
-    for j, (label, column) in enumerate(zip(labels, read_columns(table))):
-        n_levels = len(column.levels)
-        is_ready = column.is_categorical and n_levels <= MAX_STATES and None not in column.levels
+class _Encoder:
+    """Reads one table, a column at a time."""
+
+    def __init__(self, table: Any, categories: Any, continuous: Any) -> None:
+        self.labels = column_labels(table)
+        self.declared = _declared_states(categories, self.labels)
+        self.is_auto = isinstance(continuous, str) and continuous == "auto"
+        is_given = not self.is_auto and continuous is not None
+        self.is_continuous = read_continuous_argument(continuous if is_given else [], self.labels)
+        if both := [label for label, is_it in zip(self.labels, self.is_continuous) if is_it and label in self.declared]:
+            raise ValueError(f"These columns are both continuous and given categories: {listing(both)}.")
+        self.may_hold_fractions = cache(lambda: continuous is not None or _holds_centred_codes(table))
+        self.shape, self.notes_many_values = tuple(table.shape[::-1]), continuous is None
+        self.identifiers, self.seen = np.zeros(len(self.labels), np.bool_), np.empty(MAX_STATES, np.bool_)
+        self.states: list[tuple[Any, ...]] = [()] * len(self.labels)
+        self.values: dict[int, Array] = {}
+        self.many_valued: list[int] = []
+        self.as_text: list[Label] = []
+
+    @cached_property
+    def codes(self) -> Array:
+        return np.empty(self.shape, np.int16)
+
+    def add(self, j: int, native: Any) -> bool:
+        """Read a column, or return False if it holds fractions that ``continuous=None`` does not take as states."""
+        label = self.labels[j]
+        is_free = label not in self.declared
+        if self.is_continuous[j]:
+            self.values[j] = read_numbers(native, label)
+            return True
+        may_measure = is_free and (self.is_auto or self.notes_many_values)
+        if may_measure and (first := numbers_in(native[:FIRST_LOOK])) is not None and is_clearly_continuous(first):
+            if self.is_auto:
+                self.values[j] = read_numbers(native, label)
+                return True
+            if not self.may_hold_fractions():
+                return False
+        column = read_column(native, label)
+        is_ready = column.is_categorical and len(column.levels) <= MAX_STATES and None not in column.levels
         if is_ready:
-            codes[j] = column.codes
-            is_ready = _uses_all_levels(codes[j], n_levels, seen)
-        used = column.levels if is_ready else _used_levels(column)
-        if len(used) > _MIN_IDENTIFIER_STATES:
-            identifiers[j] = is_identifier(len(used), int(np.count_nonzero(column.codes >= 0)))
-        if label in declared:
-            states = declared[label]
+            self.codes[j] = column.codes
+            is_ready = _uses_all_levels(self.codes[j], len(column.levels), self.seen)
+        used = column.levels if is_ready else used_levels(column)
+        n_known = int(np.count_nonzero(column.codes >= 0)) if len(used) > MOST_NUMERIC_STATES else self.shape[1]
+        self.identifiers[j] = is_identifier(len(used), n_known)
+        if may_measure and not column.is_categorical:
+            if float in map(type, used) and not self.may_hold_fractions():
+                return False
+            if is_row_number(used, n_known):
+                self.identifiers[j] |= self.is_auto
+            elif self.is_auto and looks_continuous(used, label):
+                self.values[j], self.identifiers[j] = as_numbers(column, label), False
+                return True
+            elif len(used) > MOST_NUMERIC_STATES and all(map(is_number, used)):
+                self.many_valued.append(j)
+            elif self.is_auto and is_numbers_as_text(used):
+                self.as_text.append(label)
+        self.states[j] = self._choose_states(j, column, used)
+        if not is_ready or not is_free:
+            self.codes[j] = recode(column, self.states[j])
+        return True
+
+    def _choose_states(self, j: int, column: Column, used: list[Any]) -> tuple[Any, ...]:
+        label = self.labels[j]
+        if label in self.declared:
+            states = self.declared[label]
             if strangers := set(used).difference(states):
                 strange = listing(sort_states(list(strangers)))
                 raise ValueError(f"Column {label!r} holds values that its categories lack: {strange}.")
         else:
-            if not column.is_categorical and float in map(type, used) and not holds_centred_codes():
-                _refuse_fractions(used, label)
             states = tuple(used if column.is_categorical else sort_states(used))
-            if not identifiers[j]:
+            if not self.identifiers[j]:
                 _check_look_alikes(states, label)
         if len(states) > MAX_STATES:
-            if not identifiers[j]:
+            if not self.identifiers[j]:
                 raise ValueError(
-                    f"Column {label!r} has {len(states):,} states, and the limit is {MAX_STATES:,}. Bin it, group "
-                    "its rare values, or drop it."
+                    f"Column {label!r} has {len(states):,} states, and the limit is {MAX_STATES:,}. List it in "
+                    "continuous, group its rare values, or drop it."
                 )
-            codes = codes.astype(np.int32, copy=False)
-        if not is_ready or label in declared:
-            codes[j] = _recode(column, states)
-        all_states.append(states)
-    n_states = np.array([max(len(states), 1) for states in all_states], np.int64)
-    return Encoded(labels, all_states, Dataset(codes, n_states), identifiers)
+            self.codes = self.codes.astype(np.int32, copy=False)
+        return states
 
-
-def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array | None = None) -> Array:
-    """Encode the columns of ``table`` that ``states`` names, in the order of ``states``.
-
-    Absent columns and unseen labels are unknown. ``unseen``, if given, marks the cells of the latter.
-    """
-    position = {label: j for j, label in enumerate(states)}
-    is_small = max(map(len, states.values())) <= MAX_STATES
-    codes = np.full((len(states), table.shape[0]), -1, np.int16 if is_small else np.int32)
-    labels = [label for label in column_labels(table) if label in position]
-    for label, column in zip(labels, read_columns(table, set(labels))):
-        j, known = position[label], states[label]
-        codes[j] = _recode(column, known)
-        if set(column.levels).issubset(known):
-            continue
-        if known and not column.is_categorical and not any(type(state) is float for state in known):
-            _refuse_fractions(column.levels, label)
-        used = _used_levels(column)
-        if unseen is not None:
-            unseen[j] = (_recode(column, used) >= 0) & (codes[j] < 0)
-        if used and known and codes[j].max() < 0 and _is_spelled_differently(used, known):
-            warn(
-                f"No value of column {label!r} ({listing(used, 3)}) is one of its states ({listing(known, 3)}), so "
-                "the whole column counts as unknown. Check its type and spelling."
+    def remarks(self) -> Iterator[str]:
+        if not self.identifiers[self.many_valued].all():
+            yield (
+                f"These columns hold many distinct numbers, and each counts as a state: "
+                f"{listing(self.labels[j] for j in self.many_valued)}. If they are measurements, pass "
+                "continuous='auto'. If they are labels, pass continuous=[]."
             )
-    return codes
+        if self.as_text:
+            yield (
+                f"These columns hold numbers as text, so each counts as a state: {listing(self.as_text)}. If they are "
+                "measurements, convert them, for example with read_csv(na_values=..., decimal=...)."
+            )
+
+    def dataset(self, block: Array | None) -> Dataset:
+        n_states = np.array([max(len(states), 1) for states in self.states], np.int64)
+        if not self.values:
+            return Dataset(self.codes, n_states)
+        continuous, is_mixed = tuple(self.values), len(self.values) < len(self.labels)
+        measurements = Measurements(np.array(list(self.values.values())) if is_mixed or block is None else block)
+        _check_range(measurements, [self.labels[j] for j in continuous])
+        if not is_mixed:
+            no_codes, no_cuts = np.broadcast_to(np.int16(0), self.shape), (np.empty(0),) * len(continuous)
+            return Dataset(no_codes, 1 + measurements.scales.varies, 1, continuous, measurements, no_cuts)
+        cuts = tuple(quantile_cuts(values, _N_BINS) for values in measurements.values)
+        for j, values, own_cuts in zip(continuous, measurements.values, cuts):
+            self.codes[j], n_states[j] = to_bins(values, own_cuts), len(own_cuts) + 1
+        return Dataset(self.codes, n_states, 1, continuous, measurements, cuts)
 
 
-def _is_spelled_differently(used: Sequence[Any], known: Sequence[Any]) -> bool:
-    """Tell a column in another type or spelling from a few rows that merely hold new labels."""
-    if not set(map(type, used)) & set(map(type, known)):
-        return True
-    spellings = {str(state).strip().casefold() for state in known}
-    return any(str(level).strip().casefold() in spellings for level in used)
+def _check_range(measurements: Measurements, labels: Sequence[Label]) -> None:
+    for column in np.flatnonzero(measurements.has_missing):
+        check_finite(measurements.values[column], labels[column])
+    deviation = measurements.scales.deviation
+    if extreme := [labels[column] for column in np.flatnonzero(~((deviation > 1e-140) & (deviation < 1e140)))]:
+        raise ValueError(f"These columns vary by under 1e-140 or over 1e140: {listing(extreme)}. Rescale them.")
+
+
+def encode(table: Any, categories: Any = "auto", continuous: Any = None) -> Encoded:
+    """Learn the kinds and states of the columns of ``as_table(X)``, and encode it."""
+    check_size(table)
+    encoder, block = _Encoder(table, categories, continuous), as_float_block(table)
+    for j, native in enumerate(native_columns(table) if block is None else block):
+        if not encoder.add(j, native):
+            return encode(table, categories, "auto")
+    return Encoded(encoder.labels, encoder.states, encoder.dataset(block), encoder.identifiers, (*encoder.remarks(),))

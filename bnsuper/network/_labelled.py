@@ -11,7 +11,7 @@ from .._graphs._arguments import positions_of
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing
 from ..data._columns import as_index, as_table, column_labels
-from ..data._encoding import encode_as
+from ..data._new_rows import encode_as
 from ..formats._description import Description
 from ..inference._engine import Engine
 from ..inference._model import Model

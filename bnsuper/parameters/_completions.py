@@ -38,7 +38,7 @@ class Completions:
     """
 
     def __init__(self, dataset: Dataset, labels: Sequence[Label], seed: int) -> None:
-        codes, n_states, _ = dataset
+        codes, n_states = dataset.codes, dataset.n_states
         self._varying = np.flatnonzero(n_states > 1).tolist() or [0]
         self._n_states, self._seed = n_states, seed
         self._states = [_by_first_row(codes[variable], n_states[variable]) for variable in self._varying]

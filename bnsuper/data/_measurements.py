@@ -1,0 +1,115 @@
+"""The continuous columns of a dataset, with the scales and cross-products that all their users share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils._typing import Array
+
+# Of a column's own variance. A smaller residual is the rounding of an exact sum or copy.
+LEAST_VARIANCE = 1e-10
+_CHUNK_CELLS = 2**17  # a chunk is centred and multiplied while it is in the cache
+_FIRST_LOOK, _CLOSER_LOOK = 1024, 50_000  # rows in which ties are sought
+
+
+class Scales(NamedTuple):
+    """An entry for each continuous column. Scores work on (value - mean) / deviation."""
+
+    mean: Array
+    deviation: Array  # 1 for a constant
+    floor: Array  # the least variance that a regression may claim, as a share of the column's
+    shares_variance: Array  # most rows hold one value, so its strata cannot each have a variance of their own
+    varies: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    values: Array  # float64 (column, row), NaN for unknown; perhaps a view of the user's table
+    observed: "Measurements | None" = None  # what these complete, whose scales they keep
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """Return the means and the covariances. A column with a gap or an infinity gets NaN."""
+        n_columns, n_rows = self.values.shape
+        step = max(_CHUNK_CELLS // n_columns, 1024)
+        chunk, sums, products = np.empty((n_columns, min(step, n_rows))), np.zeros(n_columns), 0
+        ones = np.ones(chunk.shape[1])
+        with np.errstate(all="ignore"):
+            # Any centre within a few deviations of the mean keeps the digits.
+            centre = _spread_rows(self.values, _FIRST_LOOK).mean(axis=1)
+            for start in range(0, n_rows, step):
+                part = self.values[:, start : start + step]
+                part = np.subtract(part, centre[:, None], out=chunk[:, : part.shape[1]])
+                sums, products = sums + part @ ones[: part.shape[1]], products + part @ part.T
+            return centre + sums / n_rows, (products - np.outer(sums, sums / n_rows)) / n_rows
+
+    @cached_property
+    def has_missing(self) -> Array:
+        return np.isnan(self._moments[0])
+
+    @cached_property
+    def scales(self) -> Scales:
+        if self.observed is not None:
+            return self.observed.scales
+        mean, variance = self._moments[0].copy(), self._moments[1].diagonal().copy()
+        step, shares_variance, varies = np.zeros(len(mean)), np.zeros(len(mean), bool), np.ones(len(mean), bool)
+        has_ties = ~(np.diff(np.sort(_spread_rows(self.values, _FIRST_LOOK))) > 0).all(axis=1)
+        for j in np.flatnonzero(has_ties | self.has_missing | (self.values.shape[1] < 2)):
+            known = self.values[j]
+            if self.has_missing[j]:
+                known = known[~np.isnan(known)]
+                mean[j], variance[j] = (known.mean(), known.var()) if len(known) else (0, 0)
+            levels, counts = np.unique(_spread_rows(known, _CLOSER_LOOK), return_counts=True)
+            varies[j] = len(levels) > 1 or bool((known != levels).any())
+            step[j], shares_variance[j] = _rounding_step(levels), 2 * counts.max(initial=0) > counts.sum()
+        variance[~varies] = 1
+        with np.errstate(all="ignore"):  # `encode` refuses a column whose squares leave the range of floats
+            floor = np.where(varies, np.maximum(step**2 / 12 / variance, LEAST_VARIANCE), 1.0)
+            return Scales(mean, np.sqrt(variance), floor, shares_variance, varies)
+
+    @cached_property
+    def standard_moments(self) -> tuple[Array, Array]:
+        """The means and covariances of the standardised columns, NaN for those with gaps."""
+        (mean, covariance), scales = self._moments, self.scales
+        factor = scales.varies / scales.deviation
+        return (mean - scales.mean) * factor, covariance * factor * factor[:, None]
+
+    @cached_property
+    def standardised(self) -> Array:
+        values = np.subtract(self.values, self.scales.mean[:, None], order="C")
+        values *= (self.scales.varies / self.scales.deviation)[:, None]
+        return values
+
+
+def _spread_rows(values: Array, most: int) -> Array:
+    return values[..., :: max(-(-values.shape[-1] // most), 1)]
+
+
+def _rounding_step(levels: Array) -> float:
+    """Return the step of the grid that sorted values lie on, even if a few, such as an imputed mean, lie off it."""
+    gaps = np.sort(np.diff(levels))
+    if len(gaps) < 10:
+        return float(gaps[0]) if len(gaps) else 0.0
+    low, higher = gaps[len(gaps) // 5], gaps[len(gaps) // 2]
+    return float(low if low > 0.99 * higher else gaps[0])
+
+
+def quantile_cuts(values: Array, n_bins: int) -> Array:
+    """Cut between distinct values, as near to equal shares of the known rows as their ties allow."""
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(levels) < 2:
+        return np.empty(0)
+    below = np.cumsum(counts)[:-1]
+    wanted = counts.sum() * np.arange(1, n_bins) / n_bins
+    after = np.minimum(below.searchsorted(wanted), len(below) - 1)
+    before = np.maximum(after - 1, 0)
+    nearest = np.unique(np.where(wanted - below[before] < below[after] - wanted, before, after))
+    # Between neighbouring floats the midpoint is one of them, and must be the lower.
+    return np.minimum(levels[nearest] / 2 + levels[nearest + 1] / 2, np.nextafter(levels[nearest + 1], -np.inf))
+
+
+def to_bins(values: Array, cuts: Array) -> Array:
+    """Give each value the number of cuts below it, or -1 if it is unknown."""
+    return np.where(np.isnan(values), -1, cuts.searchsorted(values))

@@ -1,0 +1,67 @@
+"""Encoding new rows for a network whose variables are known."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._utils._limits import MAX_STATES
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing, warn
+from ._columns import column_labels, native_columns, read_column, recode, used_levels
+from ._kinds import check_finite, read_numbers
+
+
+def measure_as(table: Any, labels: Sequence[Label]) -> Array:
+    """Return the values of some continuous columns as (column, row). Absent ones are unknown."""
+    position, values = {label: j for j, label in enumerate(labels)}, np.full((len(labels), table.shape[0]), np.nan)
+    for label, native in zip(column_labels(table), native_columns(table)):
+        if label in position:
+            values[position[label]] = read_numbers(native, label)
+            check_finite(values[position[label]], label)
+    return values
+
+
+def _refuse_fractions(levels: Sequence[Any], label: Label) -> None:
+    for level in levels:
+        if type(level) is float:
+            raise ValueError(
+                f"Column {label!r} holds fractional values such as {level!r}, but it is discrete in this network. Bin "
+                "it as in training, or list it in continuous and fit again."
+            )
+
+
+def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array | None = None) -> Array:
+    """Encode the columns of ``table`` that ``states`` names, in the order of ``states``.
+
+    Absent columns and unseen labels are unknown. ``unseen``, if given, marks the cells of the latter.
+    """
+    position = {label: j for j, label in enumerate(states)}
+    is_small = max(map(len, states.values()), default=0) <= MAX_STATES
+    codes = np.full((len(states), table.shape[0]), -1, np.int16 if is_small else np.int32)
+    for label, native in zip(column_labels(table), native_columns(table)):
+        if label not in position:
+            continue
+        j, known, column = position[label], states[label], read_column(native, label)
+        codes[j] = recode(column, known)
+        if set(column.levels).issubset(known):
+            continue
+        if known and not column.is_categorical and not any(type(state) is float for state in known):
+            _refuse_fractions(column.levels, label)
+        used = used_levels(column)
+        if unseen is not None:
+            unseen[j] = (recode(column, used) >= 0) & (codes[j] < 0)
+        if used and known and codes[j].max() < 0 and _is_spelled_differently(used, known):
+            warn(
+                f"No value of column {label!r} ({listing(used, 3)}) is one of its states ({listing(known, 3)}), so "
+                "the whole column counts as unknown. Check its type and spelling."
+            )
+    return codes
+
+
+def _is_spelled_differently(used: Sequence[Any], known: Sequence[Any]) -> bool:
+    """Tell a column in another type or spelling from a few rows that merely hold new labels."""
+    if not set(map(type, used)) & set(map(type, known)):
+        return True
+    spellings = {str(state).strip().casefold() for state in known}
+    return any(str(level).strip().casefold() in spellings for level in used)
