@@ -9,7 +9,8 @@ from .._utils._limits import MAX_STATES
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ._columns import column_labels, native_columns, read_column, recode, used_levels
-from ._kinds import check_finite, read_numbers
+from ._intervals import are_intervals, interval_codes
+from ._kinds import check_finite, is_number, numbers_in, read_numbers
 
 
 def measure_as(table: Any, labels: Sequence[Label]) -> Array:
@@ -31,10 +32,17 @@ def _refuse_fractions(levels: Sequence[Any], label: Label) -> None:
             )
 
 
+def _into_intervals(levels: list[Any], intervals: Sequence[Any]) -> list[Any]:
+    """Replace each number that one of ``intervals`` holds by that interval."""
+    codes: Any = interval_codes(intervals, np.array([float(x) if is_number(x) else np.nan for x in levels]))
+    return [level if code < 0 else intervals[code] for level, code in zip(levels, codes.tolist())]
+
+
 def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array | None = None) -> Array:
     """Encode the columns of ``table`` that ``states`` names, in the order of ``states``.
 
-    Absent columns and unseen labels are unknown. ``unseen``, if given, marks the cells of the latter.
+    Absent columns and unseen labels are unknown. ``unseen``, if given, marks the cells of the latter. States
+    that are intervals accept the numbers inside them.
     """
     position = {label: j for j, label in enumerate(states)}
     is_small = max(map(len, states.values()), default=0) <= MAX_STATES
@@ -42,16 +50,27 @@ def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array |
     for label, native in zip(column_labels(table), native_columns(table)):
         if label not in position:
             continue
-        j, known, column = position[label], states[label], read_column(native, label)
+        j, known = position[label], states[label]
+        is_binned = are_intervals(known)
+        if is_binned and (numbers := numbers_in(native)) is not None:
+            check_finite(numbers, label)
+            codes[j] = interval_codes(known, numbers)
+            if unseen is not None:
+                unseen[j] = (codes[j] < 0) & ~np.isnan(numbers)
+            continue
+        column = read_column(native, label)
+        if is_binned:
+            column = column._replace(levels=_into_intervals(column.levels, known))
         codes[j] = recode(column, known)
         if set(column.levels).issubset(known):
             continue
-        if known and not column.is_categorical and not any(type(state) is float for state in known):
+        if known and not is_binned and not column.is_categorical and not any(type(state) is float for state in known):
             _refuse_fractions(column.levels, label)
         used = used_levels(column)
         if unseen is not None:
             unseen[j] = (recode(column, used) >= 0) & (codes[j] < 0)
-        if used and known and codes[j].max() < 0 and _is_spelled_differently(used, known):
+        is_outside = is_binned and all(map(is_number, used))
+        if used and known and not is_outside and codes[j].max() < 0 and _is_spelled_differently(used, known):
             warn(
                 f"No value of column {label!r} ({listing(used, 3)}) is one of its states ({listing(known, 3)}), so "
                 "the whole column counts as unknown. Check its type and spelling."
