@@ -205,3 +205,71 @@ def joint(n_states, dag, tables, do=None):
 
 def matching(distribution, row):
     return {full: p for full, p in distribution.items() if all(x in (-1, y) for x, y in zip(row, full))}
+
+
+def standard_floor(values):
+    """The least variance of a column that is not rounded, or is on a full grid."""
+    return max(np.diff(np.unique(values)).min() ** 2 / 12, 1e-10 * values.var())
+
+
+def regression_likelihood(y, continuous, discrete):
+    """Return the log-likelihood of y, given lists of columns, and whether its strata share one variance."""
+    floor, design = standard_floor(y), np.column_stack([np.ones(len(y)), *(x - x.mean() for x in continuous)])
+
+    def errors(rows):
+        return y[rows] - design[rows] @ np.linalg.lstsq(design[rows], y[rows], rcond=1e-9)[0]
+
+    def likelihood(errors):
+        return -len(errors) / 2 * (math.log(2 * math.pi * max(np.mean(errors**2), floor)) + 1)
+
+    overall, shares = errors(slice(None)), 2 * max(Counter(y).values()) > len(y)
+    if not discrete:
+        return likelihood(overall), shares
+    strata = np.unique(np.column_stack(discrete), axis=0, return_inverse=True)[1].ravel()
+    own, total, variance = [], 0.0, max(np.mean(overall**2), floor)
+    for rows in (strata == stratum for stratum in set(strata)):
+        if rows.sum() >= 6 + 2 * len(continuous):
+            own.append(errors(rows))
+        else:
+            surprise = np.mean(overall[rows] ** 2) / variance
+            surprise = surprise if variance > floor else max(surprise, 1)
+            total -= rows.sum() / 2 * (math.log(2 * math.pi * variance) + surprise)
+    return total + sum(map(likelihood, [np.concatenate(own)] if shares and own else own)), shares
+
+
+def quartile_bins(values):
+    levels = np.unique(values)[:-1]
+    below = np.array([(values <= level).sum() for level in levels])[::-1]
+    cuts = {levels[::-1][np.abs(below - len(values) * i / 4).argmin()] for i in (1, 2, 3)}
+    return sum(values > cut for cut in cuts)
+
+
+def mixed_scorer(X, is_continuous, criterion):
+    """BIC or AIC of a float array, some of whose columns are codes."""
+    codes = np.column_stack([quartile_bins(x) if is_it else x for x, is_it in zip(X.T, is_continuous)]).astype(int)
+    n_states = (codes.max(axis=0) + 1).tolist()
+
+    @cache
+    def score(child, parents):
+        if not is_continuous[child]:
+            return local_score(codes.tolist(), n_states, child, parents, criterion)
+        continuous, discrete = ([v for v in parents if is_continuous[v] == kind] for kind in (True, False))
+        likelihood, shares = regression_likelihood(X[:, child], list(X.T[continuous]), list(X.T[discrete]))
+        q = math.prod(n_states[v] for v in discrete)
+        n_parameters = q * (len(continuous) + 1) + (1 if shares else q)
+        return likelihood - n_parameters * (math.log(len(X)) / 2 if criterion == "bic" else 1)
+
+    return score
+
+
+def bge_scorer(X):
+    """The ratio of the marginal likelihoods of a family and of its parents."""
+    n, Z = len(X), (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
+
+    def marginal(variables):
+        k, part = len(variables), Z[:, list(variables)]
+        gammas = sum(math.lgamma((n + k + 2 - i) / 2) - math.lgamma((k + 2 - i) / 2) for i in range(k))
+        determinants = k * (k + 2) * math.log(0.5) - (n + k + 2) * np.linalg.slogdet(np.eye(k) / 2 + part.T @ part)[1]
+        return gammas + (determinants - k * n * math.log(math.pi) - k * math.log(n + 1)) / 2
+
+    return cache(lambda child, parents: marginal((child, *parents)) - marginal(parents))

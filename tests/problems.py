@@ -34,6 +34,27 @@ def random_table(rng, n_variables, n_rows=None, most_states=3):
     return X[:, rng.permutation(n_variables)]
 
 
+def random_mixed_table(rng, n_variables, share_continuous, n_rows=None):
+    """Return floats, and which columns are continuous. Some are tiny, nearly or wholly determined, or mostly zero."""
+    n_rows = n_rows or int(rng.choice([30, 80, 300]))
+    X, is_continuous = np.empty((n_rows, n_variables)), rng.random(n_variables) < share_continuous
+    is_continuous[rng.integers(n_variables)] = True
+    for j in range(n_variables):
+        parents = X[:, rng.permutation(j)[: rng.integers(0, 4)]]
+        signal = parents / parents.std(axis=0) @ rng.normal(size=parents.shape[1])
+        noise = rng.choice([1, 1, 1, 0.3, 0.003, 0]) if parents.size else 1
+        column = signal + noise * rng.normal(size=n_rows)
+        if not is_continuous[j]:
+            cuts = np.quantile(column, rng.uniform(0, 0.9, rng.integers(1, 4)))
+            column = np.unique(sum(column + rng.normal(size=n_rows) > cut for cut in cuts), return_inverse=True)[1]
+            column[:2] = 0, 1
+        else:
+            column = column * (rng.random(n_rows) < rng.choice([0.3, 1], p=[0.1, 0.9])) * rng.choice([1, 1e-6, 1e3])
+        X[:, j] = column
+    order = rng.permutation(n_variables)
+    return X[:, order], is_continuous[order]
+
+
 def states_of(X):
     return (X.max(axis=0).clip(0) + 1).tolist()
 

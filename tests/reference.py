@@ -31,6 +31,8 @@ def network(name):
 
 @cache
 def sample(name, n_rows=5000, seed=1):
+    if not (SHARED / "networks" / f"{name}.bif.gz").exists():
+        return runpy.run_path(str(SHARED / "tools" / "sample_continuous.py"))["sample"](name, int(n_rows), int(seed))[0]
     draw = runpy.run_path(str(SHARED / "tools" / "sample.py"))["sample"]
     return draw(name, int(n_rows), int(seed)).astype("category")
 

@@ -62,6 +62,12 @@ class Encoded:
         codes[constant] = 0
         return replace(self.dataset, codes=codes, n_states=np.where(aside, 1, n_states))
 
+    def as_arguments(self, labels: Sequence[Label], categories: Any) -> tuple[Any, Any]:
+        """Return the ``categories`` and ``continuous`` that read these columns alike under other labels."""
+        if isinstance(categories, Mapping):
+            categories = {new: categories[old] for old, new in zip(self.labels, labels) if old in categories}
+        return categories, self.dataset.is_continuous
+
     def check_states(self, columns: Array) -> None:
         """Refuse identifiers among ``columns`` that are too fine to be counted."""
         if too_fine := [self.labels[j] for j in np.flatnonzero(columns & (self.dataset.n_states > MAX_STATES))]:

@@ -16,7 +16,7 @@ from .._utils._checks import check_effort, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, is_frame
-from ..data._encoding import encode
+from ..data._encoding import Encoded, encode
 from ..learning._knowledge import Knowledge, resolve
 from ..learning._problem import Problem
 from ..network._network import BayesianNetwork
@@ -32,7 +32,7 @@ def _as_array(states: tuple[Any, ...]) -> Array:
 
 
 class TableEstimator(BaseEstimator):
-    """An estimator of tables of discrete variables."""
+    """An estimator of tables."""
 
     _variables: tuple[Label, ...]
 
@@ -88,7 +88,8 @@ class DensityMixin:
         """Return the log-probability of each row under the fitted network.
 
         Missing values and labels that training never saw are summed out, so the result is finite.
-        Only fractions in a column that had none are an error, since that table was not binned.
+        Only fractions in a discrete column that had none are an error. With continuous columns
+        the result is a log-density, in their units.
 
         Parameters
         ----------
@@ -145,16 +146,13 @@ class CarrierMixin:
         encoded = dataclasses.replace(problem.data, labels=column_labels(table))
         if type(table) is not type(given) and not isinstance(given, np.ndarray):
             # set_output converted the frame, perhaps with its values, and will do so again at score time.
-            categories = self.categories
-            if isinstance(categories, Mapping):
-                renamed = dict(zip(problem.data.labels, encoded.labels))
-                categories = {renamed[label]: states for label, states in categories.items()}
-            encoded = encode(table, categories)
+            encoded = encode(table, *problem.data.as_arguments(encoded.labels, self.categories))
         return Carrier(table, encoded, problem.constraints, type(self).__name__, **self._graph_to_send())
 
 
 class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     categories: Any
+    continuous: Any
     knowledge: Knowledge | None
     n_jobs: int | None
     verbose: int
@@ -165,6 +163,9 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
         require(is_auto(self.categories) or is_listed, "categories", "'auto', a list or a dict", self.categories)
         is_knowledge = self.knowledge is None or isinstance(self.knowledge, Knowledge)
         require(is_knowledge, "knowledge", "a Knowledge or None", self.knowledge)
+
+    def _check_problem(self, problem: Problem) -> None:
+        problem.check_required(getattr(self, "max_parents", None))
 
     def _binding_knowledge(self) -> list[Knowledge]:
         return [] if self.knowledge is None else [self.knowledge]
@@ -183,7 +184,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            An array, a list of rows, or a pandas, polars or Arrow frame of discrete values.
+            An array, a list of rows, or a pandas, polars or Arrow frame.
         y : ignored
 
         Returns
@@ -214,22 +215,34 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
         self._check_parameters()
         arrival = X if isinstance(X, Carrier) else None
         table = as_table(X if arrival is None else arrival.table)
-        data = arrival.encoded if arrival is not None and is_auto(self.categories) else encode(table, self.categories)
+        data = self._encode(table, arrival)
         problem = Problem(
             data, resolve(self._binding_knowledge(), data.labels, None if arrival is None else arrival.constraints)
         )
-        problem.check_required(getattr(self, "max_parents", None))
+        self._check_problem(problem)
         if arrival is None:
-            problem.warn_of_isolated_columns()
+            problem.warn_of_odd_columns()
             arrival = Carrier(table, data, problem.constraints, type(self).__name__)
         with self._all_or_nothing():
             self._remember_problem(table, problem)
             self._learn(problem, arrival)
         return table, problem
 
+    def _encode(self, table: Any, arrival: Carrier | None) -> Encoded:
+        """A parameter left at its default takes what an earlier step decided."""
+        if arrival is None:
+            return encode(table, self.categories, self.continuous)
+        if is_auto(self.categories) and self.continuous is None:
+            return arrival.encoded
+        continuous = self.continuous
+        if continuous is None and arrival.encoded.dataset.continuous:
+            continuous = arrival.encoded.dataset.is_continuous
+        return encode(table, self.categories, continuous)
+
     def _remember_problem(self, table: Any, problem: Problem) -> None:
         self._remember_columns(table)
         self._constraints = problem.constraints
+        self.is_continuous_ = problem.data.dataset.is_continuous
         self.categories_ = [_as_array(states) for states in problem.data.states]
 
     def _warn_unused(self, arrival: Carrier, reason: str) -> None:

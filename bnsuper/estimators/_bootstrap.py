@@ -8,16 +8,34 @@ from .._graphs._dag import to_adjacency
 from .._utils._checks import check_effort, check_integer, check_number, check_seed, require
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array
-from ..data._columns import as_table
+from ..data._columns import as_table, column_labels
 from ..data._dataset import Dataset
+from ..data._encoding import encode
 from ..learning._consensus import consensus, count_votes
 from ..learning._stages import draw_seed
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..parameters._completions import fit_with_gaps
-from ._base import DensityMixin
+from ._base import DensityMixin, StructureLearner
 from ._search import Search
 from ._wrapper import Wrapper
+
+
+def _with_continuous(estimator: Any, continuous: Any) -> Any:
+    """Copy an estimator, and give its steps of ours the argument, unless that is None."""
+    estimator = clone(estimator)
+    for step in steps_of(estimator) if continuous is not None else ():
+        for learner in steps_of(getattr(step, "estimator", step)):  # inside a grid search too
+            if isinstance(learner, StructureLearner):
+                learner.set_params(continuous=continuous)
+    return estimator
+
+
+def _encode_like(table: Any, network: Labelled, is_continuous: Array) -> Dataset:
+    columns = zip(column_labels(table), network.states.values(), is_continuous)
+    return encode(
+        table, {label: states for label, states, is_measured in columns if not is_measured}, is_continuous
+    ).dataset
 
 
 class BootstrapConsensus(DensityMixin, Wrapper):
@@ -32,6 +50,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         The number of refits.
     threshold : float, default=0.5
         The least strength of an edge of the consensus, in (0, 1].
+    continuous : "auto", None or list, default=None
+        As for the searches. None leaves it to ``estimator``.
     random_state : int, RandomState or None, default=None
         Seeds the resamples. None acts as a fixed seed.
     n_jobs : int or None, default=None
@@ -51,6 +71,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         Entry ``[i, j]`` means i → j.
     edges_ : list of pairs
         The (parent, child) pairs, as labels.
+    is_continuous_ : ndarray of bool, shape (n_variables,)
+        Which variables are continuous.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -71,6 +93,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         *,
         n_resamples: int = 100,
         threshold: float = 0.5,
+        continuous: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -78,6 +101,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         self.estimator = estimator
         self.n_resamples = n_resamples
         self.threshold = threshold
+        self.continuous = continuous
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -104,21 +128,27 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         table = as_table(X)
         with self._all_or_nothing():
             # A fit on all rows gives the variables, and any preprocessing, that the consensus uses.
-            *self._preprocessing, search = steps_of(clone(estimator).fit(table))
+            *self._preprocessing, search = steps_of(_with_continuous(estimator, self.continuous).fit(table))
             require(isinstance(search, Search), "estimator", expected, estimator)
             self._search = search
             self._remember_columns(table)
+            # A resample has fewer distinct values, and must not read a column as another kind for that.
+            self.is_continuous_ = search.is_continuous_
+            alike = _with_continuous(estimator, self.is_continuous_)
             core, seed = search.network_._core, draw_seed(self.random_state)
-            votes = count_votes(clone(estimator), table, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
+            votes = count_votes(alike, table, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
-            completed = Dataset(self._codes_for(search.network_, table), core.model.n_states)
+            completed = _encode_like(self._preprocessed(table), core, self.is_continuous_)
             model = fit_with_gaps(dag, completed, core.labels, search.equivalent_sample_size)
             self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model))
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges
         return self
 
-    def _codes_for(self, network: BayesianNetwork, X: Any) -> Array:
+    def _preprocessed(self, X: Any) -> Any:
         table = self._check_columns(X)
         for step in self._preprocessing:
             table = step.transform(table)
-        return self._search._codes_for(network, table)
+        return table
+
+    def _codes_for(self, network: BayesianNetwork, X: Any) -> Array:
+        return self._search._codes_for(network, self._preprocessed(X))

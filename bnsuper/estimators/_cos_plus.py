@@ -75,6 +75,7 @@ class COSPlus(Search):
         max_parents: int | None = None,
         random_state: Any = None,
         categories: Any = "auto",
+        continuous: Any = None,
         knowledge: Knowledge | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -94,6 +95,7 @@ class COSPlus(Search):
         self.max_parents = max_parents
         self.random_state = random_state
         self.categories = categories
+        self.continuous = continuous
         self.knowledge = knowledge
         self.n_jobs = n_jobs
         self.verbose = verbose

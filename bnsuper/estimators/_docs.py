@@ -12,7 +12,8 @@ alpha : float, default=0.05
 max_conditioning_size : int or None, default=3
     The most variables that a test conditions on. None, no limit, is the paper's setting.
 min_samples_per_cell : float, default=5
-    A test with fewer rows per cell on average is not run, and dependence is assumed.
+    A test with fewer rows per cell, or per parameter of its strata, is not run, and dependence is
+    assumed. Fisher's z, for continuous columns alone, has no cells.
 degrees_of_freedom : {"adjusted", "effective"}, default="adjusted"
     Those of the G² test leave out empty rows and columns, or else all empty cells. The latter is
     the paper's setting, and keeps more edges where tables are sparse.
@@ -29,8 +30,8 @@ max_time : float or None, default=60.0
     Seconds for the exact stage. When they run out, the result is the best DAG found, with a
     ``ConvergenceWarning``.""",
     "search_parameters": """\
-criterion : {"bic", "aic", "bdeu", "k2"}, default="bic"
-    The score to maximise.
+criterion : {"bic", "aic", "bdeu", "k2", "bge"}, default="bic"
+    The score to maximise. BDeu and K2 need discrete columns, and BGe continuous ones.
 equivalent_sample_size : float, default=1.0
     The weight of the BDeu prior, in that criterion and in the tables of ``network_``.
 max_parents : int or None, default=None
@@ -41,6 +42,10 @@ random_state : int, RandomState or None, default=None
 categories : "auto", list or dict, default="auto"
     The states of each column: those that occur, a list for every column, or a dict of lists for
     some columns.
+continuous : "auto", None or list, default=None
+    The continuous columns, as labels, positions or a mask. ``"auto"`` takes the numeric ones with
+    over 20 distinct values, or with fractions and over 2. None does so only in a table that holds
+    fractions, and follows any earlier step of a Pipeline.
 knowledge : Knowledge or None, default=None
     Edges that must or must not be there. It also binds every later step of a Pipeline.
 n_jobs : int or None, default=None
@@ -61,7 +66,9 @@ superstructure_ : ndarray of bool, shape (n_features, n_features), or None
     The super-structure that was searched, or None if there was none.""",
     "common_attributes": """\
 categories_ : list of ndarray
-    The states of each column.
+    The states of each column; none for a continuous one.
+is_continuous_ : ndarray of bool, shape (n_features,)
+    Which columns were read as continuous.
 n_features_in_ : int
     The number of columns.
 feature_names_in_ : ndarray of str

@@ -1,6 +1,5 @@
 """The super-structure learner."""
 
-import dataclasses
 from os import PathLike
 from typing import Any
 
@@ -39,7 +38,7 @@ class _DeferredNetwork:
     """The network behind ``score``. Most fits only feed a Pipeline, so it is learned when first needed."""
 
     def __init__(self, problem: Problem, skeleton: Array, n_jobs: int | None) -> None:
-        self._content: BayesianNetwork | tuple[Problem, Array, int | None] = problem, skeleton.copy(), n_jobs
+        self._content: BayesianNetwork | tuple[Problem, Array, int | None] = problem.detached(), skeleton.copy(), n_jobs
 
     def network(self) -> BayesianNetwork:
         content = self._content
@@ -99,6 +98,7 @@ class MMPCSuperstructure(StructureLearner):
         symmetry: str = "and",
         max_degree: int | None = None,
         categories: Any = "auto",
+        continuous: Any = None,
         knowledge: Knowledge | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -110,6 +110,7 @@ class MMPCSuperstructure(StructureLearner):
         self.symmetry = symmetry
         self.max_degree = max_degree
         self.categories = categories
+        self.continuous = continuous
         self.knowledge = knowledge
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -125,7 +126,7 @@ class MMPCSuperstructure(StructureLearner):
         self.superstructure_, log_p, self.n_tests_ = find_superstructure(problem, settings, mmpc_options(self))
         self.pvalues_ = np.exp(log_p, out=log_p)
         self.edges_ = labelled_edges(np.triu(self.superstructure_), problem.data.labels)
-        self._deferred = _DeferredNetwork(dataclasses.replace(problem), self.superstructure_, self.n_jobs)
+        self._deferred = _DeferredNetwork(problem, self.superstructure_, self.n_jobs)
 
     def plot(self, path: str | PathLike[str] | None = None) -> Drawing:
         """Draw the super-structure with Graphviz, which comes with the ``plot`` extra.

@@ -32,6 +32,10 @@ class Search(StructureLearner):
         check_integer("max_parents", self.max_parents, 0, or_none=True)
         check_seed(self.random_state)
 
+    def _check_problem(self, problem: Problem) -> None:
+        super()._check_problem(problem)
+        self._settings().criterion.check(problem.data.dataset, problem.data.labels)
+
     def _binding_knowledge(self) -> list[Knowledge]:
         """Add that of nested estimators, which count as earlier steps."""
         found = super()._binding_knowledge()

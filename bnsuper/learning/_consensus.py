@@ -81,7 +81,10 @@ def _orient(votes: dict[Edge, int], directed: Counter[Edge], network: Labelled, 
     for v, parents in enumerate(orient(len(labels), settled, unsettled)):
         allowed = [u for u in parents if forbidden is None or not forbidden[u, v]]
         kept = sorted(allowed, key=lambda u: (u not in required[v], -votes.get((u, v), 0) - votes.get((v, u), 0)))
-        while math.prod(n_states[u] for u in (*kept, v)) > MAX_TABLE_CELLS:
+        while (
+            math.prod(n_states[u] for u in (*kept, v) if network.states[labels[u]] or network.states[labels[v]])
+            > MAX_TABLE_CELLS
+        ):
             kept.pop()
         dag.append(tuple(sorted(kept)))
         dropped += [(labels[u], labels[v]) for u in parents if u not in kept]

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._graphs._dag import lightest_forest, to_skeleton
 from .._utils._typing import Dag
+from ..independence._choice import choose_test
 from ..parameters._completions import Completions
-from ..scores._criteria import Criterion, bic_penalty
-from ..scores._likelihood import PenalisedLikelihood
+from ..scores._criteria import Criterion, bic_penalty, penalised_likelihood
 from ..scores._score import Score
 from ..search._space import Result, Space
 from ..search.local._hill_climbing import plain_climb
@@ -24,11 +24,11 @@ _SETTLED = 1e-3  # EM stops when the score changes by less than this share
 def _strongest_pairs(observed: Statistics, space: Space) -> Dag:
     """Return a forest of the clearest dependences, each tested on the rows that know both its ends."""
     log_p, n_varying = (
-        marginal_log_p(observed.indexed, to_skeleton(space.allowed)),
+        marginal_log_p(choose_test(observed), to_skeleton(space.allowed)),
         (observed.dataset.n_states > 1).sum(),
     )
     is_clear = (log_p > -np.inf) & (log_p < math.log(_FOREST_ALPHA / n_varying**2))
-    return lightest_forest(np.where(is_clear, log_p, np.inf), np.count_nonzero(observed.dataset.codes < 0, axis=1))
+    return lightest_forest(np.where(is_clear, log_p, np.inf), np.count_nonzero(observed.indexed.codes < 0, axis=1))
 
 
 def structural_em(
@@ -46,7 +46,7 @@ def structural_em(
     completions.settle(_strongest_pairs(observed, space), most_steps=0)
     penalty, greedy = bic_penalty(observed) * completions.known_share**2, start
     for _ in range(_WARM_UPS):
-        greedy = plain_climb(PenalisedLikelihood(Statistics(completions.dataset()), penalty, n_threads), space, greedy)
+        greedy = plain_climb(penalised_likelihood(Statistics(completions.dataset()), penalty, n_threads), space, greedy)
         completions.settle(greedy, most_steps=1)
     dag, score, n_steps = start, -math.inf, 0
     while True:

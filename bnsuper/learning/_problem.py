@@ -1,6 +1,6 @@
 """One table and the knowledge that binds it, made ready for the searches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from .._graphs._dag import has_edges, nearest_order, to_adjacency, to_skeleton, 
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
 from ..data._encoding import Encoded
+from ..data._measurements import Measurements
 from ..inference._model import table_sizes
 from ..search._space import Space
 from ..stats._statistics import Statistics
@@ -29,6 +30,13 @@ class Problem:
     def statistics(self) -> Statistics:
         return Statistics(self.data.without(self.aside))
 
+    def detached(self) -> "Problem":
+        """Return the problem without its summaries, and with no view of the user's table."""
+        dataset = self.data.dataset
+        if dataset.measurements is not None and not dataset.measurements.values.flags.owndata:
+            dataset = replace(dataset, measurements=Measurements(dataset.measurements.values.copy()))
+        return Problem(replace(self.data, dataset=dataset), self.constraints)
+
     def check_required(self, max_parents: int | None) -> None:
         labels, required = self.data.labels, self.constraints.required
         if not any(required):
@@ -41,17 +49,29 @@ class Problem:
                     f"{max_parents}: {edges}."
                 )
         self.data.check_states(~self.aside)
-        table_sizes(required, self.data.dataset.n_states.tolist(), labels)
+        is_continuous = self.data.dataset.is_continuous
+        strata = [
+            tuple(u for u in parents if not (is_continuous[u] and is_continuous[v]))
+            for v, parents in enumerate(required)
+        ]
+        table_sizes(strata, self.data.dataset.n_states.tolist(), labels)
 
-    def warn_of_isolated_columns(self) -> None:
+    def warn_of_odd_columns(self) -> None:
         labels = self.data.labels
+        for remark in self.data.remarks:
+            warn(remark)
         if identifiers := [labels[j] for j in np.flatnonzero(self.aside)]:
             warn(
                 f"These columns look like identifiers, with a distinct value in most rows, and get no edges: "
-                f"{listing(identifiers)}. Drop them, or bin them if they are measurements."
+                f"{listing(identifiers)}. Drop them, or list them in continuous if they are measurements."
             )
-        columns = zip(labels, self.data.states, has_edges(self.constraints.required))
-        if empty := [label for label, states, is_required in columns if not states and not is_required]:
+        dataset, is_empty = self.data.dataset, [not states for states in self.data.states]
+        for column, variable in enumerate(dataset.continuous):
+            is_empty[variable] = (
+                dataset.n_states[variable] == 1 and np.isnan(self.statistics.measurements.values[column]).all()
+            )
+        columns = zip(labels, is_empty, has_edges(self.constraints.required))
+        if empty := [label for label, is_empty, is_required in columns if is_empty and not is_required]:
             warn(f"These columns have no known value, and get no edges: {listing(empty)}.")
 
     def add_required(self, skeleton: Array) -> Array:

@@ -15,7 +15,7 @@ from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from .._utils._warnings import warn
 from ..data._dataset import Dataset
-from ..independence._g2 import make_g2_rule
+from ..independence._choice import choose_test
 from ..network._labelled import Labelled
 from ..parameters._completions import Completions
 from ..parameters._tables import fit_model
@@ -57,7 +57,7 @@ class Outcome(NamedTuple):
 
     @property
     def score(self) -> float:
-        return self.scorer.score_dag(self.result.dag) + self.offset
+        return self.scorer.score_dag(self.result.dag) + self.scorer.offset + self.offset
 
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
@@ -72,11 +72,10 @@ def draw_seed(random_state: Any) -> int:
 
 def find_superstructure(problem: Problem, settings: Settings, options: MMPCOptions) -> Superstructure:
     found = mmpc(
-        problem.statistics.indexed,
+        choose_test(problem.statistics, options.min_samples_per_cell, options.degrees_of_freedom),
         to_skeleton(problem.space(None, None).allowed),
         alpha=options.alpha,
         max_conditioning_size=options.max_conditioning_size,
-        test=make_g2_rule(options.min_samples_per_cell, options.degrees_of_freedom),
         symmetry=options.symmetry,
         n_jobs=settings.n_jobs,
         verbose=settings.verbose,
@@ -102,7 +101,7 @@ def optimise(
     observed, criterion, n_threads = problem.statistics, settings.criterion, count_threads(settings.n_jobs)
     space, completed = problem.space(skeleton, settings.max_parents), problem.data.dataset
     start = None if start is None else problem.admissible(start)
-    if observed.indexed.has_missing.any():
+    if observed.dataset.has_missing.any():
         completions = Completions(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
         result, scorer = structural_em(
             observed,

@@ -10,15 +10,19 @@ from .._graphs._arguments import as_adjacency, as_cpdag, as_dag, common_labels, 
 from .._graphs._dag import has_edges, to_skeleton
 from .._utils._checks import check_equivalent_sample_size, check_option
 from .._utils._typing import Label
-from .._utils._warnings import listing
+from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, select_columns
-from ..data._encoding import encode
-from ..independence._g2 import DEGREES_OF_FREEDOM, run_test
+from ..data._encoding import Encoded, encode
+from ..data._kinds import read_continuous_argument
+from ..independence._choice import choose_test
+from ..independence._g2 import DEGREES_OF_FREEDOM, G2
+from ..independence._test import Test
 from ..scores._criteria import CRITERIA, Criterion
 from ..stats._statistics import Statistics
 
 __all__ = [
     "g2_test",
+    "independence_test",
     "network_score",
     "structural_error_ratio",
     "structural_hamming_distance",
@@ -31,7 +35,7 @@ class _SuperstructureErrors(NamedTuple):
     extra: int
 
 
-class _G2Result(NamedTuple):
+class _TestResult(NamedTuple):
     statistic: float
     df: int
     pvalue: float
@@ -124,7 +128,13 @@ def superstructure_errors(true: Any, superstructure: Any) -> _SuperstructureErro
 
 
 def network_score(
-    graph: Any, X: Any, *, criterion: str = "bic", equivalent_sample_size: float = 1.0, categories: Any = "auto"
+    graph: Any,
+    X: Any,
+    *,
+    criterion: str = "bic",
+    equivalent_sample_size: float = 1.0,
+    categories: Any = "auto",
+    continuous: Any = None,
 ) -> float:
     """Score a DAG on a table, as the searches do for ``network_score_``.
 
@@ -134,11 +144,12 @@ def network_score(
         A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
     X : table of shape (n_samples, n_features)
         It may have no missing value.
-    criterion : {"bic", "aic", "bdeu", "k2"}, default="bic"
+    criterion : {"bic", "aic", "bdeu", "k2", "bge"}, default="bic"
     equivalent_sample_size : float, default=1.0
         The weight of the BDeu prior.
     categories : "auto", list or dict, default="auto"
-        The states of the columns, as for the estimators.
+    continuous : "auto", None or list, default=None
+        The states and kinds of the columns, as for the estimators.
 
     Returns
     -------
@@ -155,9 +166,11 @@ def network_score(
     """
     check_option("criterion", criterion, CRITERIA)
     check_equivalent_sample_size(equivalent_sample_size)
-    data = encode(as_table(X), categories)
+    data = encode(as_table(X), categories, continuous)
+    for remark in data.remarks:
+        warn(remark)
     dag = as_dag(graph, data.labels, "graph")
-    if incomplete := [data.labels[j] for j in np.flatnonzero(data.dataset.codes.min(axis=1) < 0)]:
+    if incomplete := [data.labels[j] for j in np.flatnonzero(data.dataset.has_missing)]:
         raise ValueError(
             f"A criterion needs complete data, but these columns have missing values: {listing(incomplete)}. "
             "Fill them first, or compare networks by log_prob."
@@ -165,12 +178,14 @@ def network_score(
     isolated = ~has_edges(dag)
     data.check_states(~isolated)
     measure, aside = Criterion(criterion, equivalent_sample_size), isolated & data.is_identifier
-    return measure.on(Statistics(data.without(aside))).score_dag(dag) + measure.score_alone(data.dataset, aside)
+    measure.check(data.dataset, data.labels)
+    scorer = measure.on(Statistics(data.without(aside)))
+    return scorer.score_dag(dag) + scorer.offset + measure.score_alone(data.dataset, aside)
 
 
 def g2_test(
     X: Any, x: Label, y: Label, *, given: Iterable[Label] = (), degrees_of_freedom: str = "adjusted"
-) -> _G2Result:
+) -> _TestResult:
     """Test whether two columns are independent given others, as MMPC does.
 
     The test uses the rows in which all these columns are known. With no degree of freedom, the
@@ -198,12 +213,74 @@ def g2_test(
     True
     """
     check_option("degrees_of_freedom", degrees_of_freedom, DEGREES_OF_FREEDOM)
+    data = _read_tested(X, x, y, given, None)
+    if measured := [data.labels[j] for j in data.dataset.continuous]:
+        raise ValueError(
+            f"G² needs discrete columns, but these are continuous: {listing(measured)}. Use independence_test."
+        )
+    return _run(G2(Statistics(data.dataset), 0, degrees_of_freedom))
+
+
+def independence_test(
+    X: Any, x: Label, y: Label, *, given: Iterable[Label] = (), continuous: Any = "auto"
+) -> _TestResult:
+    """Test whether two columns of any kind are independent given others, as MMPC does.
+
+    It is Fisher's z if all are continuous, and G² if ``x`` and ``y`` are discrete, with continuous
+    conditions in bins. Otherwise it is the likelihood ratio of the regressions of a continuous one
+    with and without the other. It uses the rows in which all these columns are known.
+
+    Parameters
+    ----------
+    X : table of shape (n_samples, n_features)
+    x, y : label
+    given : list of labels, default=()
+    continuous : "auto", None or list, default="auto"
+        The continuous columns of ``X``, as for the estimators.
+
+    Returns
+    -------
+    named tuple
+        ``statistic``, ``df`` and ``pvalue``. Fisher's z has the sign of the partial correlation,
+        and its square has one degree of freedom.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bnsuper.metrics import independence_test
+    >>> wine = load_wine(as_frame=True).frame
+    >>> independence_test(wine, "alcohol", "proline").pvalue < 0.001
+    True
+    >>> independence_test(wine, "alcohol", "proline", given=["target"]).pvalue < 0.001
+    False
+    """
+    data = _read_tested(X, x, y, given, continuous)
+    dataset = data.dataset
+    if dataset.measurements is not None and dataset.is_continuous.all() and dataset.has_missing.any():
+        values = dataset.measurements.values
+        if (known := ~np.isnan(values).any(axis=0)).any():
+            dataset = encode(values[:, known].T, continuous=dataset.is_continuous).dataset
+    return _run(choose_test(Statistics(dataset), 0))
+
+
+def _read_tested(X: Any, x: Label, y: Label, given: Any, continuous: Any) -> Encoded:
     table = as_table(X)
-    names = [x, y, *([given] if isinstance(given, str) or not np.iterable(given) else given)]
+    names, labels = (
+        [x, y, *([given] if isinstance(given, str) or not np.iterable(given) else given)],
+        column_labels(table),
+    )
     if len(set(names)) < len(names):
         raise ValueError(f"x, y and given must be different columns, got {listing(names)}.")
-    data = encode(select_columns(table, positions_of(names, column_labels(table), "The test")))
+    positions = positions_of(names, labels, "The test")
+    if continuous is not None and not (isinstance(continuous, str) and continuous == "auto"):
+        continuous = read_continuous_argument(continuous, labels)[positions]
+    data = encode(select_columns(table, positions), continuous=continuous)
     data.check_states(np.ones(len(names), np.bool_))
-    counted = Statistics(data.dataset).indexed
-    statistic, freedom, log_p = run_test(counted, 0, 1, range(2, len(names)), degrees_of_freedom)
-    return _G2Result(statistic, freedom, math.exp(log_p))
+    return data
+
+
+def _run(test: Test) -> _TestResult:
+    statistic, freedom, log_p = test.run(0, 1, range(2, len(test.n_states)))
+    if log_p == -math.inf:
+        raise ValueError("Too few rows know all these columns for the test.")
+    return _TestResult(statistic, freedom, math.exp(log_p))

@@ -1,17 +1,21 @@
 """The criteria, by name."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .._utils._typing import Array
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing
 from ..data._dataset import Dataset
 from ..stats._statistics import Statistics
+from ._bge import BGe
 from ._compiled import CompiledScore
 from ._dirichlet import Dirichlet
+from ._gaussian import GaussianLikelihood
 from ._likelihood import PenalisedLikelihood
+from ._mixed import MixedScore
 
 
 class Criterion(NamedTuple):
@@ -28,14 +32,32 @@ class Criterion(NamedTuple):
         alone = Statistics(Dataset(dataset.codes[columns], dataset.n_states[columns]))
         return self.on(alone).score_dag([()] * int(np.count_nonzero(columns)))
 
+    def check(self, dataset: Dataset, labels: Sequence[Label]) -> None:
+        """Refuse columns of a kind that the criterion cannot score."""
+        if self.name in _ONE_KIND and (misfits := np.flatnonzero(dataset.is_continuous != _ONE_KIND[self.name])).size:
+            kind, other = ("discrete", "continuous")[:: -1 if _ONE_KIND[self.name] else 1]
+            raise ValueError(
+                f"criterion={self.name!r} needs {kind} columns, but these are {other}: "
+                f"{listing(labels[j] for j in misfits)}. Use criterion='bic', which takes both kinds."
+            )
+
 
 def bic_penalty(statistics: Statistics) -> float:
     return math.log(statistics.dataset.n_rows) / 2
 
 
+def penalised_likelihood(statistics: Statistics, penalty: float, n_threads: int) -> CompiledScore:
+    if statistics.dataset.is_continuous.all():
+        return GaussianLikelihood(statistics, penalty, n_threads)
+    counted = PenalisedLikelihood(statistics, penalty, n_threads)
+    return MixedScore(counted, penalty) if statistics.dataset.continuous else counted
+
+
 CRITERIA: dict[str, Callable[[Statistics, Criterion, int], CompiledScore]] = {
-    "bic": lambda data, _, n_threads: PenalisedLikelihood(data, bic_penalty(data), n_threads),
-    "aic": lambda data, _, n_threads: PenalisedLikelihood(data, 1.0, n_threads),
+    "bic": lambda data, _, n_threads: penalised_likelihood(data, bic_penalty(data), n_threads),
+    "aic": lambda data, _, n_threads: penalised_likelihood(data, 1.0, n_threads),
     "bdeu": lambda data, criterion, n_threads: Dirichlet(data, criterion.equivalent_sample_size, 0, n_threads),
     "k2": lambda data, _, n_threads: Dirichlet(data, 0, 1, n_threads),
+    "bge": lambda data, _, n_threads: BGe(data, n_threads),
 }
+_ONE_KIND = {"bdeu": False, "k2": False, "bge": True}  # whether that kind is continuous

@@ -13,18 +13,18 @@ from ._kernels import score_batch
 from ._score import Families
 
 
-class _State(NamedTuple):
+class LikelihoodState(NamedTuple):
     data: Indexed
     work: Workspace
     row_weight: float
     penalty: float
 
 
-score_batch.register(_State)(score_counted)
+score_batch.register(LikelihoodState)(score_counted)
 
 
-@score_extra.register(_State)
-def _score_extra(state: _State, extra: int, n_configurations: float, n_states: int) -> tuple[float, float]:
+@score_extra.register(LikelihoodState)
+def _score_extra(state: LikelihoodState, extra: int, n_configurations: float, n_states: int) -> tuple[float, float]:
     sums = tally(state.data, state.work, extra, NLogN(state.data.n_log_n))
     penalty = state.penalty * n_configurations * (n_states - 1)
     return state.row_weight * (sums.xyz - sums.yz) - penalty, state.row_weight * sums.yz
@@ -37,8 +37,10 @@ class PenalisedLikelihood(CountedScore):
         super().__init__(statistics, n_threads)
         self.penalty = penalty + statistics.indexed.rounder - statistics.indexed.rounder
 
-    def make_state(self) -> _State:
-        return _State(self.statistics.indexed, make_workspace(self.statistics.indexed), self.row_weight, self.penalty)
+    def make_state(self) -> LikelihoodState:
+        return LikelihoodState(
+            self.statistics.indexed, make_workspace(self.statistics.indexed), self.row_weight, self.penalty
+        )
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         return best_likelihoods(self, children, parents)

@@ -42,6 +42,8 @@ class Score(Protocol):
     n_rows: int  # that scoring a family reads, which sets its cost
     tolerance: float  # differences below this are rounding, not evidence
     most_parents: int  # that one variable can gain
+    offset = 0.0  # what every DAG scores beyond the sum of its families
+    is_continuous: Array | None = None  # per variable, if any is
     families_per_call: int = 10_000  # about a tenth of a second's worth
 
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:

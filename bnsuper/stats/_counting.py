@@ -155,6 +155,19 @@ def _sort_rows(data: Indexed, work: Workspace) -> None:
     work.status[_N_CELLS] = n_cells
 
 
+@expanded
+def group_rows(data: Indexed, work: Workspace, length: int) -> int:
+    """Sort the rows by ``work.prefix[:length]`` into ``sorted_rows[0]``, and return the number of cells."""
+    work.status[_LENGTH] = length
+    if length:
+        _sort_rows(data, work)
+        return work.status[_N_CELLS]
+    for i in range(data.codes.shape[1]):
+        work.sorted_rows[0, i] = i
+    work.cell_size[0] = data.codes.shape[1]
+    return 1
+
+
 @subkernel
 def set_prefix(data: Indexed, work: Workspace, length: int) -> None:
     """Start a batch on ``work.prefix[:length]``."""

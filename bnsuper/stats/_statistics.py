@@ -2,7 +2,10 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from ..data._dataset import Dataset
+from ..data._measurements import Measurements
 from ._index import Indexed, index_codes
 
 
@@ -12,4 +15,11 @@ class Statistics:
 
     @cached_property
     def indexed(self) -> Indexed:
+        if self.dataset.is_continuous.all():  # only their gaps matter
+            return index_codes(-np.isnan(self.measurements.values).astype(np.int16, order="C"), self.dataset.n_states)
         return index_codes(self.dataset.codes, self.dataset.n_states)
+
+    @property
+    def measurements(self) -> Measurements:
+        assert self.dataset.measurements is not None
+        return self.dataset.measurements

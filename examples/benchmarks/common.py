@@ -8,12 +8,15 @@ import time
 import tracemalloc
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from bnsuper.datasets import fetch_network
 
 EIGHT_NETWORKS = ["alarm", "insurance", "hailfinder", "hepar2", "win95pts", "barley", "andes", "pigs"]
+FIVE_GAUSSIAN = ["ecoli70", "magic-niab", "magic-irri", "arth150", "gauss-100-4"]
 PEER_LIMIT = 40.0  # seconds
 REPEATS, REPEATED_BELOW = 9, 2.0  # seconds
 
@@ -29,6 +32,7 @@ class Benchmark:
         parser.add_argument("--reference", type=Path, help="the reference folder: its sampler and tables are used")
         parser.add_argument("--output", type=Path, default=Path("build/results"), help="folder for the tables")
         options = parser.parse_args()
+        threadpool_limits(1)
         self.seed, self.reference, self._output = options.seed, options.reference, options.output
         self._output.mkdir(parents=True, exist_ok=True)
 
@@ -39,6 +43,14 @@ class Benchmark:
             return runpy.run_path(self.reference / "tools/sample.py")["sample"](name, n_rows, seed).astype("category")
         table = fetch_network(name).sample(n_rows, random_state=seed).sample(frac=1, axis=1, random_state=seed)
         return table.apply(lambda column: column.cat.remove_unused_categories())
+
+    def measurements(self, name: str, n_rows: int = 5000, seed: int | None = None) -> tuple[pd.DataFrame, list[Any]]:
+        """Return a sample with continuous columns from the reference folder's sampler, and its true edges."""
+        if not self.reference:
+            raise SystemExit("This benchmark needs --reference.")
+        draw = runpy.run_path(self.reference / "tools/sample_continuous.py")["sample"]
+        table, edges = draw(name, n_rows, self.seed if seed is None else seed)
+        return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")), edges
 
     def save(self, name: str, rows: Mapping[str, Mapping[str, object]], heading: str = "network") -> None:
         table = pd.DataFrame(rows, dtype=object).T.fillna("").rename_axis(heading)

@@ -23,6 +23,13 @@ def pybnesian_hill_climbing(X: pd.DataFrame) -> Job:
     return lambda: pybnesian.hc(X, bn_type=pybnesian.DiscreteBNType(), score="bic", operators=["arcs"])
 
 
+def pybnesian_on_measurements(X: pd.DataFrame) -> Job:
+    labels = X.select_dtypes("category")
+    X = X.assign(**_without_constants(labels)) if labels.size else X
+    kind = pybnesian.CLGNetworkType() if labels.size else pybnesian.GaussianNetworkType()
+    return lambda: pybnesian.hc(X, bn_type=kind, score="bic", operators=["arcs"])
+
+
 def pybnesian_mmpc(X: pd.DataFrame) -> Job:
     X = _without_constants(X)
     return lambda: pybnesian.MMPC().estimate(pybnesian.MutualInformation(X), alpha=0.05)

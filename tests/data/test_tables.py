@@ -113,9 +113,6 @@ def test_explicit_categories():
     ("table", "message"),
     [
         (X.set_axis(list("abcdea"), axis=1), "Duplicate column labels: 'a'"),
-        (X.assign(x1=X["x1"] + 0.5), "'x1' holds fractional.*KBinsDiscretizer"),
-        (X.to_numpy() + 0.5, "0 holds fractional"),
-        (X.to_numpy() / 3 - 0.5, "0 holds fractional"),
         (X.assign(x1=X["x1"].replace(0, np.inf)), "'x1' contains infinity"),
         (X.assign(x1=["1", *X["x1"][1:]]), "'x1' holds both 1 and '1'"),
         (X.assign(x1=[[1]] * len(X)), "'x1' holds values that cannot be states"),

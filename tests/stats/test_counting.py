@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2
 
-from bnsuper.independence._g2 import _log_p_value, run_test
+from bnsuper.independence._chi_squared import log_p_value
+from bnsuper.independence._g2 import G2
 from bnsuper.scores._criteria import Criterion
 from bnsuper.scores._score import Batches, pad_parents
 from tests import naive
@@ -25,10 +26,6 @@ def each_path(X, n_copies=1):
     for statistics, forced in zip(paths, PATHS.values()):
         statistics.indexed = statistics.indexed._replace(**forced)
     return paths
-
-
-def tables_of(X):
-    return [statistics.indexed for statistics in each_path(X)]
 
 
 @given(rngs, criteria, st.sampled_from([1, 4]))
@@ -55,15 +52,15 @@ def test_every_path_tests_as_naive_counts_do(rng, missing_share, kind):
     X[rng.random(X.shape) < missing_share * (rng.random(5) < 0.6)] = -1
     x, y, *conditions = rng.permutation(5)[: rng.integers(2, 6)].tolist()
     expected, freedom, _ = naive.g2(X.tolist(), x, y, conditions, kind)
-    for table in tables_of(X):
-        assert run_test(table, x, y, conditions, kind)[:2] == (pytest.approx(expected, abs=1e-7), freedom)
+    for statistics in each_path(X):
+        assert G2(statistics, 0, kind).run(x, y, conditions)[:2] == (pytest.approx(expected, abs=1e-7), freedom)
 
 
 @given(rngs)
 def test_columns_with_too_many_states_for_bit_rows(rng):
     X = random_table(rng, 3, 900, most_states=400)
     expected, freedom, _ = naive.g2(X.tolist(), 0, 1, [2], "adjusted")
-    assert run_test(tables_of(X)[0], 0, 1, [2], "adjusted")[:2] == (pytest.approx(expected, abs=1e-6), freedom)
+    assert G2(statistics_of(X), 0, "adjusted").run(0, 1, [2])[:2] == (pytest.approx(expected, abs=1e-6), freedom)
 
 
 @given(rngs, criteria)
@@ -83,7 +80,7 @@ def test_score_without_parents(rng, criterion):
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 7, 30, 79, 80, 81, 1001, 50_000])
 def test_p_values(freedom):
-    log_p = _log_p_value.py_func
+    log_p = log_p_value.py_func
     for statistic in [*np.geomspace(1e-6, 1200, 60), freedom - 1e-3, freedom, 1.1 * freedom, 79.9, 80.1]:
         assert log_p(statistic, freedom) == pytest.approx(chi2.logsf(statistic, freedom), rel=1e-8, abs=1e-9)
     assert -math.inf < log_p(2e6, freedom) < log_p(1e6, freedom) < -1e5

@@ -15,6 +15,7 @@ from ..._utils._limits import MAX_DP_BYTES
 from ..._utils._typing import Array, Dag
 from ...scores._score import Score, pad_parents
 from .._space import Result, Space
+from .._ties import settle_ties
 from ..candidates._candidates import Candidates
 from ..candidates._enumeration import enumerate_candidates
 from ..candidates._salvage import salvage
@@ -128,4 +129,6 @@ def solve(
     progress.advance(0, incumbent=score, bound=score + gap, gap=gap)
     if not all(part.is_finished for part in parts):
         stopped_by = "time" if budget.out_of_time() else stopped_by or "work"
-    return Result(candidates.to_dag(choice), gap, stopped_by is None and solver != "order", stopped_by)
+    return Result(
+        settle_ties(scorer, space, candidates.to_dag(choice)), gap, stopped_by is None and solver != "order", stopped_by
+    )

@@ -156,8 +156,15 @@ class _Search:
         return move
 
     def climb(self) -> None:
-        while self.step(self.climber.scorer.tolerance):
-            pass
+        climber, misleading = self.climber, []
+        score = climber.score
+        while move := self.step(climber.scorer.tolerance):
+            # Near-copies among continuous columns can make a gain of rounding errors, both ways round.
+            if climber.scorer.is_continuous is not None and score >= (score := climber.score):
+                climber.freeze(move[1:], True)
+                misleading.append(move[1:])
+        for pair in misleading:
+            climber.freeze(pair, False)
 
     def wander(self, tabu_size: int) -> None:
         """Leave a local optimum without undoing recent moves, until ``tabu_size`` steps bring nothing."""

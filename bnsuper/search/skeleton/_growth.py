@@ -5,14 +5,13 @@ gave it. A new member of PC then needs only the subsets that hold it, and when a
 the variables whose witness relied on it are tested afresh.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime._jit import expanded, kernel, subkernel
+from ..._runtime._jit import expanded, generic_kernel, kernel, subkernel
 from ..._utils._typing import Array
-from ...independence._g2 import LOG_P, G2Rule, run_tests
-from ...stats._index import Indexed, Workspace
+from ...independence._test import LOG_P, run_tests
 
 OUT, OPEN, MEMBER = range(3)
 
@@ -20,7 +19,8 @@ OUT, OPEN, MEMBER = range(3)
 class Rule(NamedTuple):
     log_alpha: float
     max_conditioning_size: int
-    test: G2Rule
+    n_states: Array
+    most_cells: float
 
 
 class Growth(NamedTuple):
@@ -120,13 +120,13 @@ def _next_subset(growth: Growth, n_states: Array, stage: Stage, size: int, most_
 
 
 @expanded
-def _sweep(data: Indexed, work: Workspace, rule: Rule, growth: Growth, target: int, stage: Stage, stop: Array) -> int:
+def _sweep(test: Any, rule: Rule, growth: Growth, target: int, stage: Stage, stop: Array) -> int:
     """Test the pending variables given subsets of PC, smallest first, and return the number of tests."""
     given, pending, batch, log_p = growth.given, growth.pending, growth.batch, growth.log_p
-    most_cells = data.codes.shape[1] / (2 * data.n_states[target] * rule.test.min_samples_per_cell)
+    most_cells = rule.most_cells / (2 * rule.n_states[target])
     n_pending, size, first, n_tests = stage.n_pending, np.int64(stage.n_members > 0), np.bool_(True), 0
     while n_pending and size <= rule.max_conditioning_size and size <= stage.n_members and not stop[0]:
-        if not _next_subset(growth, data.n_states, stage, size, most_cells, first):
+        if not _next_subset(growth, rule.n_states, stage, size, most_cells, first):
             if first:  # larger subsets have more cells still
                 break
             size, first = size + 1, True
@@ -142,25 +142,25 @@ def _sweep(data: Indexed, work: Workspace, rule: Rule, growth: Growth, target: i
                 n_left += 1
                 n_batch += not is_given
         n_pending, tested = n_left, batch[:n_batch]
-        n_tests += run_tests(data, work, target, given[:size], tested, rule.test, growth.results)
+        n_tests += run_tests(test, target, given[:size], tested, growth.results)
         for i in range(n_batch):
             if growth.results[i, LOG_P] > log_p[batch[i]]:
                 log_p[batch[i]], growth.witness[batch[i]] = growth.results[i, LOG_P], witness
     return n_tests
 
 
-@kernel
-def sweep(data: Indexed, work: Workspace, rule: Rule, growth: Growth, target: int, stage: Stage, stop: Array) -> int:
-    return _sweep(data, work, rule, growth, target, stage, stop)
+@generic_kernel
+def sweep(test: Any, rule: Rule, growth: Growth, target: int, stage: Stage, stop: Array) -> int:
+    return _sweep(test, rule, growth, target, stage, stop)
 
 
-@kernel
+@generic_kernel
 def grow(
-    data: Indexed, work: Workspace, rule: Rule, growth: Growth, target: int, n_open: int, pause_at: int, stop: Array
+    test: Any, rule: Rule, growth: Growth, target: int, n_open: int, pause_at: int, stop: Array
 ) -> tuple[int, ...]:
     """Sweep until PC is final or has ``pause_at`` members. Return the number of tests, then the `Stage`."""
     stage, n_tests = Stage(0, n_open, 0, 0, 0), 0
     while stage.n_pending and stage.n_members < pause_at and not stop[0]:
-        n_tests += _sweep(data, work, rule, growth, target, stage, stop)
+        n_tests += _sweep(test, rule, growth, target, stage, stop)
         stage = next_stage(growth, rule.log_alpha, stage)
     return n_tests, stage.n_members, stage.n_pending, stage.n_fixed, stage.position, stage.left

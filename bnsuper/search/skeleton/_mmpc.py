@@ -1,7 +1,7 @@
 """MMPC: Method 2 of Perrier, Imoto and Miyano (2008)."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from ..._graphs._dag import nonzero_pairs
 from ..._runtime._parallel import Shared, Spares, count_workers, find_spares, map_interruptibly
 from ..._runtime._progress import progress_bar
 from ..._utils._typing import Array
-from ...independence._g2 import G2Rule, make_g2_rule
-from ...stats._index import Indexed, Workspace, make_workspace
+from ...independence._test import Test
 from ._growth import MEMBER, OPEN, Growth, Rule, Stage, grow, next_stage, sweep
 
 _TASKS_PER_WORKER = 12
@@ -25,7 +24,7 @@ class Superstructure(NamedTuple):
 
 
 class _Job(NamedTuple):
-    data: Indexed
+    test: Test
     rule: Rule
     joinable: Array
     spares: Spares | None
@@ -37,9 +36,7 @@ def _make_scratch(n_variables: int) -> dict[str, Array]:
     return {"pending": pending, "batch": batch, "given": given, "cursor": cursor, "results": np.empty((n_variables, 3))}
 
 
-def _grow_hub(
-    job: _Job, spares: Spares, work: Workspace, growth: Growth, target: int, stage: Stage, stop: Array
-) -> int:
+def _grow_hub(job: _Job, spares: Spares, work: Any, growth: Growth, target: int, stage: Stage, stop: Array) -> int:
     """Finish a large PC, which can take longer than all the others together.
 
     Within a sweep no variable's tests depend on another's, so idle threads take a share of the variables.
@@ -50,12 +47,12 @@ def _grow_hub(
         own_work, own_growth = tools[member]
         own_growth.pending[: len(variables)] = variables
         share = stage._replace(n_pending=len(variables))
-        n_tests.append(sweep(job.data, own_work, job.rule, own_growth, target, share, stop))
+        n_tests.append(sweep(own_work, job.rule, own_growth, target, share, stop))
 
     while stage.n_pending and not stop[0]:
         n_shares = max(min(spares.count_per_task(), stage.n_pending // _SMALLEST_SHARE), 1)
         while len(tools) < n_shares:
-            tools.append((make_workspace(job.data), growth._replace(**_make_scratch(len(growth.role)))))
+            tools.append((job.test.make_state(), growth._replace(**_make_scratch(len(growth.role)))))
         spares.team.run(sweep_share, (growth.pending[i : stage.n_pending : n_shares] for i in range(n_shares)))
         stage = next_stage(growth, job.rule.log_alpha, stage)
     return sum(n_tests)
@@ -68,12 +65,12 @@ def _grow_all(shared: Shared[_Job], targets: range, stop: Array) -> tuple[Array,
     roles, log_p = joinable * np.int8(OPEN), np.where(joinable, -np.inf, 0.0)
     witness, members = np.zeros((2, n_variables + 1), np.int64)
     marginal, scratch = np.empty(n_variables), _make_scratch(n_variables)
-    work, pause_at, n_tests = make_workspace(job.data), _HUB_SIZE if job.spares else n_variables, 0
+    work, pause_at, n_tests = job.test.make_state(), _HUB_SIZE if job.spares else n_variables, 0
     for i, target in enumerate(targets):
         growth = Growth(roles[i], log_p[i], marginal, witness, members, **scratch)
         (others,) = joinable[i].nonzero()
         witness[:], growth.pending[: len(others)] = 0, others
-        n_run, *stage = grow(job.data, work, job.rule, growth, target, len(others), pause_at, stop)
+        n_run, *stage = grow(work, job.rule, growth, target, len(others), pause_at, stop)
         n_tests += n_run
         if job.spares and (paused := Stage(*stage)).n_pending:
             n_tests += _grow_hub(job, job.spares, work, growth, target, paused, stop)
@@ -83,22 +80,26 @@ def _grow_all(shared: Shared[_Job], targets: range, stop: Array) -> tuple[Array,
 
 
 def mmpc(
-    data: Indexed,
+    test: Test,
     joinable: Array,
     *,
     alpha: float,
     max_conditioning_size: int | None,
-    test: G2Rule,
     symmetry: str,
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> Superstructure:
     """Learn a super-structure among the ``joinable`` pairs, which hold no constant and no loop."""
-    n_variables = len(data.n_states)
+    n_variables = len(joinable)
     largest_set = n_variables if max_conditioning_size is None else min(max_conditioning_size, n_variables)
     n_workers = count_workers(n_jobs)
     n_tasks = min(n_variables, n_workers * _TASKS_PER_WORKER if n_workers > 1 or verbose else 1)
-    job = _Job(data, Rule(math.log(alpha), int(largest_set), test), joinable, find_spares(n_jobs, n_tasks))
+    job = _Job(
+        test,
+        Rule(math.log(alpha), int(largest_set), test.n_states, float(test.most_cells)),
+        joinable,
+        find_spares(n_jobs, n_tasks),
+    )
     targets = [range(i, n_variables, n_tasks) for i in range(n_tasks)]
     chosen, log_p = np.empty(joinable.shape, np.bool_), np.empty(joinable.shape)
     n_tests = 0
@@ -111,10 +112,9 @@ def mmpc(
     return Superstructure(skeleton, np.maximum(log_p, log_p.T), n_tests)
 
 
-def marginal_log_p(data: Indexed, joinable: Array) -> Array:
+def marginal_log_p(test: Test, joinable: Array) -> Array:
     """Test each ``joinable`` pair given nothing. At so small an alpha MMPC does little else."""
-    test = make_g2_rule(5, "adjusted")
-    return mmpc(data, joinable, alpha=1e-300, max_conditioning_size=0, test=test, symmetry="and", n_jobs=1).log_p
+    return mmpc(test, joinable, alpha=1e-300, max_conditioning_size=0, symmetry="and", n_jobs=1).log_p
 
 
 def limit_degree(skeleton: Array, log_p: Array, max_degree: int, protected: Array) -> None:

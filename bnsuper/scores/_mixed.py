@@ -1,0 +1,111 @@
+"""Scores of mixed data. A continuous child is regressed, and a discrete one counted on its parents' bins."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime._jit import expanded, kernel
+from .._utils._limits import MAX_TABLE_CELLS
+from .._utils._typing import Array
+from ..stats._index import Indexed, Workspace
+from ..stats._regression import Regressor, fit_family, highest_log_density, make_regressor, n_parameters
+from ._counted import CountedScore
+from ._gaussian import CEILING_SLACK, ContinuousScore
+from ._kernels import score_batch
+from ._likelihood import LikelihoodState
+from ._score import Families
+
+
+class _State(NamedTuple):
+    counted: LikelihoodState
+    tools: Regressor
+    penalty: float
+    most_parents: int  # continuous ones
+    rounder: float
+
+
+@expanded
+def _list_parents(
+    tools: Regressor, data: Indexed, child: int, parents: Array, toggle: int
+) -> tuple[int, int, float, bool]:
+    """Fill ``family``. Return its length, its continuous members, its strata, and whether it has gained one."""
+    length, is_added = np.int64(0), toggle != child
+    for parent in parents:
+        if parent < 0:
+            break
+        tools.family[length] = parent
+        length, is_added = length + (parent != toggle), is_added and parent != toggle
+    tools.family[length] = toggle
+    length, k, n_strata = length + is_added, 0, 1.0
+    for parent in tools.family[:length]:
+        k += tools.column_of[parent] >= 0
+        n_strata *= data.n_states[parent] if tools.column_of[parent] < 0 else 1
+    return length, k, n_strata, is_added
+
+
+@score_batch.register(_State)
+def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
+    tools, data = state.tools, state.counted.data
+    if tools.column_of[child] < 0:
+        score_batch(state.counted, child, parents, toggles, scores, statistics)
+        return
+    most_gain = data.codes.shape[1] / tools.n_copies * (1 - math.log(tools.floor[tools.column_of[child]]) / 2)
+    for i in range(len(toggles)):
+        length, k, n_strata, is_added = _list_parents(tools, data, child, parents, toggles[i])
+        size, scores[i] = n_parameters(tools, child, n_strata, k), -np.inf
+        is_legal = k <= state.most_parents and n_strata * (k + 2) <= MAX_TABLE_CELLS
+        if not is_added or (is_legal and state.penalty * n_strata / 2 <= max(most_gain, 0) + state.penalty):
+            fit = fit_family(tools, data, state.counted.work, child, length, np.int64(0))
+            scores[i] = fit.log_likelihood - state.penalty * size + state.rounder - state.rounder
+        if len(statistics):
+            statistics[i] = size
+
+
+@kernel
+def _ceiling(tools: Regressor, data: Indexed, work: Workspace, child: int, n_parents: int) -> float:
+    return fit_family(tools, data, work, child, n_parents, np.int64(0)).ceiling
+
+
+class MixedScore(ContinuousScore):
+    """A continuous child's statistic is its number of parameters, each of which costs ``penalty``."""
+
+    def __init__(self, counted: CountedScore, penalty: float) -> None:
+        super().__init__(counted.statistics, counted.n_rows, counted.team.size)
+        self.counted, self.penalty, self._most_continuous = counted, penalty, self.most_parents
+        self.most_parents += counted.most_parents
+
+    def make_state(self) -> Any:
+        tools = make_regressor(self.statistics)
+        return _State(self.counted.make_state(), tools, self.penalty, self._most_continuous, self.rounder)
+
+    def ceilings(self, children: Array, parents: Array | None = None) -> Array:
+        is_discrete, ceilings = ~self.is_continuous[children], np.empty(len(children))
+        ceilings[is_discrete] = self.counted.ceilings(
+            children[is_discrete], None if parents is None else parents[is_discrete]
+        )
+        counted, tools, *_ = self.states[0]
+        for i in np.flatnonzero(~is_discrete):
+            if parents is None:
+                ceilings[i] = self.n_samples * highest_log_density(tools.floor[tools.column_of[children[i]]])
+            else:
+                tools.family[: parents.shape[1]], length = parents[i], int(np.count_nonzero(parents[i] >= 0))
+                ceilings[i] = (
+                    _ceiling(tools, counted.data, counted.work, int(children[i]), length)
+                    + CEILING_SLACK * self.n_samples
+                )
+        return ceilings
+
+    def superset_bounds(self, families: Families, ceilings: Array) -> Array:
+        regressed = ceilings - self.penalty * (families.statistics + 1)
+        return np.where(
+            self.is_continuous[families.children], regressed, self.counted.superset_bounds(families, ceilings)
+        )
+
+    def room_to_grow(self, families: Families, ceilings: Array, members: Array, statistics_without: Array) -> Array:
+        arguments = families, ceilings, members, statistics_without
+        return np.where(
+            self.is_continuous[families.children],
+            super().room_to_grow(*arguments),
+            self.counted.room_to_grow(*arguments),
+        )
