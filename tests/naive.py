@@ -214,10 +214,13 @@ def standard_floor(values):
 
 def regression_likelihood(y, continuous, discrete):
     """Return the log-likelihood of y, given lists of columns, and whether its strata share one variance."""
-    floor, design = standard_floor(y), np.column_stack([np.ones(len(y)), *(x - x.mean() for x in continuous)])
+    floor, design = (
+        standard_floor(y),
+        np.column_stack([np.ones(len(y)), *((x - x.mean()) / x.std() for x in continuous)]),
+    )
 
     def errors(rows):
-        return y[rows] - design[rows] @ np.linalg.lstsq(design[rows], y[rows], rcond=1e-9)[0]
+        return y[rows] - design[rows] @ np.linalg.lstsq(design[rows], y[rows], rcond=1e-7)[0]
 
     def likelihood(errors):
         return -len(errors) / 2 * (math.log(2 * math.pi * max(np.mean(errors**2), floor)) + 1)
