@@ -208,8 +208,9 @@ def matching(distribution, row):
 
 
 def standard_floor(values):
-    """The least variance of a column that is not rounded, or is on a full grid."""
-    return max(np.diff(np.unique(values)).min() ** 2 / 12, 1e-10 * values.var())
+    """The least variance of a column that is not rounded."""
+    gaps = np.diff(np.unique(values))
+    return max(gaps.min() ** 2 / 12 * (len(gaps) < 10), 1e-10 * values.var())
 
 
 def regression_likelihood(y, continuous, discrete):

@@ -88,12 +88,12 @@ def _spread_rows(values: Array, most: int) -> Array:
 
 
 def _rounding_step(levels: Array) -> float:
-    """Return the step of the grid that sorted values lie on, even if a few, such as an imputed mean, lie off it."""
+    """Return the step of the grid that sorted values lie on, but for a few such as an imputed mean, or else 0."""
     gaps = np.sort(np.diff(levels))
     if len(gaps) < 10:
         return float(gaps[0]) if len(gaps) else 0.0
     low, higher = gaps[len(gaps) // 5], gaps[len(gaps) // 2]
-    return float(low if low > 0.99 * higher else gaps[0])
+    return float(low if low > 0.99 * higher else 0)
 
 
 def quantile_cuts(values: Array, n_bins: int) -> Array:
