@@ -17,7 +17,7 @@ from .._utils._warnings import warn
 from ..data._dataset import Dataset
 from ..independence._choice import choose_test
 from ..network._labelled import Labelled
-from ..parameters._completions import Completions
+from ..parameters._completions import complete
 from ..parameters._tables import fit_model
 from ..scores._criteria import Criterion
 from ..scores._score import Score
@@ -102,7 +102,7 @@ def optimise(
     space, completed = problem.space(skeleton, settings.max_parents), problem.data.dataset
     start = None if start is None else problem.admissible(start)
     if observed.dataset.has_missing.any():
-        completions = Completions(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
+        completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
         result, scorer = structural_em(
             observed,
             completions,

@@ -4,33 +4,26 @@ It draws several completions of each row from its exact posterior. Together, eac
 of a row, they form a complete dataset, on which any search or estimate runs unchanged as the M-step.
 """
 
-import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..inference._engine import Engine
+from ..inference._mixed_model import MixedModel
 from ..inference._model import Model
-from ._tables import fit_model
+from ._copies import PRIOR_WEIGHT, by_first_row, count_copies
+from ._mixed_completions import MixedCompletions
+from ._tables import fit_model, fit_tables
 
-# With m copies, a column that lacks a share s of its values gets s / m of its sampling variance in
-# extra noise. These keep that near 2%, where memory allows.
-_COPIES_PER_MISSING_SHARE, _MOST_COPIES, _MOST_CELLS = 50, 16, 2**26
-_SMALL_TABLE_ROWS = 4000  # a smaller table is copied up to this size, which costs next to nothing
+_MOST_CELLS = 2**26  # of all the copies
 _MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
-_PRIOR_WEIGHT = 1.0
 _SETTLED = 1e-3  # EM stops when less than this share of the drawn values change
 
 
-def _by_first_row(column: Array, n_states: int) -> Array:
-    first_row = np.full(n_states + 1, len(column))
-    np.minimum.at(first_row, column, np.arange(len(column)))
-    return np.argsort(first_row[:-1], kind="stable")
-
-
-class Completions:
+class DiscreteCompletions:
     """Copies of a table, one after another, with the unknown values drawn from a network.
 
     The draws depend neither on constant columns, which are left out, nor on the order of the states,
@@ -41,7 +34,7 @@ class Completions:
         codes, n_states = dataset.codes, dataset.n_states
         self._varying = np.flatnonzero(n_states > 1).tolist() or [0]
         self._n_states, self._seed = n_states, seed
-        self._states = [_by_first_row(codes[variable], n_states[variable]) for variable in self._varying]
+        self._states = [by_first_row(codes[variable], n_states[variable]) for variable in self._varying]
         self._observed = codes[self._varying]
         for column, states in zip(self._observed, self._states):
             column[:] = np.append(np.argsort(states), -1)[column]
@@ -50,8 +43,7 @@ class Completions:
         n_rows = codes.shape[1]
         missing_shares = np.count_nonzero(self._observed < 0, axis=1) / n_rows
         self.n_rows, self.known_share = n_rows, 1 - float(missing_shares.mean())
-        wanted = min(math.ceil(_COPIES_PER_MISSING_SHARE * missing_shares.max()), _MOST_COPIES)
-        self.n_copies = max(min(max(wanted, _SMALL_TABLE_ROWS // n_rows), _MOST_CELLS // codes.size), 1)
+        self.n_copies = count_copies(missing_shares, n_rows, _MOST_CELLS // codes.size)
         self._rng = np.random.default_rng(seed)
         self._drawn = np.empty((len(self._varying), 0, 0), codes.dtype)
         self._codes = self._widened(self._observed)
@@ -68,7 +60,7 @@ class Completions:
         dag = [tuple(position[parent] for parent in dag[child] if parent in position) for child in position]
         source = self._observed if from_known_rows else self._codes[self._varying]
         n_states, n_copies = self._n_states[self._varying], source.shape[1] // self.n_rows
-        engine = Engine(fit_model(dag, Dataset(source, n_states, n_copies), self._labels, _PRIOR_WEIGHT))
+        engine = Engine(fit_tables(dag, Dataset(source, n_states, n_copies), self._labels, PRIOR_WEIGHT))
         rows = self._observed[:, self._incomplete]
         most_cells = max(_MOST_ROW_CELLS, 2 * int(n_states.max()))
         # One seed for all steps makes each a fixed function of the last, so that they can settle.
@@ -109,10 +101,20 @@ class Completions:
         return Dataset(codes, original.n_states, self.n_copies)
 
 
-def fit_with_gaps(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float) -> Model:
+Completions: TypeAlias = DiscreteCompletions | MixedCompletions
+
+
+def complete(dataset: Dataset, labels: Sequence[Label], seed: int) -> Completions:
+    """Start EM, with each unknown value drawn from the known ones of its column."""
+    return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed)
+
+
+def fit_with_gaps(
+    dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float
+) -> Model | MixedModel:
     """Estimate the parameters of a fixed DAG, by EM if any value is unknown."""
-    if dataset.codes.min() < 0:
-        completions = Completions(dataset, labels, seed=0)
+    if dataset.has_missing.any():
+        completions = complete(dataset, labels, seed=0)
         completions.settle(dag)
         dataset = completions.completed(dataset, np.zeros(len(dag), np.bool_))
     return fit_model(dag, dataset, labels, equivalent_sample_size)

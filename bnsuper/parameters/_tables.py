@@ -1,4 +1,4 @@
-"""Estimating probability tables."""
+"""Estimating a network's parameters from complete families."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,9 @@ import numpy as np
 from .._runtime._jit import kernel
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
-from ..inference._model import Model, empty_model
+from ..inference._mixed_model import MixedModel
+from ..inference._model import Model, empty_model, table_sizes
+from ._regressions import Regressions
 
 
 @kernel
@@ -35,9 +37,46 @@ def _estimate(model: Model, codes: Array, row_weight: float, prior_weight: float
                 table[cell] /= total
 
 
-def fit_model(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float) -> Model:
+def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float) -> Model:
     """Estimate each table as its BDeu posterior mean, from the rows in which its family is known."""
     model, index = empty_model(dag, dataset.n_states, labels), np.empty(dataset.codes.shape[1], np.int32)
     cells = model.tables.view(np.int64)
     _estimate(model, dataset.codes, 1 / dataset.n_copies, float(equivalent_sample_size), index, cells)
     return model
+
+
+def check_sizes(dag: Dag, dataset: Dataset, labels: Sequence[Label]) -> None:
+    """Refuse a DAG whose tables or regressions pass the limits."""
+    # A continuous variable counts twice: as the bins that its children see, and as a table of coefficients.
+    tables, widths, is_continuous = list(dag), dataset.n_states.tolist(), dataset.is_continuous.tolist()
+    for child in dataset.continuous:
+        discrete = tuple(parent for parent in dag[child] if not is_continuous[parent])
+        tables[child] = ()
+        tables.append(discrete)
+        widths.append(len(dag[child]) - len(discrete) + 2)
+    table_sizes(tables, widths, [*labels, *(labels[child] for child in dataset.continuous)])
+
+
+def fit_mixed(
+    dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float, *, in_user_units: bool = True
+) -> MixedModel:
+    """Estimate tables and regressions, the latter by maximum likelihood, in the user's units or standardised."""
+    assert dataset.measurements is not None
+    check_sizes(dag, dataset, labels)
+    parameters = Regressions(dataset, dataset.measurements, in_user_units).fit(dag)
+    n_states, cuts = np.where(dataset.is_continuous, 1, dataset.n_states), [np.empty(0)] * len(dag)
+    if discrete := [variable for variable in range(len(dag)) if variable not in parameters]:
+        counted = [() if child in parameters else parents for child, parents in enumerate(dag)]
+        scales = dataset.measurements.scales
+        for parent in set().union(*counted).intersection(parameters):
+            column, n_states[parent] = dataset.column_of[parent], dataset.n_states[parent]
+            own = dataset.cuts[column]
+            cuts[parent] = own if in_user_units else (own - scales.mean[column]) / scales.deviation[column]
+        model = fit_tables(counted, Dataset(dataset.codes, n_states, dataset.n_copies), labels, equivalent_sample_size)
+        parameters |= {variable: model.table(variable) for variable in discrete}
+    return MixedModel(dag, n_states, dataset.is_continuous, cuts, [parameters[v] for v in range(len(dag))])
+
+
+def fit_model(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float) -> Model | MixedModel:
+    """Estimate each family from the rows in which it is known."""
+    return (fit_mixed if dataset.continuous else fit_tables)(dag, dataset, labels, equivalent_sample_size)

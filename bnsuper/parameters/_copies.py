@@ -1,0 +1,24 @@
+"""What the E-steps of all kinds of data share: how many copies to draw, and in which order of states."""
+
+import math
+
+import numpy as np
+
+from .._utils._typing import Array
+
+# With m copies, a column that lacks a share s of its values gets s / m of its sampling variance in
+# extra noise. These keep that near 2%, where memory allows.
+_COPIES_PER_MISSING_SHARE, _MOST_COPIES = 50, 16
+_SMALL_TABLE_ROWS = 4000  # a smaller table is copied up to this size, which costs next to nothing
+PRIOR_WEIGHT = 1.0  # of the tables that the draws come from
+
+
+def count_copies(missing_shares: Array, n_rows: int, most: int) -> int:
+    wanted = min(math.ceil(_COPIES_PER_MISSING_SHARE * missing_shares.max()), _MOST_COPIES)
+    return max(min(max(wanted, _SMALL_TABLE_ROWS // n_rows), most), 1)
+
+
+def by_first_row(column: Array, n_states: int) -> Array:
+    first_row = np.full(n_states + 1, len(column))
+    np.minimum.at(first_row, column, np.arange(len(column)))
+    return np.argsort(first_row[:-1], kind="stable")

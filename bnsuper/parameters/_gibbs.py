@@ -1,0 +1,331 @@
+"""Markov chains over the unknown cells of rows, under a network with continuous variables.
+
+A sweep makes three kinds of move, each of which keeps the row's posterior:
+
+- a discrete cell is drawn from its full conditional;
+- the continuous cells are proposed together from their joint normal, so that close columns do not hold each other
+  still, and accepted by the discrete children that see their bins;
+- a cell and its unknown descendants are proposed from their parents and accepted by their known children, which lets a
+  label change although the unknown measurements below it were drawn for its old value.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._graphs._dag import children_of, topological_order
+from .._runtime._jit import inlined, kernel, subkernel
+from .._runtime._random import next_uniform
+from .._utils._typing import Array
+from ..inference._mixed_model import MixedModel
+
+_MOST_JOINT_CELLS = 128
+_CELLS_PER_CALL = 2**17  # so that Ctrl-C is soon heard
+_NUMBERS_PER_CHAIN = 2**32
+
+
+class _Network(NamedTuple):
+    order: Array
+    is_continuous: Array
+    is_binned: Array  # continuous, with a discrete child
+    n_states: Array
+    widths: Array  # of a row of parameters
+    parent_starts: Array
+    parents: Array
+    child_starts: Array
+    children: Array
+    cut_starts: Array
+    cuts: Array
+    parameter_starts: Array
+    parameters: Array
+
+
+class Gaps(NamedTuple):
+    """The incomplete rows of a table, and the state of each copy's chain."""
+
+    values: Array  # (row, variable), standardised
+    codes: Array  # (row, variable), -1 for unknown
+    starts: Array  # of each row's unknown cells, which follow one another by variable
+    drawn: Array  # (unknown cell, copy): a value, or a code as a float
+
+
+class _Row(NamedTuple):
+    values: Array
+    codes: Array
+    stream: Array
+    slots: Array  # each variable's place in `Gaps.drawn`, or -1 if it is known
+    place: Array  # in the block that is being moved, or -1
+    block: Array
+    touched: Array  # the families that the move changes
+    is_touched: Array
+    saved: Array
+    weights: Array
+    term_places: Array
+    precision: Array
+    shift: Array
+
+
+@inlined
+def _parameters_at(net: _Network, row: _Row, variable: int) -> int:
+    index = 0
+    for k in range(net.parent_starts[variable], net.parent_starts[variable + 1]):
+        parent = net.parents[k]
+        if not (net.is_continuous[variable] and net.is_continuous[parent]):
+            index = index * net.n_states[parent] + row.codes[parent]
+    return net.parameter_starts[variable] + index * net.widths[variable]
+
+
+@inlined
+def _mean(net: _Network, row: _Row, variable: int, at: int) -> float:
+    mean = net.parameters[at]
+    for k in range(net.parent_starts[variable], net.parent_starts[variable + 1]):
+        if net.is_continuous[net.parents[k]]:
+            at += 1
+            mean += net.parameters[at] * row.values[net.parents[k]]
+    return mean
+
+
+@subkernel
+def _log_density(net: _Network, row: _Row, variable: int) -> float:
+    at = _parameters_at(net, row, variable)
+    if not net.is_continuous[variable]:
+        return math.log(net.parameters[at + row.codes[variable]])
+    deviation = net.parameters[at + net.widths[variable] - 1]
+    z = (row.values[variable] - _mean(net, row, variable, at)) / deviation
+    return -0.5 * z * z - math.log(deviation)
+
+
+@inlined
+def _put(net: _Network, row: _Row, variable: int, value: float) -> None:
+    code = 0 if net.is_continuous[variable] else int(value)
+    for k in range(net.cut_starts[variable], net.cut_starts[variable + 1]):
+        code += net.cuts[k] < value
+    row.values[variable], row.codes[variable] = value, code
+
+
+@subkernel
+def _normal(stream: Array) -> float:
+    return math.sqrt(-2 * math.log(1 - next_uniform(stream))) * math.cos(2 * math.pi * next_uniform(stream))
+
+
+@inlined
+def _pick(weights: Array, first: int, n_states: int, mass: float) -> float:
+    state = 0
+    while state < n_states - 1 and mass >= weights[first + state]:
+        mass -= weights[first + state]
+        state += 1
+    return float(state)
+
+
+@subkernel
+def _draw_state(net: _Network, row: _Row, variable: int) -> None:
+    n_states, best, total = net.n_states[variable], -math.inf, 0.0
+    for state in range(n_states):
+        row.codes[variable] = state
+        row.weights[state] = _log_density(net, row, variable)
+        for k in range(net.child_starts[variable], net.child_starts[variable + 1]):
+            row.weights[state] += _log_density(net, row, net.children[k])
+        best = row.weights[state] if row.weights[state] > best else best
+    for state in range(n_states):
+        row.weights[state] = math.exp(row.weights[state] - best)
+        total += row.weights[state]
+    _put(net, row, variable, _pick(row.weights, 0, n_states, total * next_uniform(row.stream)))
+
+
+@subkernel
+def _propose_from_parents(net: _Network, row: _Row, size: int) -> None:
+    for i in range(size):
+        variable = row.block[i]
+        at, width = _parameters_at(net, row, variable), net.widths[variable]
+        if net.is_continuous[variable]:
+            value = _mean(net, row, variable, at) + net.parameters[at + width - 1] * _normal(row.stream)
+        else:
+            value = _pick(net.parameters, at, width, next_uniform(row.stream))
+        _put(net, row, variable, value)
+
+
+@subkernel
+def _add_regression(net: _Network, row: _Row, child: int) -> None:
+    """Add a family to the block's precision and shift. The block's values are 0."""
+    at = _parameters_at(net, row, child)
+    deviation, n_terms = net.parameters[at + net.widths[child] - 1], 0
+    residual = (row.values[child] - _mean(net, row, child, at)) / deviation
+    places, terms = row.term_places, row.weights
+    if row.place[child] >= 0:
+        places[0], terms[0], n_terms = row.place[child], 1 / deviation, 1
+    for k in range(net.parent_starts[child], net.parent_starts[child + 1]):
+        at += net.is_continuous[net.parents[k]]
+        if row.place[net.parents[k]] >= 0:
+            places[n_terms], terms[n_terms] = row.place[net.parents[k]], -net.parameters[at] / deviation
+            n_terms += 1
+    for a in range(n_terms):
+        row.shift[places[a]] -= terms[a] * residual
+        for b in range(n_terms):
+            row.precision[places[a], places[b]] += terms[a] * terms[b]
+
+
+@subkernel
+def _propose_from_normal(net: _Network, row: _Row, size: int, n_touched: int) -> None:
+    precision, shift = row.precision, row.shift
+    for i in range(size):
+        row.values[row.block[i]] = shift[i] = 0.0
+        for j in range(size):
+            precision[i, j] = 0.0
+    for i in range(size + n_touched):
+        child = row.block[i] if i < size else row.touched[i - size]
+        if net.is_continuous[child]:
+            _add_regression(net, row, child)
+    for i in range(size):
+        row.weights[i] = 1e-14 * precision[i, i]  # a smaller pivot is rounding
+    # Children are integrated out before their parents, and then drawn after them.
+    for i in range(size - 1, -1, -1):
+        precision[i, i] = precision[i, i] if precision[i, i] > row.weights[i] else row.weights[i]
+        for j in range(i):
+            if precision[i, j] != 0:
+                factor = precision[i, j] / precision[i, i]
+                shift[j] -= factor * shift[i]
+                for k in range(j + 1):
+                    precision[j, k] -= factor * precision[i, k]
+    for i in range(size):
+        for j in range(i):
+            shift[i] -= precision[i, j] * shift[j]
+        shift[i] = (shift[i] + _normal(row.stream) * math.sqrt(precision[i, i])) / precision[i, i]
+        _put(net, row, row.block[i], shift[i])
+
+
+@subkernel
+def _move(net: _Network, row: _Row, size: int, is_normal: bool) -> None:
+    """Make a Metropolis move of ``row.block[:size]``, which has parents first."""
+    n_touched, log_ratio = 0, 0.0
+    for i in range(size):
+        row.place[row.block[i]], row.saved[i] = i, row.values[row.block[i]]
+    for i in range(size):
+        for k in range(net.child_starts[row.block[i]], net.child_starts[row.block[i] + 1]):
+            child = net.children[k]
+            if row.place[child] < 0 and not row.is_touched[child]:
+                row.touched[n_touched], row.is_touched[child] = child, True
+                n_touched += 1
+                if not (is_normal and net.is_continuous[child]):
+                    log_ratio -= _log_density(net, row, child)
+    if is_normal:
+        _propose_from_normal(net, row, size, n_touched)
+    else:
+        _propose_from_parents(net, row, size)
+    for i in range(n_touched):
+        child = row.touched[i]
+        row.is_touched[child] = False
+        if not (is_normal and net.is_continuous[child]):
+            log_ratio += _log_density(net, row, child)
+    is_refused = next_uniform(row.stream) >= math.exp(log_ratio)
+    for i in range(size):
+        row.place[row.block[i]] = -1
+        if is_refused:
+            _put(net, row, row.block[i], row.saved[i])
+
+
+@subkernel
+def _gather_descendants(net: _Network, row: _Row, cells: Array, first: int) -> int:
+    """Make a block of a cell and those that it reaches through unknown cells, and return its size."""
+    size = 0
+    for i in range(first, len(cells)):
+        variable = cells[i]
+        if i == first or row.is_touched[variable]:
+            row.block[size], row.is_touched[variable] = variable, False
+            size += 1
+            for k in range(net.child_starts[variable], net.child_starts[variable + 1]):
+                row.is_touched[net.children[k]] = row.slots[net.children[k]] >= 0
+    return size
+
+
+@subkernel
+def _sweep(net: _Network, row: _Row, cells: Array, is_exact: bool) -> None:
+    for i in range(0 if is_exact else len(cells)):
+        variable = cells[i]
+        has_unknown_child = False
+        for k in range(net.child_starts[variable], net.child_starts[variable + 1]):
+            has_unknown_child |= row.slots[net.children[k]] >= 0
+        if has_unknown_child and (net.is_binned[variable] or not net.is_continuous[variable]):
+            _move(net, row, _gather_descendants(net, row, cells, i), np.bool_(False))
+        if net.is_binned[variable]:  # alone too, since a move of many is seldom accepted by all their children
+            row.block[0] = variable
+            _move(net, row, np.int64(1), np.bool_(True))
+    size = np.int64(0)
+    for i, variable in enumerate(cells):
+        if net.is_continuous[variable]:
+            row.block[size] = variable
+            size += 1
+        else:
+            _draw_state(net, row, variable)
+        if size == len(row.shift) or (size > 0 and i == len(cells) - 1):
+            _move(net, row, size, np.bool_(True))
+            size = np.int64(0)
+
+
+@kernel
+def _advance(
+    net: _Network, gaps: Gaps, row: _Row, cells: Array, first: int, end: int, seeds: Array, n_sweeps: int
+) -> None:
+    n_copies = gaps.drawn.shape[1]
+    for i in range(first, end):
+        n_cells, n_normal = 0, 0
+        for variable in range(len(net.order)):
+            row.values[variable], row.codes[variable] = gaps.values[i, variable], gaps.codes[i, variable]
+            row.slots[variable] = gaps.starts[i] + n_cells if gaps.codes[i, variable] < 0 else -1
+            n_cells += gaps.codes[i, variable] < 0
+        n_cells = 0
+        for variable in net.order:
+            if row.slots[variable] >= 0:
+                cells[n_cells] = variable
+                n_cells += 1
+                n_normal += net.is_continuous[variable] and not net.is_binned[variable]
+        # An exact draw forgets the last, so it may reuse its random numbers, which lets EM settle. A chain may not.
+        is_exact = n_normal == n_cells <= len(row.shift) or (n_cells == 1 and not net.is_continuous[cells[0]])
+        for copy in range(n_copies):
+            row.stream[0], row.stream[1] = seeds[0 if is_exact else 1], (i * n_copies + copy) * _NUMBERS_PER_CHAIN
+            for k in range(n_cells):
+                _put(net, row, cells[k], gaps.drawn[row.slots[cells[k]], copy])
+            for _ in range(1 if is_exact else n_sweeps):
+                _sweep(net, row, cells[:n_cells], is_exact)
+            for k in range(n_cells):
+                gaps.drawn[row.slots[cells[k]], copy] = row.values[cells[k]]
+
+
+def _flatten(parts: Sequence[Sequence[float] | Array], dtype: type) -> tuple[Array, Array]:
+    return np.cumsum([0, *map(len, parts)]), np.concatenate(parts).astype(dtype)
+
+
+def advance(model: MixedModel, gaps: Gaps, seed: int, fresh_seed: int, n_sweeps: int) -> None:
+    """Redraw ``gaps.drawn`` in place. Rows that one sweep draws exactly use ``seed``, and the others ``fresh_seed``."""
+    n_variables, most = len(model.dag), _MOST_JOINT_CELLS
+    net = _Network(
+        np.array(topological_order(model.dag), np.int64),
+        model.is_continuous,
+        np.array([len(cuts) > 0 for cuts in model.cuts]),
+        model.n_states,
+        np.array([table.shape[1] for table in model.parameters], np.int64),
+        *_flatten(model.dag, np.int64),
+        *_flatten(children_of(model.dag), np.int64),
+        *_flatten(model.cuts, np.float64),
+        *_flatten([table.ravel() for table in model.parameters], np.float64),
+    )
+    row = _Row(
+        values=np.zeros(n_variables),
+        codes=np.zeros(n_variables, np.int64),
+        stream=np.zeros(2, np.int64),
+        slots=np.zeros(n_variables, np.int64),
+        place=np.full(n_variables, -1, np.int64),
+        block=np.zeros(n_variables, np.int64),
+        touched=np.zeros(n_variables, np.int64),
+        is_touched=np.zeros(n_variables, np.bool_),
+        saved=np.zeros(n_variables),
+        weights=np.zeros(max(most, model.n_states.max())),
+        term_places=np.zeros(most, np.int64),
+        precision=np.zeros((most, most)),
+        shift=np.zeros(most),
+    )
+    cells, seeds, n_rows = np.zeros(n_variables, np.int64), np.array([seed, fresh_seed], np.int64), len(gaps.codes)
+    step = max(_CELLS_PER_CALL * n_rows // max(gaps.drawn.size * n_sweeps, 1), 1)
+    for first in range(0, n_rows, step):
+        _advance(net, gaps, row, cells, first, min(first + step, n_rows), seeds, n_sweeps)

@@ -1,0 +1,142 @@
+"""Estimating the regressions of continuous variables, by the rules that the scores follow."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime._jit import kernel
+from .._utils._typing import Array, Dag
+from ..data._dataset import Dataset
+from ..data._measurements import LEAST_VARIANCE, Measurements
+
+
+class _Moments(NamedTuple):
+    """Of several sets of rows, over a family's standardised columns with the child last."""
+
+    means: Array  # (set, column)
+    covariances: Array  # (set, column, column)
+
+
+def _least_rows(n_parents: int) -> int:
+    return 2 * n_parents + 6
+
+
+@kernel
+def _add_moments(values: Array, columns: Array, sets: Array, sizes: Array, moments: _Moments, centred: Array) -> None:
+    """``sets`` gives each row's set, or -1. Centring on each set's own mean keeps the digits of a tight one."""
+    for a in range(len(columns)):
+        for i in range(len(sets)):
+            if sets[i] >= 0:
+                moments.means[sets[i], a] += values[columns[a], i]
+        for s in range(len(sizes)):
+            moments.means[s, a] /= sizes[s]
+    for i in range(len(sets)):
+        s = sets[i]
+        for a in range(len(columns) if s >= 0 else 0):
+            centred[a] = values[columns[a], i] - moments.means[s, a]
+            for b in range(a + 1):
+                moments.covariances[s, a, b] += centred[a] * centred[b]
+    for s in range(len(sizes)):
+        for a in range(len(columns)):
+            for b in range(a + 1):
+                moments.covariances[s, a, b] /= sizes[s]
+                moments.covariances[s, b, a] = moments.covariances[s, a, b]
+
+
+def _regress(moments: _Moments) -> Array:
+    """Return a row of intercept, slopes and residual variance for each set, by Gauss-Jordan elimination."""
+    means, matrix = moments
+    for j in range(means.shape[1] - 1):
+        pivot = matrix[:, j, j, None]
+        row = matrix[:, j] / np.where(pivot >= LEAST_VARIANCE, pivot, np.inf)
+        matrix -= matrix[:, :, j, None] * row[:, None]
+        matrix[:, j] = row
+    fitted = np.empty((len(means), means.shape[1] + 1))
+    fitted[:, 1:] = matrix[:, :, -1]
+    fitted[:, 0] = means[:, -1] - (fitted[:, 1:-1] * means[:, :-1]).sum(axis=1)
+    return fitted
+
+
+class Regressions:
+    """Fits the continuous families of a dataset, each from the rows that know it."""
+
+    def __init__(self, dataset: Dataset, measurements: Measurements, in_user_units: bool) -> None:
+        self._dataset, self._measurements, self._in_user_units = dataset, measurements, in_user_units
+        self._scales = measurements.scales
+        self._column_of, self._n_states = dataset.column_of.tolist(), dataset.n_states.tolist()
+
+    def fit(self, dag: Dag) -> dict[int, Array]:
+        """Return the parameters of each continuous variable, laid out as in `MixedModel`."""
+        column_of, by_size, fitted = self._column_of, defaultdict(list), {}
+        for child in self._dataset.continuous:
+            columns = [column_of[member] for member in (*dag[child], child) if column_of[member] >= 0]
+            by_size[len(columns)].append((child, columns))
+        # Families of one size are solved together, since a call of numpy costs more than a family does.
+        for families in by_size.values():
+            columns_of = np.array([columns for _, columns in families])
+            pooled = self._on_all_rows(columns_of)
+            finished = self._finished(pooled.copy(), columns_of)
+            for i, (child, columns) in enumerate(families):
+                if len(columns) > len(dag[child]):
+                    fitted[child] = finished[i : i + 1]
+                else:
+                    strata = self._by_stratum(columns_of[i], [u for u in dag[child] if column_of[u] < 0], pooled[i])
+                    fitted[child] = self._finished(strata, columns_of[i : i + 1])
+        return fitted
+
+    def _on_all_rows(self, columns_of: Array) -> Array:
+        mean, covariance = self._measurements.standard_moments
+        moments = _Moments(mean[columns_of], covariance[columns_of[:, :, None], columns_of[:, None]])
+        for i in np.flatnonzero(self._measurements.has_missing[columns_of].any(axis=1)):
+            columns = columns_of[i]
+            is_known = self._is_known(columns)
+            n_known = is_known.sum(keepdims=True)
+            if n_known[0] >= _least_rows(len(columns) - 1) * self._dataset.n_copies:
+                moments.means[i], moments.covariances[i] = self._moments_of(columns, is_known - 1, n_known)
+            else:  # so few rows could fit exactly, and EM would never leave such a start
+                moments.means[i], moments.covariances[i] = 0, np.diag(self._scales.varies[columns])
+        return _regress(moments)
+
+    def _by_stratum(self, columns: Array, discrete: list[int], pooled: Array) -> Array:
+        is_known = self._is_known(columns)
+        stratum = np.zeros(len(is_known), np.int64)
+        for parent in discrete:
+            if self._n_states[parent] > 1:  # a constant is known even where it is missing
+                stratum *= self._n_states[parent]
+                stratum += self._dataset.codes[parent]
+                is_known &= self._dataset.codes[parent] >= 0
+        n_strata = math.prod(self._n_states[parent] for parent in discrete)
+        stratum[~is_known] = n_strata
+        sizes = np.bincount(stratum, minlength=n_strata)[:n_strata]
+        filled = np.flatnonzero(sizes >= _least_rows(len(columns) - 1) * self._dataset.n_copies)
+        fitted, set_of = np.tile(pooled, (n_strata, 1)), np.full(n_strata + 1, -1)
+        if len(filled):
+            set_of[filled] = np.arange(len(filled))
+            fitted[filled] = _regress(self._moments_of(columns, set_of[stratum], sizes[filled]))
+            if self._scales.shares_variance[columns[-1]]:
+                fitted[filled, -1] = np.average(fitted[filled, -1], weights=sizes[filled])
+        return fitted
+
+    def _is_known(self, columns: Array) -> Array:
+        has_gaps = self._measurements.has_missing[columns] & self._scales.varies[columns]
+        return ~np.isnan(self._measurements.values[columns[has_gaps]]).any(axis=0)
+
+    def _moments_of(self, columns: Array, sets: Array, sizes: Array) -> _Moments:
+        n_sets, width = len(sizes), len(columns)
+        moments = _Moments(np.zeros((n_sets, width)), np.zeros((n_sets, width, width)))
+        _add_moments(self._measurements.standardised, columns, sets, sizes, moments, np.empty(width))
+        constant = ~self._scales.varies[columns]  # whose gaps made NaN
+        moments.means[:, constant] = moments.covariances[:, constant] = moments.covariances[:, :, constant] = 0
+        return moments
+
+    def _finished(self, fitted: Array, columns_of: Array) -> Array:
+        """Turn variances into floored standard deviations, and convert the units, in place."""
+        fitted[:, -1] = np.sqrt(np.maximum(fitted[:, -1], self._scales.floor[columns_of[:, -1]]))
+        if self._in_user_units:
+            mean, deviation = self._scales.mean[columns_of], self._scales.deviation[columns_of]
+            fitted *= deviation[:, -1:]
+            fitted[:, 1:-1] /= deviation[:, :-1]
+            fitted[:, 0] += mean[:, -1] - (fitted[:, 1:-1] * mean[:, :-1]).sum(axis=1)
+        return fitted
