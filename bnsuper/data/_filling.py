@@ -8,7 +8,31 @@ import numpy as np
 import pandas as pd
 
 from .._utils._typing import Array, Label
-from ._columns import column_labels
+from ._columns import column_labels, native_columns
+from ._kinds import read_numbers
+
+
+def _with_means(native: Any, label: Label, rows: Array, means: Array) -> Array:
+    numbers = read_numbers(native, label).copy()
+    numbers[rows] = means
+    return numbers
+
+
+def _measure_pandas(column: pd.Series, label: Label, rows: Array, means: Array) -> pd.Series:
+    """Keep a float dtype. Any other gives way to the floats of its family, since it could not hold a mean."""
+    dtype = column.dtype
+    if dtype.kind != "f":
+        is_arrow, is_nullable = isinstance(dtype, pd.ArrowDtype), dtype.kind in "iu"
+        dtype = "float64[pyarrow]" if is_arrow else "Float64" if is_nullable else float
+    (native,) = native_columns(column.to_frame())
+    return pd.Series(_with_means(native, label, rows, means), column.index).astype(dtype)
+
+
+def _measure_series(series: Any, rows: Array, means: Array) -> Any:
+    numbers, dtype = _with_means(series, series.name, rows, means), series.dtype
+    return nw.new_series(series.name, numbers, backend=series.implementation).cast(
+        dtype if dtype.is_float() else nw.Float64
+    )
 
 
 def _fill_pandas(column: pd.Series, rows: Array, values: Array) -> pd.Series:
@@ -39,20 +63,28 @@ def _fill_series(series: Any, rows: Array, values: Array) -> Any:
 
 
 def fill_cells(table: Any, fillings: Mapping[Label, tuple[Array, Array]]) -> Any:
-    """Return a copy of ``as_table(X)`` in which some columns have new values at some row positions."""
+    """Return a copy of ``as_table(X)`` in which some columns have new values at some row positions.
+
+    States come as an array of objects, and measurements as one of floats.
+    """
     position = {label: j for j, label in enumerate(column_labels(table))}
     if isinstance(table, np.ndarray):
         are_numbers = all(isinstance(value, int | float) for _, values in fillings.values() for value in values)
-        table = table.astype(table.dtype if are_numbers else object)
+        table = table.astype(table.dtype if not fillings or (are_numbers and table.dtype.kind == "f") else object)
         for label, (rows, values) in fillings.items():
             table[rows, position[label]] = values
         return table
     if isinstance(table, pd.DataFrame):
         table = table.copy()
-        for label, filling in fillings.items():
-            table.isetitem(position[label], _fill_pandas(table.iloc[:, position[label]], *filling))
+        for label, (rows, values) in fillings.items():
+            column, is_measured = table.iloc[:, position[label]], values.dtype != object
+            filled = _measure_pandas(column, label, rows, values) if is_measured else _fill_pandas(column, rows, values)
+            table.isetitem(position[label], filled)
         return table
     frame = nw.from_native(table)
     return frame.with_columns(
-        *(_fill_series(frame[label], *filling) for label, filling in fillings.items())
+        *(
+            (_fill_series if values.dtype == object else _measure_series)(frame[label], rows, values)
+            for label, (rows, values) in fillings.items()
+        )
     ).to_native()

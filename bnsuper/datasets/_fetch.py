@@ -1,5 +1,7 @@
 """Benchmark networks from the bnlearn Bayesian Network Repository."""
 
+import json
+import math
 import os
 import re
 import shutil
@@ -9,15 +11,35 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from .._utils._checks import require
+from .._utils._files import read_text
 from ..network._network import BayesianNetwork
 
 _REPOSITORY = "https://www.bnlearn.com/bnrepository"
+_GAUSSIAN = ("arth150", "ecoli70", "magic-irri", "magic-niab")
+
+
+def _read_gaussian(path: Path) -> BayesianNetwork:
+    text = read_text(path)
+    try:
+        document, parents, tables = json.loads(text), {}, {}
+        for variable in document["nodes"]:
+            node = document["cpds"][variable]
+            parents[variable] = node["parents"]
+            coefficients = [node["coefficients"][term][0] for term in ("(Intercept)", *node["parents"])]
+            tables[variable] = [*coefficients, math.sqrt(node["variance"][0])]
+        return BayesianNetwork({}, parents, tables, continuous=list(tables))
+    except (ValueError, TypeError, LookupError) as error:
+        raise ValueError(f"{path} is not a Gaussian network ({type(error).__name__}: {error}).") from error
 
 
 def fetch_network(
     name: str, data_home: str | os.PathLike[str] | None = None, *, download_if_missing: bool = True
 ) -> BayesianNetwork:
-    """Load a discrete network of the bnlearn repository, downloading it the first time.
+    """Load a network of the bnlearn repository. A discrete one is downloaded the first time.
+
+    The Gaussian ones, ``"ecoli70"``, ``"magic-niab"``, ``"magic-irri"`` and ``"arth150"``, are not
+    downloaded. Put ``<name>.json.gz`` in the folder: a list ``nodes``, and under ``cpds`` each one's
+    ``parents``, ``coefficients`` (with ``"(Intercept)"``) and ``variance``, every number in a list of one.
 
     Parameters
     ----------
@@ -42,6 +64,11 @@ def fetch_network(
     require(isinstance(name, str) and bool(re.fullmatch(r"[\w-]+", name, re.ASCII)), "name", "like 'alarm'", name)
     name = name.lower()
     folder = Path(data_home or os.environ.get("BNSUPER_DATA") or "~/bnsuper_data").expanduser()
+    if name in _GAUSSIAN:
+        path = folder / f"{name}.json.gz"
+        if not path.exists():
+            raise OSError(f"{path} does not exist. Gaussian networks are not downloaded, so put the file there.")
+        return _read_gaussian(path)
     path = folder / f"{name}.bif.gz"
     if path.exists():
         return BayesianNetwork.from_bif(path)

@@ -9,17 +9,22 @@ from sklearn.utils.random import sample_without_replacement
 from .._graphs._dag import to_dag
 from .._utils._checks import check_integer, check_number, require
 from .._utils._limits import MAX_VARIABLES
+from .._utils._typing import Array
 from ..inference._model import table_sizes
 from ..network._network import BayesianNetwork
 
 
 def make_network(
-    n_variables: int, average_degree: float, n_states: int = 2, *, random_state: Any = None
+    n_variables: int, average_degree: float, n_states: int = 2, *, n_continuous: int = 0, random_state: Any = None
 ) -> BayesianNetwork:
     """Make a random network, in the manner of Perrier, Imoto and Miyano (2008).
 
     It has ⌊n_variables · average_degree / 2⌋ edges between uniformly chosen pairs, directed along a
     random order. Each row of each table is uniform over all distributions.
+
+    The continuous variables come last in that order, so none has a discrete child. For each configuration
+    of its discrete parents, one has a standard normal intercept, a standard deviation from 0.5 to 1.5, and
+    slopes of either sign from 0.25 to 1, divided by the root of their number to keep the scales moderate.
 
     Parameters
     ----------
@@ -29,6 +34,8 @@ def make_network(
         From 0 to ``n_variables - 1``.
     n_states : int, default=2
         The states are 0, 1 and so on.
+    n_continuous : int, default=0
+        How many of the variables are continuous.
     random_state : int, RandomState or None, default=None
 
     Returns
@@ -40,11 +47,15 @@ def make_network(
     >>> from bnsuper.datasets import make_network
     >>> len(make_network(20, 2.5, random_state=0).edges)
     25
+    >>> len(make_network(20, 2.5, n_continuous=8, random_state=0).continuous)
+    8
     """
     check_integer("n_variables", n_variables, 1)
     require(n_variables <= MAX_VARIABLES, "n_variables", f"at most {MAX_VARIABLES:,}", n_variables)
     check_number("average_degree", average_degree, 0, n_variables - 1)
     check_integer("n_states", n_states, 2)
+    check_integer("n_continuous", n_continuous, 0)
+    require(n_continuous <= n_variables, "n_continuous", f"at most n_variables, {n_variables}", n_continuous)
     rng = check_random_state(random_state)
     n_edges = int(n_variables * average_degree / 2 + 1e-9)
     pairs = sample_without_replacement(n_variables * (n_variables - 1) // 2, n_edges, random_state=rng)
@@ -54,9 +65,24 @@ def make_network(
     adjacency = np.zeros((n_variables, n_variables), np.bool_)
     adjacency[order[pairs - pairs_before[later - 1]], order[later]] = True
     dag, labels = to_dag(adjacency), [f"x{i}" for i in range(n_variables)]
-    sizes = table_sizes(dag, [int(n_states)] * n_variables, labels)
+    continuous = set(order[n_variables - n_continuous :].tolist())
+    strata = [tuple(parent for parent in parents if parent not in continuous) for parents in dag]
+    sizes = table_sizes(strata, [1 if i in continuous else int(n_states) for i in range(n_variables)], labels)
+    tables = [
+        _regressions(size, len(dag[i]) - len(strata[i]), rng)
+        if i in continuous
+        else rng.dirichlet(np.ones(n_states), size // n_states)
+        for i, size in enumerate(sizes)
+    ]
     return BayesianNetwork(
-        states=dict.fromkeys(labels, range(n_states)),
+        states={label: () if i in continuous else range(n_states) for i, label in enumerate(labels)},
         parents={label: [labels[parent] for parent in parents] for label, parents in zip(labels, dag)},
-        tables={label: rng.dirichlet(np.ones(n_states), size // n_states) for label, size in zip(labels, sizes)},
+        tables=dict(zip(labels, tables)),
+        continuous=[labels[i] for i in continuous],
     )
+
+
+def _regressions(n_strata: int, n_slopes: int, rng: np.random.RandomState) -> Array:
+    shape = n_strata, n_slopes
+    slopes = rng.choice([-1, 1], shape) * rng.uniform(0.25, 1, shape) / np.sqrt(max(n_slopes, 1))
+    return np.column_stack([rng.standard_normal(n_strata), slopes, rng.uniform(0.5, 1.5, n_strata)])

@@ -61,6 +61,11 @@ def _lines(names: list[str], states: list[list[str]], network: Description) -> I
 
 
 def write_bif(network: Description) -> str:
+    if network.cuts:
+        raise ValueError(
+            f"BIF cannot hold continuous variables: {listing(network.names[i] for i in network.cuts)}. Use save, or "
+            "bin the table with Discretizer before learning."
+        )
     states = dict(zip(network.names, network.states))
     names = _legal_names(list(states), _VARIABLE, str.lower)  # pgmpy ignores the case of variables
     padded = [listed or ("unknown",) for listed in states.values()]

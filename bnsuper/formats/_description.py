@@ -1,14 +1,17 @@
 """All that readers and writers know of a network."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .._utils._typing import Array, Dag, Label
 
 
 class Description(NamedTuple):
-    """Each field has an entry for each variable."""
+    """Each list has an entry for each variable. Parameters and cuts are laid out as in ``MixedModel``."""
 
     names: list[Label]
     states: list[tuple[Any, ...]]
     parents: Dag  # in the order of the table's axes
     parameters: list[Array]  # a row per configuration of the parents, the last of which varies fastest
+    cuts: Mapping[int, Array] = MappingProxyType({})  # its keys are the positions of the continuous variables

@@ -13,7 +13,7 @@ import pandas as pd
 from ..data._columns import plain
 from ._description import Description
 
-_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 1
+_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 2
 
 
 class _Codec(NamedTuple):
@@ -83,33 +83,43 @@ def _read_label(stored: Any) -> Any:
     return _CODECS[name].read(value)
 
 
+def _write_variable(network: Description, i: int) -> dict[str, Any]:
+    name, parents, table = _write_label(network.names[i]), list(network.parents[i]), network.parameters[i].tolist()
+    if i in network.cuts:
+        return {"name": name, "continuous": True, "cuts": network.cuts[i].tolist(), "parents": parents, "table": table}
+    return {"name": name, "states": list(map(_write_label, network.states[i])), "parents": parents, "table": table}
+
+
 def write_json(network: Description) -> str:
-    variables = (
-        {
-            "name": _write_label(name),
-            "states": list(map(_write_label, states)),
-            "parents": list(parents),
-            "table": table.tolist(),
-        }
-        for name, states, parents, table in zip(*network)
-    )
-    lines = ",\n".join(map(json.dumps, variables))
-    return f'{{"format": "{_FORMAT}", "version": {_VERSION}, "variables": [\n{lines}\n]}}\n'
+    lines = ",\n".join(json.dumps(_write_variable(network, i)) for i in range(len(network.names)))
+    version = 2 if network.cuts else 1  # the oldest that can hold it, so that older releases read what they can
+    return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]}}\n'
 
 
-def _read_variables(variables: list[Any]) -> Description:
+def _read_variables(variables: list[Any], version: int) -> Description:
     labels = [_read_label(variable["name"]) for variable in variables]
     if len(set(labels)) < len(labels):
         raise ValueError("two variables have the same name.")
-    network = Description(labels, [], [], [])
-    for label, variable in zip(labels, variables):
-        if not all(isinstance(variable[key], list) for key in ("states", "parents", "table")):
-            raise ValueError(f"the states, parents and table of {label!r} must be lists.")
+    cuts: dict[int, Any] = {}
+    network = Description(labels, [], [], [], cuts)
+    for position, (label, variable) in enumerate(zip(labels, variables)):
+        is_continuous = version > 1 and variable.get("continuous", False)
+        if type(is_continuous) is not bool or (is_continuous and "states" in variable):
+            raise ValueError(f'{label!r} must have either states or "continuous": true.')
+        own = "cuts" if is_continuous else "states"
+        if not all(isinstance(variable[key], list) for key in (own, "parents", "table")):
+            raise ValueError(f"the {own}, parents and table of {label!r} must be lists.")
         if not all(type(i) is int and 0 <= i < len(labels) for i in variable["parents"]):
             raise ValueError(f"the parents of {label!r} must be positions of variables.")
         if not all(type(cell) in (int, float) for row in variable["table"] for cell in row):
             raise ValueError(f"the table of {label!r} must hold numbers.")
-        network.states.append(tuple(map(_read_label, variable["states"])))
+        if len(set(map(len, variable["table"]))) > 1:
+            raise ValueError(f"the rows of the table of {label!r} differ in length.")
+        if is_continuous:
+            if not all(type(cut) in (int, float) for cut in variable["cuts"]):
+                raise ValueError(f"the cuts of {label!r} must be numbers.")
+            cuts[position] = np.array(variable["cuts"], float)
+        network.states.append(() if is_continuous else tuple(map(_read_label, variable["states"])))
         network.parents.append(tuple(variable["parents"]))
         network.parameters.append(np.array(variable["table"], float))
     return network
@@ -128,6 +138,6 @@ def read_json(content: bytes) -> Description:
     if type(version) is not int or version < 1:
         raise ValueError(f"{version!r} is not a format version.")
     try:
-        return _read_variables(document["variables"])
+        return _read_variables(document["variables"], version)
     except (TypeError, LookupError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error

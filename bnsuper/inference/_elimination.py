@@ -94,7 +94,7 @@ def _exponentiate(weights: Array, n_states: int, peak: float) -> float:
 
 
 @subkernel
-def _eliminate(
+def eliminate(
     model: Model, plan: Plan, factors: Factors, row: Array, n_members: int, n_tables: int, maximise: bool
 ) -> float:
     """Return the log of the component's sum or maximum. ``weights`` is left with the seed's own."""
@@ -155,7 +155,7 @@ def _pick(weights: Array, total: float, uniform: float) -> int:
 
 
 @subkernel
-def _fill_component(
+def fill_component(
     model: Model, plan: Plan, factors: Factors, question: Question, i: int, n_members: int, filled: Array
 ) -> None:
     """Go back through the buckets, settling each variable given the later ones."""
@@ -214,12 +214,12 @@ def answer_rows(
                 needed[i] = cells
                 return i
             work += cells + n_members**2
-            log_probability += _eliminate(model, plan, factors, row, n_members, n_tables, kind == MOST_PROBABLE)
+            log_probability += eliminate(model, plan, factors, row, n_members, n_tables, kind == MOST_PROBABLE)
             if kind == POSTERIOR:
                 for state in range(model.n_states[seed]):
                     results[i, 1 + state] = factors.weights[state]
             elif kind != LOG_PROBABILITY and log_probability > -np.inf:
-                _fill_component(model, plan, factors, question, i, n_members, filled)
+                fill_component(model, plan, factors, question, i, n_members, filled)
         for variable in model.order[: 0 if kind == POSTERIOR else n_variables]:
             if plan.relevant[variable] and not plan.covered[variable]:
                 log_probability += factors.log_tables[_cell_of(model, variable, row, row[variable])]

@@ -25,6 +25,7 @@ _PREAMBLE = f"""\
   node [{_FONT}, fontsize=11, shape=box, style="rounded,filled", height=0.3, width=0.4, margin="0.1,0.04",
     fillcolor="#eef3f8", color="#5b7083"];
   edge [color="#2b3a48", arrowsize=0.65];"""
+_CONTINUOUS = 'shape=ellipse, style=filled, margin="0.04,0.02", fillcolor="#fdf3dc"'
 
 
 class _Kind(NamedTuple):
@@ -101,7 +102,13 @@ def _read_strengths(strengths: Any, labels: Sequence[Label]) -> dict[tuple[int, 
 
 
 def dag_to_dot(
-    labels: Sequence[Label], dag: Dag, cpdag: bool, superstructure: Any, strengths: Any, reference: Any
+    labels: Sequence[Label],
+    dag: Dag,
+    is_continuous: Array,
+    cpdag: bool,
+    superstructure: Any,
+    strengths: Any,
+    reference: Any,
 ) -> str:
     adjacency = to_adjacency(dag)
     shown = to_cpdag(dag) if cpdag else adjacency
@@ -122,7 +129,7 @@ def dag_to_dot(
         offered = as_adjacency(superstructure_of(superstructure), labels, "superstructure")
         edges += [(u, v, _UNUSED, False) for u, v in edge_list(np.triu(to_skeleton(offered) & ~drawn))]
     widths = None if strengths is None else _read_strengths(strengths, labels)
-    statements = []
+    statements = [f"n{i} [{_CONTINUOUS}]" for i in np.flatnonzero(is_continuous)]
     for u, v, kind, has_head in edges:
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
         options += ["dir=none"] * (not has_head) + ["constraint=false"] * (kind is _UNUSED)

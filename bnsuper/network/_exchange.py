@@ -3,17 +3,38 @@
 from typing import Any
 
 from .._utils._optional import import_optional
+from .._utils._warnings import listing
 from ._labelled import Labelled
 
 
 def to_networkx(network: Labelled) -> Any:
     graph = import_optional("networkx", "to_networkx").DiGraph()
     graph.add_nodes_from((variable, {"states": states}) for variable, states in network.states.items())
+    graph.add_nodes_from(network.continuous, continuous=True)
     graph.add_edges_from(network.edges)
     return graph
 
 
+def _to_linear_gaussian(network: Labelled) -> Any:
+    if not network.is_continuous.all():
+        discrete = [label for label, flag in zip(network.labels, network.is_continuous) if not flag]
+        raise ValueError(
+            f"pgmpy cannot hold a network that has both continuous variables ({listing(network.continuous)}) and "
+            f"discrete ones ({listing(discrete)}). Bin the table with Discretizer before learning."
+        )
+    model = import_optional("pgmpy.models", "to_pgmpy").LinearGaussianBayesianNetwork()
+    make_regression = import_optional("pgmpy.factors.continuous", "to_pgmpy").LinearGaussianCPD
+    model.add_nodes_from(network.labels)
+    model.add_edges_from(network.edges)
+    for i, (variable, parents) in enumerate(network.parents.items()):
+        *coefficients, std = network.table(i)[0].tolist()
+        model.add_cpds(make_regression(variable, coefficients, std, list(parents)))
+    return model
+
+
 def to_pgmpy(network: Labelled) -> Any:
+    if network.continuous:
+        return _to_linear_gaussian(network)
     model = import_optional("pgmpy.models", "to_pgmpy").DiscreteBayesianNetwork()
     make_table = import_optional("pgmpy.factors.discrete", "to_pgmpy").TabularCPD
     for variable in network.labels:
@@ -22,5 +43,5 @@ def to_pgmpy(network: Labelled) -> Any:
     for i, (variable, parents) in enumerate(network.parents.items()):
         names = {member: list(network.states[member]) or [None] for member in (variable, *parents)}
         size, *sizes = map(len, names.values())
-        model.add_cpds(make_table(variable, size, network.model.table(i).T.copy(), list(parents), sizes, names))
+        model.add_cpds(make_table(variable, size, network.table(i).T.copy(), list(parents), sizes, names))
     return model

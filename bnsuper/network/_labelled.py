@@ -11,14 +11,16 @@ from .._graphs._arguments import positions_of
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing
 from ..data._columns import as_index, as_table, column_labels
-from ..data._new_rows import encode_as
+from ..data._new_rows import encode_as, measure_as
 from ..formats._description import Description
 from ..inference._engine import Engine
+from ..inference._mixed_engine import MixedEngine
+from ..inference._mixed_model import MixedModel
 from ..inference._model import Model
 
 
 class Labelled:
-    def __init__(self, states: Mapping[Label, tuple[Any, ...]], dag: Dag, model: Model) -> None:
+    def __init__(self, states: Mapping[Label, tuple[Any, ...]], dag: Dag, model: Model | MixedModel) -> None:
         self.labels, self.states, self.dag, self.model = tuple(states), dict(states), dag, model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -26,20 +28,40 @@ class Labelled:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may hand the arrays back as read-only memory maps, for which kernels compile anew.
-        self.__dict__.update(state, model=Model(*map(np.array, state["model"])))
+        model = state["model"]
+        self.__dict__.update(state, model=Model(*map(np.array, model)) if isinstance(model, Model) else model)
+
+    @cached_property
+    def is_continuous(self) -> Array:
+        return self.model.is_continuous if isinstance(self.model, MixedModel) else np.zeros(len(self.dag), np.bool_)
+
+    @property
+    def continuous(self) -> list[Label]:
+        return [self.labels[i] for i in np.flatnonzero(self.is_continuous)]
+
+    def cuts(self, position: int) -> Array:
+        return self.model.cuts[position] if isinstance(self.model, MixedModel) else np.empty(0)
+
+    def table(self, position: int) -> Array:
+        return self.model.parameters[position] if isinstance(self.model, MixedModel) else self.model.table(position)
 
     @cached_property
     def parents(self) -> dict[Label, tuple[Label, ...]]:
         return {label: tuple(self.labels[i] for i in parents) for label, parents in zip(self.labels, self.dag)}
 
     @cached_property
-    def engine(self) -> Engine:
-        return Engine(self.model)
+    def engine(self) -> Any:
+        """An `Engine` or a `MixedEngine`. Both answer ``log_probabilities`` and ``posteriors`` for `encode`'s rows."""
+        return MixedEngine(self.model) if isinstance(self.model, MixedModel) else Engine(self.model)
 
     def position(self, variable: Label, name: str) -> int:
         return positions_of([variable], self.labels, name)[0]
 
     def index(self, variable: Label) -> pd.Index:
+        """Return a variable's states, or if it is continuous its bins."""
+        position = self.position(variable, "index")
+        if self.is_continuous[position]:
+            return pd.IntervalIndex.from_breaks([-np.inf, *self.cuts(position), np.inf], name=variable)
         return as_index(self.states[variable], variable)
 
     def align(self, X: Any, target: Label | None = None) -> tuple[Any, dict[Label, Label]]:
@@ -63,7 +85,26 @@ class Labelled:
         return table, dict(zip(self.labels, self.labels))
 
     def encode(self, table: Any, columns: Mapping[Label, Label], unseen: Array | None = None) -> Array:
-        return encode_as(table, {columns[variable]: states for variable, states in self.states.items()}, unseen)
+        """Return what the engine takes, as (variable, row): codes, or for a mixed network floats."""
+        if isinstance(self.model, Model):
+            return encode_as(table, {columns[variable]: states for variable, states in self.states.items()}, unseen)
+        values, discrete = np.empty((len(self.labels), table.shape[0])), np.flatnonzero(~self.is_continuous)
+        values[self.is_continuous] = measure_as(table, [columns[variable] for variable in self.continuous])
+        is_new = None if unseen is None else unseen[discrete]
+        codes = encode_as(table, {columns[self.labels[i]]: self.states[self.labels[i]] for i in discrete}, is_new)
+        values[discrete] = np.where(codes < 0, np.nan, codes)
+        if unseen is not None:
+            unseen[discrete] = is_new
+        return values
+
+    def is_unknown(self, rows: Array) -> Array:
+        return np.isnan(rows) if isinstance(self.model, MixedModel) else rows < 0
+
+    def as_row(self, known: Mapping[int, float]) -> Array:
+        shape = len(self.labels), 1
+        row = np.full(shape, np.nan) if isinstance(self.model, MixedModel) else np.full(shape, -1, np.int32)
+        row[list(known), 0] = list(known.values())
+        return row
 
     @property
     def edges(self) -> list[tuple[Label, Label]]:
@@ -71,11 +112,14 @@ class Labelled:
         return [(self.labels[parent], self.labels[child]) for parent, child in pairs]
 
     def cpt(self, variable: Label) -> pd.DataFrame:
-        table = self.model.table(self.position(variable, "cpt"))
-        parents = [self.index(parent) for parent in self.parents[variable]]
+        position = self.position(variable, "cpt")
+        is_slope = self.is_continuous & self.is_continuous[position]
+        parents = [self.index(self.labels[parent]) for parent in self.dag[position] if not is_slope[parent]]
         parents = [index if len(index) else pd.Index([np.nan], name=index.name) for index in parents]
         rows = pd.MultiIndex.from_product(parents) if len(parents) > 1 else parents[0] if parents else None
-        return pd.DataFrame(table[:, : len(self.states[variable])].copy(), rows, self.index(variable))
+        slopes = [self.labels[parent] for parent in self.dag[position] if is_slope[parent]]
+        columns = as_index(["intercept", *slopes, "std"], variable) if is_slope[position] else self.index(variable)
+        return pd.DataFrame(self.table(position)[:, : len(columns)].copy(), rows, columns)
 
     def markov_blanket(self, variable: Label) -> list[Label]:
         position = self.position(variable, "markov_blanket")
@@ -90,9 +134,11 @@ class Labelled:
         ]
         if len(families) > 50:
             families[40:] = [f"  ... and {len(families) - 40} more"]
-        heading = f"BayesianNetwork with {len(self.labels)} variables and {sum(map(len, self.dag))} edges"
+        kinds = f" ({len(self.continuous)} continuous)" if self.continuous else ""
+        heading = f"BayesianNetwork with {len(self.labels)} variables{kinds} and {sum(map(len, self.dag))} edges"
         return "\n".join([heading, *families])
 
     def describe(self) -> Description:
-        tables = [self.model.table(i) for i in range(len(self.dag))]
-        return Description(list(self.labels), list(self.states.values()), self.dag, tables)
+        tables = [self.table(i) for i in range(len(self.dag))]
+        cuts = {i: self.cuts(i) for i in np.flatnonzero(self.is_continuous).tolist()}
+        return Description(list(self.labels), list(self.states.values()), self.dag, tables, cuts)

@@ -1,6 +1,6 @@
 """The fitted model as users meet it. Each method documents its work, and delegates it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
@@ -12,6 +12,7 @@ from .._graphs._arguments import as_dag
 from .._utils._checks import check_equivalent_sample_size
 from .._utils._files import read_text, replace_file, write_text
 from .._utils._typing import Array, Label
+from .._utils._warnings import warn
 from ..data._columns import as_table
 from ..data._encoding import encode
 from ..formats._bif_reader import read_bif
@@ -27,20 +28,28 @@ _MOST_DRAWN_UNASKED = 600  # variables and edges
 
 
 class BayesianNetwork:
-    """A DAG over discrete variables, with a probability table for each.
+    """A DAG with a probability table for each discrete variable, and linear regressions for each continuous one.
 
     The searches give one as ``network_``. It does not change once built.
 
     Parameters
     ----------
     states : dict
-        Each variable's states. The order of the keys is the order of the variables.
+        Each variable's states. The order of the keys is the order of the variables. A continuous
+        variable has ``()``, or is left out and then comes last.
     parents : dict
         Each variable's parents. A variable left out has none.
     tables : dict
         Each variable's probabilities, with an axis for each parent and a last one for itself, or
         with one row for each configuration of the parents, the last parent varying fastest. A
-        frame like those of `cpt`, or a Series, is aligned by its labels.
+        frame like those of `cpt`, or a Series, is aligned by its labels. A continuous parent
+        counts by its bins. For a continuous variable the axes are its discrete parents alone, and
+        the last holds the intercept, a slope for each continuous parent, and the standard deviation.
+    continuous : list, default=()
+        The labels of the continuous variables.
+    cuts : dict, default=None
+        For each continuous parent of a discrete variable, the rising numbers that part its bins. A
+        value on a cut is in the bin below.
 
     Examples
     --------
@@ -52,12 +61,27 @@ class BayesianNetwork:
     ... )
     >>> network.edges
     [('rain', 'grass')]
+    >>> mixed = BayesianNetwork(
+    ...     states={"age": (), "ill": ["no", "yes"], "pulse": ()},
+    ...     parents={"ill": ["age"], "pulse": ["ill", "age"]},
+    ...     tables={"age": [50, 10], "ill": [[0.9, 0.1], [0.6, 0.4]], "pulse": [[60, 0.1, 5], [70, 0.2, 8]]},
+    ...     continuous=["age", "pulse"],
+    ...     cuts={"age": [50]},
+    ... )
+    >>> mixed.query("ill").round(2).to_dict()
+    {'no': 0.75, 'yes': 0.25}
     """
 
     def __init__(
-        self, states: Mapping[Any, Sequence[Any]], parents: Mapping[Any, Sequence[Any]], tables: Mapping[Any, Any]
+        self,
+        states: Mapping[Any, Sequence[Any]],
+        parents: Mapping[Any, Sequence[Any]],
+        tables: Mapping[Any, Any],
+        *,
+        continuous: Iterable[Any] = (),
+        cuts: Mapping[Any, Sequence[float]] | None = None,
     ) -> None:
-        self._core = build(states, parents, tables)
+        self._core = build(states, parents, tables, continuous, cuts)
 
     @classmethod
     def _around(cls, core: Labelled) -> Self:
@@ -66,7 +90,15 @@ class BayesianNetwork:
         return network
 
     @classmethod
-    def from_data(cls, X: Any, graph: Any, *, equivalent_sample_size: float = 1.0, categories: Any = "auto") -> Self:
+    def from_data(
+        cls,
+        X: Any,
+        graph: Any,
+        *,
+        equivalent_sample_size: float = 1.0,
+        categories: Any = "auto",
+        continuous: Any = None,
+    ) -> Self:
         """Estimate the tables of a given DAG.
 
         Parameters
@@ -79,6 +111,8 @@ class BayesianNetwork:
             The weight of the BDeu prior. The tables are its posterior means.
         categories : "auto", list or dict, default="auto"
             The states of the columns, as for the estimators.
+        continuous : "auto", list or None, default=None
+            Which columns are continuous, as for the estimators.
 
         Returns
         -------
@@ -91,8 +125,10 @@ class BayesianNetwork:
         (0,)
         """
         check_equivalent_sample_size(equivalent_sample_size)
-        data = encode(as_table(X), categories)
+        data = encode(as_table(X), categories, continuous)
         dag = as_dag(graph, data.labels, "graph")
+        for remark in data.remarks:
+            warn(remark)
         model = fit_with_gaps(dag, data.dataset, data.labels, equivalent_sample_size)
         return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model))
 
@@ -102,8 +138,13 @@ class BayesianNetwork:
         return list(self._core.labels)
 
     @property
+    def continuous(self) -> list[Label]:
+        """The labels of the continuous variables, in column order."""
+        return self._core.continuous
+
+    @property
     def states(self) -> Mapping[Label, tuple[Any, ...]]:
-        """Each variable's states."""
+        """Each variable's states. A continuous one has none."""
         return MappingProxyType(self._core.states)
 
     @property
@@ -117,7 +158,7 @@ class BayesianNetwork:
         return self._core.edges
 
     def cpt(self, variable: Label) -> pd.DataFrame:
-        """Return a variable's conditional probability table.
+        """Return a variable's conditional probability table, or its regressions.
 
         Parameters
         ----------
@@ -126,7 +167,9 @@ class BayesianNetwork:
         Returns
         -------
         DataFrame
-            A row for each configuration of the parents, and a column for each state.
+            A row for each configuration of the parents, and a column for each state. A continuous
+            parent shows its bins, as intervals. A continuous variable has a row for each configuration
+            of its discrete parents, and the columns ``"intercept"``, its continuous parents, and ``"std"``.
 
         Examples
         --------
@@ -159,9 +202,9 @@ class BayesianNetwork:
         return self._core.markov_blanket(variable)
 
     def log_prob(self, X: Any) -> Array:
-        """Return the log-probability of each row.
+        """Return the log-probability of each row: with continuous values, a log-density in their units.
 
-        Missing values, unseen labels and absent columns are summed out exactly.
+        Missing values, unseen labels and absent columns are summed out, :ref:`exactly <exactness>` in most cases.
 
         Parameters
         ----------
@@ -192,7 +235,7 @@ class BayesianNetwork:
         Returns
         -------
         DataFrame of shape (n, n_variables)
-            Its columns are categorical.
+            Its columns are categorical, or floats for continuous variables.
 
         Examples
         --------
@@ -203,21 +246,22 @@ class BayesianNetwork:
         return _queries.sample(self._core, n, random_state=random_state)
 
     def query(self, target: Label, evidence: Any = None, do: Any = None) -> pd.Series:
-        """Return the exact distribution of one variable.
+        """Return the distribution of one variable, which is :ref:`exact <exactness>` in most cases.
 
         Parameters
         ----------
         target : label
         evidence : dict or Series, default=None
-            The states that were observed. A missing value says nothing.
+            The states or numbers that were observed. A missing value says nothing.
         do : dict or Series, default=None
-            The states that were imposed, which cuts the edges into their variables. The answer is
-            causal only as far as the edges are.
+            The states or numbers that were imposed, which cuts the edges into their variables. The
+            answer is causal only as far as the edges are.
 
         Returns
         -------
         Series
-            The probability of each state.
+            The probability of each state. For a continuous target, its ``"mean"``, ``"std"``, and the
+            quantiles ``"2.5%"``, ``"25%"``, ``"50%"``, ``"75%"`` and ``"97.5%"``.
 
         Raises
         ------
@@ -233,7 +277,7 @@ class BayesianNetwork:
         return _queries.query(self._core, target, evidence, do)
 
     def predict_proba(self, X: Any, target: Label) -> pd.DataFrame:
-        """Return the exact distribution of one variable for each row, given the rest of that row.
+        """Return the distribution of one discrete variable for each row, given the rest of that row.
 
         Missing values, unseen labels and absent columns are summed out. The target's own column,
         if there is one, is ignored.
@@ -259,10 +303,36 @@ class BayesianNetwork:
         """
         return _queries.predict_proba(self._core, X, target)
 
+    def predict(self, X: Any, target: Label) -> pd.Series:
+        """Return one variable's most probable state for each row, or its mean if it is continuous.
+
+        The rows are read as by `predict_proba`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A frame is matched by label, and an array by position.
+        target : label
+
+        Returns
+        -------
+        Series of shape (n_samples,)
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().predict(pd.DataFrame({"smoke": ["yes", "no"]}), "bronc").tolist()
+        ['yes', 'no']
+        """
+        return _queries.predict(self._core, X, target)
+
     def impute(self, X: Any) -> Any:
         """Fill each row's missing values with their jointly most probable states.
 
-        A label that the network lacks stays as it is, and counts as unknown.
+        Continuous gaps then get their means, given those states. A column of whole numbers or decimals
+        that takes a mean becomes floats. A label that the network lacks stays as it is, and counts
+        as unknown.
 
         Parameters
         ----------
@@ -296,6 +366,8 @@ class BayesianNetwork:
     ) -> Drawing:
         """Draw the graph with Graphviz, which comes with the ``plot`` extra.
 
+        Discrete variables are boxes, and continuous ones ellipses.
+
         Parameters
         ----------
         path : str or path, default=None
@@ -320,7 +392,8 @@ class BayesianNetwork:
         >>> from bnsuper.datasets import load_asia
         >>> picture = load_asia().plot(cpdag=True, reference=[("smoke", "lung"), ("asia", "xray")])
         """
-        return Drawing(dag_to_dot(self._core.labels, self._core.dag, cpdag, superstructure, strengths, reference), path)
+        dot = self.to_dot(cpdag=cpdag, superstructure=superstructure, strengths=strengths, reference=reference)
+        return Drawing(dot, path)
 
     def to_dot(
         self, *, cpdag: bool = False, superstructure: Any = None, strengths: Any = None, reference: Any = None
@@ -342,7 +415,8 @@ class BayesianNetwork:
         >>> load_asia().to_dot().count("->")
         8
         """
-        return dag_to_dot(self._core.labels, self._core.dag, cpdag, superstructure, strengths, reference)
+        core = self._core
+        return dag_to_dot(core.labels, core.dag, core.is_continuous, cpdag, superstructure, strengths, reference)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network as JSON, which every later release can read.
@@ -397,7 +471,7 @@ class BayesianNetwork:
         """Write a BIF file for pyAgrum, pgmpy or bnlearn, gzipped if its name ends in ``.gz``.
 
         Labels become text. A name that those programs cannot read is changed, and a constant gets
-        a second state of probability 0, each with a warning.
+        a second state of probability 0, each with a warning. A continuous variable is refused.
 
         Parameters
         ----------
@@ -442,6 +516,8 @@ class BayesianNetwork:
     def to_networkx(self) -> Any:
         """Return the DAG, with its isolated variables. Each node has the attribute ``states``.
 
+        A continuous one also has ``continuous=True``.
+
         Returns
         -------
         networkx.DiGraph
@@ -459,7 +535,12 @@ class BayesianNetwork:
 
         Returns
         -------
-        pgmpy.models.DiscreteBayesianNetwork
+        pgmpy.models.DiscreteBayesianNetwork or pgmpy.models.LinearGaussianBayesianNetwork
+
+        Raises
+        ------
+        ValueError
+            If some variables are discrete and some continuous, which neither can hold.
 
         Examples
         --------

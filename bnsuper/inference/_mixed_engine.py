@@ -1,0 +1,123 @@
+"""The engine for networks with continuous variables.
+
+Every method takes floats of shape (variable, row): values, or codes for discrete variables, with NaN for unknown.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._utils._typing import Array
+from .._utils._warnings import warn
+from ._blocks import tied_to
+from ._families import flatten, mark_ancestors
+from ._mixed_model import MixedModel
+from ._mixture import quantiles
+from ._proposal import draw_rows
+from ._solving import BATCH_CELLS, Solver, pool
+
+_FEWEST_EFFECTIVE = 30
+
+
+def _warn_if_rough(n_effective: Array) -> None:
+    if n_rough := np.count_nonzero(n_effective < _FEWEST_EFFECTIVE):
+        warn(
+            f"The answers for {n_rough:,} of {len(n_effective):,} rows are rough: they had to be sampled, and the "
+            f"effective sample was as small as {n_effective.min():.0f}. Give more of the values.",
+            ConvergenceWarning,
+        )
+
+
+class MixedEngine:
+    def __init__(self, model: MixedModel) -> None:
+        self.model, self._families = model, flatten(model)
+        self.has_zeros = bool(np.isinf(self._families.parameters).any())
+        self._solver = Solver(model, self._families)
+
+    def log_probabilities(self, values: Array, forced: Array | None = None) -> Array:
+        answers = [self._solver.solve(*batch)[:2] for batch in self._batches(values, forced)]
+        log_weights, n_effective = map(np.concatenate, zip(*answers))
+        _warn_if_rough(n_effective)
+        return log_weights
+
+    def posteriors(self, values: Array, target: int, forced: Array | None = None, is_careful: bool = False) -> Array:
+        """Return the distribution of a discrete ``target``, whose own values are ignored. Impossible rows get NaN."""
+        n_states, solver, answers = self.model.n_states[target], self._solver._replace(is_careful=is_careful), []
+        for rows, active in self._batches(values, forced, target):
+            copies = rows.repeat(n_states, axis=0)
+            copies[:, target] = np.arange(len(copies)) % n_states
+            joint = solver.solve(copies, active.repeat(n_states, axis=0))
+            answers.append(pool(joint.log_weight, joint.n_effective, np.arange(len(rows) + 1) * n_states))
+        log_weights, n_effective, shares = map(np.concatenate, zip(*answers))
+        _warn_if_rough(n_effective)
+        is_impossible = self._is_impossible(values, forced, target, log_weights)
+        return np.where(is_impossible[:, None], np.nan, shares.reshape(-1, n_states))
+
+    def moments(self, values: Array, target: int, forced: Array | None = None) -> tuple[Array, Array]:
+        """Return the mean and standard deviation of a continuous ``target``, as `posteriors` would."""
+        solver = self._solver._replace(target=target)
+        answers = [solver.solve(*batch)[:3] for batch in self._batches(values, forced, target)]
+        log_weights, n_effective, moments = map(np.concatenate, zip(*answers))
+        _warn_if_rough(n_effective)
+        moments[self._is_impossible(values, forced, target, log_weights)] = np.nan
+        return moments[:, 0].copy(), np.sqrt(moments[:, 1])
+
+    def summary(self, values: Array, target: int, forced: Array | None, levels: Sequence[float]) -> Array:
+        """Return the mean, standard deviation and quantiles of a continuous ``target`` in one row."""
+        ((rows, active),) = self._batches(values, forced, target)
+        answers = self._solver._replace(target=target, is_careful=True).solve(rows, active)
+        _warn_if_rough(answers.n_effective)
+        if self._is_impossible(values, forced, target, answers.log_weight)[0]:
+            return np.full(2 + len(levels), np.nan)
+        mean, std = answers.moments[0, 0], np.sqrt(answers.moments[0, 1])
+        return np.array([mean, std, *quantiles(answers.pieces, levels, mean, std, answers.n_effective[0] < np.inf)])
+
+    def complete(self, values: Array, wanted: Array) -> tuple[Array, Array]:
+        """Fill the ``wanted`` gaps, and return log-probabilities too, which tell the impossible rows.
+
+        The discrete gaps that bear on them get their jointly most probable states, and the rest their means then.
+        """
+        solver, is_continuous, answers = self._solver._replace(maximise=True), self._families.is_continuous, []
+        for rows, active in self._batches(values, wanted=wanted):
+            states = solver.solve(rows, active)
+            filled, n_effective = states.filled, states.n_effective
+            is_gap = active & np.isnan(rows)
+            again = is_gap[:, is_continuous].any(axis=1) & is_gap[:, ~is_continuous].any(axis=1)
+            means = solver.solve(np.where(is_continuous, rows[again], filled[again]), active[again])
+            filled[again], n_effective[again] = means.filled, np.minimum(n_effective[again], means.n_effective)
+            answers.append((filled, states.log_weight, n_effective))
+        filled, log_weights, n_effective = map(np.concatenate, zip(*answers))
+        _warn_if_rough(n_effective)
+        return filled.T, log_weights
+
+    def sample(self, n_rows: int, seed: int) -> Array:
+        return draw_rows(self.model, n_rows, seed)
+
+    def _batches(
+        self, values: Array, forced: Array | None = None, target: int = -1, wanted: Array | None = None
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield rows as (row, variable), with the families that bear on the answer."""
+        families = self._families
+        forced = np.zeros(len(values), np.bool_) if forced is None else forced
+        is_constant = ~families.is_continuous & (families.n_states == 1)
+        width = max(len(values), len(families.parents)) * (families.n_states[target] if target >= 0 else 1)
+        step = max(BATCH_CELLS // width, 1)
+        for start in range(0, max(values.shape[1], 1), step):
+            rows = np.array(values[:, start : start + step].T, float, order="C")
+            rows[:, is_constant] = 0
+            active = ~np.isnan(rows)
+            if wanted is not None:
+                active |= wanted[:, start : start + step].T
+            if target >= 0:
+                rows[:, target], active[:, target] = np.nan, True
+            mark_ancestors(families, forced, active)
+            yield rows, tied_to(families, rows, active, target) if target >= 0 and len(rows) else active
+
+    def _is_impossible(self, values: Array, forced: Array | None, target: int, log_weights: Array) -> Array:
+        if not self.has_zeros:
+            return log_weights == -np.inf
+        values = values.copy()  # the impossible part may lie where the target does not look
+        values[target] = np.nan
+        overall = np.concatenate([self._solver.solve(*batch).log_weight for batch in self._batches(values, forced)])
+        return (log_weights == -np.inf) | (overall == -np.inf)
