@@ -5,8 +5,10 @@ from .estimators._bootstrap import BootstrapConsensus
 from .estimators._classifier import BayesianNetworkClassifier
 from .estimators._cos import ConstrainedOptimalSearch
 from .estimators._cos_plus import COSPlus
+from .estimators._discretizer import Discretizer
 from .estimators._hill_climbing import HillClimbing
 from .estimators._mmpc import MMPCSuperstructure
+from .estimators._regressor import BayesianNetworkRegressor
 from .learning._knowledge import Knowledge
 from .network._network import BayesianNetwork
 
@@ -15,9 +17,11 @@ __version__ = "0.1.0"
 __all__ = [
     "BayesianNetwork",
     "BayesianNetworkClassifier",
+    "BayesianNetworkRegressor",
     "BootstrapConsensus",
     "COSPlus",
     "ConstrainedOptimalSearch",
+    "Discretizer",
     "HillClimbing",
     "Knowledge",
     "MMPCSuperstructure",

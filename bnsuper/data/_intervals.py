@@ -1,9 +1,10 @@
-"""States that are intervals, which accept the numbers inside them."""
+"""States that are intervals: reading numbers into them, and writing columns of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -24,3 +25,30 @@ def interval_codes(states: Sequence[Any], numbers: Array) -> Array | None:
         below = numbers <= state.right if state.closed_right else numbers < state.right
         codes[above & below] = code
     return codes
+
+
+def _text_series(name: str, codes: Array, intervals: pd.IntervalIndex, backend: Any) -> Any:
+    """Spell intervals for polars and Arrow, which have no such type, as ordered categories."""
+    texts, namespace = list(map(str, intervals)), backend.to_native_namespace()
+    if backend.is_pyarrow():
+        ordered = namespace.DictionaryArray.from_arrays(codes.astype(np.int32), texts, mask=codes < 0, ordered=True)
+        return nw.from_native(namespace.chunked_array([ordered]), series_only=True).alias(name)
+    return nw.new_series(name, np.array([*texts, None], object)[codes].tolist(), nw.Enum(texts), backend=backend)
+
+
+def with_bins(table: Any, bins: Mapping[int, tuple[Array, Array]]) -> Any:
+    """Copy ``as_table(X)`` with some columns replaced by bins, each given as its codes and edges."""
+    if isinstance(table, np.ndarray):
+        table = table.astype(float if table.dtype.kind in "fiub" else object) if bins else table.copy()
+        for j, (codes, _) in bins.items():
+            table[:, j] = np.where(codes < 0, np.nan, codes)
+        return table
+    columns = {j: (codes, pd.IntervalIndex.from_breaks(edges)) for j, (codes, edges) in bins.items()}
+    if isinstance(table, pd.DataFrame):
+        table = table.copy()
+        for j, column in columns.items():
+            table.isetitem(j, pd.Categorical.from_codes(*column, ordered=True))
+        return table
+    frame = nw.from_native(table)
+    replaced = [_text_series(frame.columns[j], *column, frame.implementation) for j, column in columns.items()]
+    return frame.with_columns(*replaced).to_native()

@@ -1,36 +1,25 @@
 """Classification by a network over the features and the class."""
 
-from collections.abc import Mapping
-from itertools import count
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, clone
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.base import ClassifierMixin
+from sklearn.utils import assert_all_finite
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted
 
-from .._utils._checks import require
-from .._utils._nesting import is_estimator, steps_of
-from .._utils._typing import Array, Label
-from ..data._columns import as_table, column_labels, plain, to_frame
-from ..data._encoding import encode
-from ._base import TableEstimator
-from ._wrapper import Wrapper
+from .._utils._typing import Array
+from .._utils._warnings import warn
+from ..data._columns import as_index, plain
+from ..data._kinds import MOST_NUMERIC_STATES
+from ._predictor import Predictor
 
-
-def _class_label(y: Any, features: tuple[Label, ...]) -> Label:
-    """Choose a new label, which is a string only if the others are: scikit-learn refuses a mix."""
-    name = getattr(y, "name", None)
-    if all(isinstance(label, str) for label in features):
-        options: Any = ((name if name and isinstance(name, str) else "class") + "_" * n for n in count())
-    else:
-        options = count(len(features))
-    return next(label for label in options if label not in features)
+_ADVICE = "To predict a measurement, use BayesianNetworkRegressor."
 
 
-class BayesianNetworkClassifier(ClassifierMixin, Wrapper):
-    """Learn a network over the features and the class, and predict the class by exact inference.
+class BayesianNetworkClassifier(ClassifierMixin, Predictor):
+    """Learn a network over the features and the class, and predict the class by inference in it.
 
     Missing values and labels that training never saw are summed out.
 
@@ -39,16 +28,23 @@ class BayesianNetworkClassifier(ClassifierMixin, Wrapper):
     estimator : estimator or None, default=None
         One of the searches, a Pipeline of bnsuper's steps, or a `BootstrapConsensus`. None is
         ``COSPlus()``. Put any preprocessing before the classifier.
+    continuous : "auto", None or list, default=None
+        The continuous features, as in the searches. Unless it is a list, a ``continuous`` that is
+        set in ``estimator`` comes first. The class is always discrete.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    estimator_ : estimator
+        The fitted copy of ``estimator``.
     network_ : BayesianNetwork
         The class is its last variable. That has the name of ``y``, or else ``"class"``; beside
         columns without string labels, it is their number. ``knowledge`` may use that label.
     markov_blanket_ : list
         The features that decide the prediction for a complete row.
+    is_continuous_ : ndarray of bool, shape (n_features,)
+        Which features were read as continuous.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -64,48 +60,27 @@ class BayesianNetworkClassifier(ClassifierMixin, Wrapper):
     ['tub', 'smoke', 'either']
     """
 
-    def __init__(self, estimator: Any = None) -> None:
+    _default_label = "class"
+
+    def __init__(self, estimator: Any = None, *, continuous: Any = None) -> None:
         self.estimator = estimator
+        self.continuous = continuous
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the network.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-        y : array of shape (n_samples,)
-
-        Returns
-        -------
-        self
-        """
-        estimator = self._wrapped()
-        is_ours = is_estimator(estimator) and all(isinstance(step, TableEstimator) for step in steps_of(estimator))
-        expected = "one of the searches, or a Pipeline of them with no preprocessing"
-        require(is_ours, "estimator", expected, estimator)
-        if y is None:
-            raise ValueError("BayesianNetworkClassifier requires y to be passed, but the target y is None.")
-        table, targets = as_table(X), column_or_1d(y, warn=True)
-        features = column_labels(table)
-        # Declared categories may hold fractions, which the search itself then checks.
-        declared = getattr(steps_of(estimator)[0], "categories", None)
-        data = encode(
-            table, {v: declared[v] for v in features if v in declared} if isinstance(declared, Mapping) else {}
-        )
-        check_consistent_length(table, targets)
+    def _read_target(self, targets: Array, y: Any) -> pd.Categorical:
         if pd.isna(targets).any():
             raise ValueError("Input y contains NaN, or another missing value. Drop the rows whose class is unknown.")
+        assert_all_finite(targets, input_name="y")
+        if type_of_target(targets, input_name="y") == "continuous":
+            raise ValueError(f"Unknown label type: continuous. y holds fractions, which cannot be classes. {_ADVICE}")
         check_classification_targets(targets)
-        classes, codes = np.unique(targets, return_inverse=True)
-        label = _class_label(y, features)
-        joined = to_frame(dict(zip(features, data.states)) | {label: tuple(classes)}, [*data.dataset.codes, codes])
-        fitted = steps_of(clone(estimator).fit(joined))[-1]
-        require(hasattr(fitted, "network_"), "estimator", expected, estimator)
-        with self._all_or_nothing():
-            self._remember_columns(table)
-            self.classes_, self.network_ = classes, fitted.network_
-            self.markov_blanket_ = self.network_.markov_blanket(label)
-        return self
+        self.classes_, codes = np.unique(targets, return_inverse=True)
+        is_numeric = targets.dtype.kind in "fiu" and not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+        if is_numeric and len(self.classes_) > MOST_NUMERIC_STATES:
+            warn(
+                f"y looks like a measurement: it holds {len(self.classes_):,} distinct numbers, and each counts as a "
+                f"class. {_ADVICE} If they are labels, pass them as text or a pandas categorical."
+            )
+        return pd.Categorical.from_codes(codes, as_index(self.classes_))
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of ``classes_``.

@@ -1,0 +1,124 @@
+"""Binning continuous columns."""
+
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from .._utils._checks import check_integer, check_option, require
+from .._utils._limits import MAX_STATES
+from ..data._columns import as_table, is_frame, native_columns
+from ..data._encoding import encode
+from ..data._intervals import with_bins
+from ..data._kinds import check_finite, read_numbers
+from ..data._measurements import to_bins
+from ..learning._binning import STRATEGIES, find_cuts
+from ._base import TableEstimator
+
+
+class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
+    """Cut continuous columns into ordered intervals, and keep gaps, labels and discrete columns as they are.
+
+    The outer intervals reach to infinity, so every new value has a bin. A network learned from
+    pandas intervals accepts raw numbers, as evidence and in new rows.
+
+    Parameters
+    ----------
+    n_bins : int, default=4
+        The most bins of a column. Ties may leave it fewer.
+    strategy : {"quantile", "uniform", "hartemink"}, default="quantile"
+        Bins of equal counts, of equal widths, or merged from 20 quantile bins (twice ``n_bins``, if
+        that is more) so as to keep the most mutual information with the other columns. The last
+        takes up to 8,000 such bins and states in all, which is 400 continuous columns.
+    continuous : "auto", None or list, default="auto"
+        The columns to cut, as labels, positions or a mask. ``"auto"`` takes the numeric ones with
+        over 20 distinct values, or with fractions and over 2. None does so only in a table that
+        holds fractions.
+
+    Attributes
+    ----------
+    bin_edges_ : list of ndarray
+        For each column, its edges from -inf to inf, or none if it is not cut. A value on an edge
+        is in the bin below.
+    is_continuous_ : ndarray of bool, shape (n_features,)
+        Which columns are cut.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The column labels, if they are all strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from bnsuper import Discretizer
+    >>> table = pd.DataFrame({"mass": [1.5, 2.0, None, 3.0, 4.5], "sex": list("fmffm")})
+    >>> Discretizer(n_bins=2).fit_transform(table)
+              mass sex
+    0  (-inf, 2.5]   f
+    1  (-inf, 2.5]   m
+    2          NaN   f
+    3   (2.5, inf]   f
+    4   (2.5, inf]   m
+    """
+
+    def __init__(self, n_bins: int = 4, *, strategy: str = "quantile", continuous: Any = "auto") -> None:
+        self.n_bins = n_bins
+        self.strategy = strategy
+        self.continuous = continuous
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the edges.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        check_integer("n_bins", self.n_bins, 2)
+        require(self.n_bins <= MAX_STATES, "n_bins", f"at most {MAX_STATES:,}", self.n_bins)
+        check_option("strategy", self.strategy, STRATEGIES)
+        table = as_table(X)
+        data = encode(table, "auto", self.continuous)
+        cuts = find_cuts(data.dataset, data.is_identifier, int(self.n_bins), self.strategy)
+        with self._all_or_nothing():
+            self._remember_columns(table)
+            self.is_continuous_ = data.dataset.is_continuous
+            self.bin_edges_ = [
+                np.r_[-np.inf, cuts[j], np.inf] if j in cuts else np.empty(0) for j in range(table.shape[1])
+            ]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Replace each continuous value by its bin.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        table of shape (n_samples, n_features)
+            Of the same kind. A pandas frame gets ordered categories of `pandas.Interval`, a polars
+            or Arrow frame ordered categories of their text, and an array each bin's number from 0.
+        """
+        table, bins = self._check_columns(X), {}
+        for j, (label, native, edges) in enumerate(zip(self._variables, native_columns(table), self.bin_edges_)):
+            if len(edges):
+                values = read_numbers(native, label)
+                check_finite(values, label)
+                bins[j] = to_bins(values, edges[1:-1]), edges
+        return with_bins(self._in_output_library(table), bins)
+
+    def _in_output_library(self, table: Any) -> Any:
+        """Convert a frame ahead of ``set_output``, which would lose the types of its columns."""
+        wanted = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        if wanted == "pandas" and is_frame(table) and not isinstance(table, pd.DataFrame):
+            return nw.from_native(table).to_pandas()
+        return nw.from_native(table).to_polars() if wanted == "polars" and is_frame(table) else table

@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.special import expit
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from bnsuper import (
+    BayesianNetworkClassifier,
+    BayesianNetworkRegressor,
+    BootstrapConsensus,
+    COSPlus,
+    Discretizer,
+    HillClimbing,
+    MMPCSuperstructure,
+)
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame({"x": rng.normal(size=2000), "group": rng.choice(["a", "b"], 2000), "few": rng.integers(3, size=2000)})
+MEAN, DEVIATION = 2 * X["x"] + 5 * (X["group"] == "b"), np.where(X["group"] == "b", 2, 0.5)
+y = (MEAN + DEVIATION * rng.normal(size=2000)).rename("y")
+
+
+@parametrize_with_checks([BayesianNetworkRegressor()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "estimator", [None, make_pipeline(MMPCSuperstructure(), HillClimbing()), BootstrapConsensus(n_resamples=3)]
+)
+def test_mean_and_spread_approach_the_truth(estimator):
+    model = BayesianNetworkRegressor(estimator).fit(X, y)
+    mean, deviation = model.predict(X, return_std=True)
+    assert model.markov_blanket_ == ["x", "group"]
+    assert np.abs(mean - MEAN).mean() < 0.1
+    assert deviation == pytest.approx(DEVIATION, rel=0.1)
+    mean, deviation = model.predict(X.assign(group=None), return_std=True)
+    assert np.abs(mean - 2 * X["x"] - 2.5).mean() < 0.2
+    assert deviation.mean() == pytest.approx(np.sqrt(2.125 + 2.5**2), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer", "expected"),
+    [
+        (None, "auto", [1, 0, 0]),
+        (["x", "few"], "auto", [1, 0, 1]),
+        (["x", "few", "y"], None, [1, 0, 1]),
+        ([True, False, True], "auto", [1, 0, 1]),
+        (["x", "few"], [0], [1, 0, 0]),
+    ],
+)
+def test_which_columns_are_continuous(inner, outer, expected):
+    model = BayesianNetworkRegressor(HillClimbing(continuous=inner), continuous=outer)
+    model.fit(pl.from_pandas(X), (y > 2).astype(int))
+    assert model.is_continuous_.tolist() == expected
+    assert model.estimator_.is_continuous_.tolist() == [*expected, True]
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="target is unknown"):
+        BayesianNetworkRegressor().fit(X, y.mask(y > 5))
+    with pytest.raises(ValueError, match="estimator must be"):
+        BayesianNetworkRegressor(make_pipeline(Discretizer(), COSPlus())).fit(X, y)
+
+
+def test_the_classifier_reads_measurements():
+    table = X.assign(x=X["x"] + 2 * (X["group"] == "b"))
+    classes = table.pop("group")
+    model = BayesianNetworkClassifier().fit(table, classes)
+    assert model.is_continuous_.tolist() == [True, False]
+    assert np.abs(model.predict_proba(table)[:, 1] - expit(2 * table["x"] - 2)).mean() < 0.02
+
+
+def test_the_classifier_points_a_measured_target_to_the_regressor():
+    with pytest.raises(ValueError, match="BayesianNetworkRegressor"):
+        BayesianNetworkClassifier().fit(X, y)
+    with pytest.warns(UserWarning, match="looks like a measurement"):
+        BayesianNetworkClassifier().fit(X[["group"]], (2 * y).round())
