@@ -3,15 +3,12 @@ A table of mixed types, with gaps
 =================================
 
 Learn from a made-up clinic's records as they might be saved: text, booleans, measurements, dates,
-an identifier, a constant and missing values. Only the measurements and dates need binning.
+an identifier, a constant and missing values. Only the dates need any work.
 """
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer
 
 from bnsuper import COSPlus, Knowledge
 
@@ -37,23 +34,15 @@ for column in ("smokes", "temperature", "cough"):
     table[column] = table[column].mask(rng.random(n) < 0.15)
 
 # %%
-# ``KBinsDiscretizer`` refuses missing values, and ``pandas.cut`` keeps them. The identifier could
-# stay, at the price of a warning; the constant becomes an isolated variable.
-binner = make_column_transformer(
-    (KBinsDiscretizer(3, encode="ordinal", strategy="uniform"), ["age"]),
-    (FunctionTransformer(lambda part: part.apply(pd.cut, bins=[30, 37.5, 38.5, 45])), ["temperature"]),
-    (FunctionTransformer(lambda part: part.apply(lambda dates: dates.dt.quarter)), ["visit"]),
-    ("drop", ["patient"]),
-    remainder="passthrough",
-    verbose_feature_names_out=False,
-).set_output(transform="pandas")
+# Nearly every date is a state of its own, so the quarter serves better. The identifier could stay, at the
+# price of a warning; the constant becomes an isolated variable.
+table = table.drop(columns="patient").assign(visit=visit.quarter)
 knowledge = Knowledge(tiers=[["age", "visit", "smokes"], ["diagnosis"], ["temperature", "cough", "admitted"]])
-pipeline = make_pipeline(binner, COSPlus(knowledge=knowledge))
-search = GridSearchCV(pipeline, {"cosplus__alpha": [0.001, 0.05], "cosplus__max_parents": [1, 2]}).fit(table)
+search = GridSearchCV(COSPlus(knowledge=knowledge), {"max_parents": [1, 2]}).fit(table)
 
-network = search.best_estimator_[-1].network_
+network = search.best_estimator_.network_
 print(network)
-print(network.query("diagnosis", evidence={"visit": 1, "cough": "yes", "smokes": False}))
+print(network.query("diagnosis", evidence={"visit": 1, "temperature": 38.1, "smokes": False}))
 
 # %%
 network

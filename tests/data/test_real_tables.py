@@ -39,3 +39,15 @@ def test_grid_search(name):
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
     assert search.best_params_["cosplus__max_parents"] == 2
     assert search.best_estimator_[-1].cos_.is_optimal_
+
+
+@needs_shared
+@pytest.mark.filterwarnings("ignore:These columns look like identifiers")
+@pytest.mark.parametrize(
+    ("name", "pair"), [("adult-test.csv", {"d", "e"}), ("penguins_raw.csv", {"Species", "Culmen Length (mm)"})]
+)
+def test_mixed_tables_as_they_come(name, pair):
+    table = pd.read_csv(SHARED / "data" / name, **TABLES[name][0]).sample(frac=1, random_state=0)[:3000]
+    model = COSPlus(continuous="auto").fit(table[50:])
+    assert pair in map(set, model.edges_)
+    assert np.isfinite(model.score(table[:50]))
