@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -267,7 +268,9 @@ def encode(table: Any, categories: Any = "auto", continuous: Any = None) -> Enco
     """Learn the kinds and states of the columns of ``as_table(X)``, and encode it."""
     check_size(table)
     encoder, block = _Encoder(table, categories, continuous), as_float_block(table)
-    for j, native in enumerate(native_columns(table) if block is None else block):
-        if not encoder.add(j, native):
-            return encode(table, categories, "auto")
+    columns = list(native_columns(table) if block is None else block)
+    if not all(starmap(encoder.add, enumerate(columns))):
+        encoder = _Encoder(table, categories, "auto")
+        for j, native in enumerate(columns):
+            encoder.add(j, native)
     return Encoded(encoder.labels, encoder.states, encoder.dataset(block), encoder.identifiers, (*encoder.remarks(),))

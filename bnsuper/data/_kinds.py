@@ -15,7 +15,7 @@ from .._utils._warnings import listing
 from ._columns import Column, plain, read_column
 
 MOST_NUMERIC_STATES = 20
-FIRST_LOOK = 64  # rows, which settle most continuous columns
+FIRST_LOOK = 24  # rows, which settle most continuous columns
 
 
 def is_number(value: Any) -> bool:

@@ -11,7 +11,7 @@ from .._utils._typing import Array
 # Of a column's own variance. A smaller residual is the rounding of an exact sum or copy.
 LEAST_VARIANCE = 1e-10
 _CHUNK_CELLS = 2**17  # a chunk is centred and multiplied while it is in the cache
-_FIRST_LOOK, _CLOSER_LOOK = 1024, 50_000  # rows in which ties are sought
+_FIRST_LOOK, _CLOSER_LOOK = 512, 50_000  # rows in which ties are sought
 
 
 class Scales(NamedTuple):

@@ -69,6 +69,8 @@ def _score_extra(state: _State, extra: int, n_configurations: float, n_states: i
 class Dirichlet(CountedScore):
     """A family's statistic is the number of its filled cells."""
 
+    keeps_its_ties = True
+
     def __init__(self, statistics: Statistics, per_table: float, per_cell: float, n_threads: int = 1) -> None:
         super().__init__(statistics, n_threads)
         self._prior = float(per_table), float(per_cell)

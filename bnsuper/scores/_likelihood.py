@@ -33,6 +33,8 @@ def _score_extra(state: LikelihoodState, extra: int, n_configurations: float, n_
 class PenalisedLikelihood(CountedScore):
     """A family's statistic is the sum of n ln n over its parents' configurations."""
 
+    keeps_its_ties = True
+
     def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
         super().__init__(statistics, n_threads)
         self.penalty = penalty + statistics.indexed.rounder - statistics.indexed.rounder

@@ -44,6 +44,7 @@ class Score(Protocol):
     most_parents: int  # that one variable can gain
     offset = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
+    keeps_its_ties = False  # which of its tied optima comes out is a released result, so no new pruning may touch it
     families_per_call: int = 10_000  # about a tenth of a second's worth
 
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:

@@ -102,6 +102,20 @@ def test_pruning_loses_no_set_that_beats_its_subsets(rng, kind):
                 assert (child, parents) in kept
 
 
+@given(rngs, kinds, parent_limits)
+def test_pruning_hubs_keeps_the_optimum(rng, kind, max_parents):
+    X, is_continuous = random_mixed_table(rng, 9, kind[1], 80)
+    X[:, is_continuous] += X[:, :1] / X[:, 0].std() * X[:, is_continuous].std(axis=0)
+    pairs = [(0, v) for v in range(1, 9)] + random_pairs(rng, 9)[:5]
+    model = ConstrainedOptimalSearch(pairs, criterion=kind[0], max_parents=max_parents, continuous=is_continuous)
+    scores = []
+    for least in (1, np.inf):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(_enumeration, "_MIN_SETS_OF_HUB", least)
+            scores.append(model.fit(X).network_score_)
+    assert scores[0] == pytest.approx(scores[1], abs=1e-5)
+
+
 @given(rngs, st.sampled_from([0.5, 1]), st.sampled_from([0, 0.1]))
 def test_tests_use_the_rows_that_know_their_variables(rng, share_continuous, share_missing):
     X, is_continuous = random_mixed_table(rng, 5, share_continuous, 300)

@@ -18,11 +18,13 @@ from ..._utils._typing import Array
 from ...scores._score import Batches, Families, Score, pad_parents
 from .._space import Space
 from ._candidates import Candidates, collect, left_align
+from ._hubs import Forgone
 
 # A variable's own ceiling can cost a sort of the data. It pays once the variable has this many
 # growing sets, and with more neighbours than this it says little.
 _MIN_SETS_FOR_CEILING = 40
 _MAX_NEIGHBOURS_FOR_CEILING = 64
+_MIN_SETS_OF_HUB = 120
 
 
 class _Level(NamedTuple):
@@ -92,6 +94,7 @@ class _Enumeration:
         self.chunk_size = max(2 * scorer.families_per_call, n_variables)
         self.kept: list[tuple[Array, Array, Array]] = []
         self.n_kept = 0
+        self.forgone = Forgone(scorer, space)
 
     def parents(self, children: Array, members: Array) -> Array:
         return left_align(np.hstack([members, self.required[children]])) if self.required.size else members
@@ -156,6 +159,30 @@ class _Enumeration:
         grows = (room > 2) & (scores > -np.inf) & (self.n_free[children] > members.shape[1])
         return _Level(*(column[grows] for column in (*families, members, subsets, room)))
 
+    def prune_hubs(self, level: _Level, n_sets: Array) -> None:
+        """Stop growing the sets whose members forgo more than any superset could gain."""
+        hubs = np.flatnonzero(n_sets >= _MIN_SETS_OF_HUB)
+        if len(hubs) and not self.scorer.keeps_its_ties and not n_sets.all():
+            self.find_ceilings(hubs)
+            self.forgone.learn(hubs, n_sets == 0, collect(len(n_sets), self.kept))
+            gains = (
+                self.scorer.superset_bounds(level.families, self.ceilings[level.children])
+                - self.kept[0][2][level.children]
+            )
+            level.room[gains < self.forgone.total(level.children, level.members)] = 0
+
+    def candidates(self) -> Candidates:
+        """Return the candidates of a whole enumeration."""
+        candidates = collect(len(self.required), self.kept)
+        hubs = np.flatnonzero(np.diff(candidates.starts) >= _MIN_SETS_OF_HUB)
+        if self.scorer.keeps_its_ties or not len(hubs):
+            return candidates
+        self.forgone.learn(hubs, np.ones(len(self.required), np.bool_), candidates)
+        is_kept = candidates.scores - self.kept[0][2][candidates.children] >= self.forgone.total(
+            candidates.children, candidates.parents
+        )
+        return candidates.select(np.flatnonzero(is_kept))
+
     def bounds(self, *unfinished: _Level) -> Array:
         bounds = np.full(len(self.required), -np.inf)
         for level in unfinished:
@@ -175,7 +202,9 @@ def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: 
     n_variables = len(space.required)
     level, n_before = enumeration.roots(), 0
     while len(level.room):
-        crowded = np.bincount(level.children, minlength=n_variables) >= _MIN_SETS_FOR_CEILING
+        n_sets = np.bincount(level.children, minlength=n_variables)
+        crowded = n_sets >= _MIN_SETS_FOR_CEILING
+        enumeration.prune_hubs(level, n_sets)
         grown: list[_Level] = []
         n_held = len(level.room)
         for sets, *proposal in enumeration.proposals(level, n_before):
@@ -191,4 +220,4 @@ def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: 
             budget.spend(scoring_work(scorer, n_scored, level.members.shape[1]))
             progress.advance(n_scored)
         level, n_before = _Level(*map(np.concatenate, zip(*grown))), len(level.room)
-    return collect(n_variables, enumeration.kept), np.full(n_variables, -np.inf)
+    return enumeration.candidates(), np.full(n_variables, -np.inf)
