@@ -76,7 +76,7 @@ class MixedEngine:
     def complete(self, values: Array, wanted: Array) -> tuple[Array, Array]:
         """Fill the ``wanted`` gaps, and return log-probabilities too, which tell the impossible rows.
 
-        The discrete gaps that bear on them get their jointly most probable states, and the rest their means then.
+        Discrete gaps get their jointly most probable states, and continuous ones their means given those.
         """
         solver, is_continuous, answers = self._solver._replace(maximise=True), self._families.is_continuous, []
         for rows, active in self._batches(values, wanted=wanted):
@@ -86,10 +86,16 @@ class MixedEngine:
             again = is_gap[:, is_continuous].any(axis=1) & is_gap[:, ~is_continuous].any(axis=1)
             means = solver.solve(np.where(is_continuous, rows[again], filled[again]), active[again])
             filled[again], n_effective[again] = means.filled, np.minimum(n_effective[again], means.n_effective)
-            answers.append((filled, states.log_weight, n_effective))
-        filled, log_weights, n_effective = map(np.concatenate, zip(*answers))
+            answers.append((filled, states.log_weight, n_effective, is_gap & ~is_continuous))
+        filled, log_weights, n_effective, is_maximised = (np.concatenate(parts).T for parts in zip(*answers))
         _warn_if_rough(n_effective)
-        return filled.T, log_weights
+        # A state that was maximised over, but will not be shown, must be summed out of the means.
+        redone = wanted & is_continuous[:, None] & (is_maximised & ~wanted).any(axis=0)
+        for target in np.flatnonzero(redone.any(axis=1)).tolist():
+            own = np.flatnonzero(redone[target])
+            shown = np.where(wanted[:, own] & is_maximised[:, own], filled[:, own], values[:, own])
+            filled[target, own] = self.moments(shown, target)[0]
+        return filled, log_weights
 
     def sample(self, n_rows: int, seed: int) -> Array:
         return draw_rows(self.model, n_rows, seed)

@@ -16,6 +16,7 @@ from .._utils._typing import Array
 _MOST_SAMPLED_PIECES = 2**12
 _LEAST_MASS = 1e-7  # below it, a difference of bivariate probabilities has too few digits
 _N_NODES = 256
+_NO_NOISE = 1e-50  # in place of 0, which would be divided by
 
 
 def _bivariate_cdf(h: Array, k: Array, correlation: Array, rest: Array) -> Array:
@@ -32,20 +33,23 @@ def quantiles(pieces: Array, levels: Sequence[float], mean: float, std: float, i
         marks = (np.arange(_MOST_SAMPLED_PIECES) + 0.5) / _MOST_SAMPLED_PIECES
         pieces, weights = pieces[order[weights[order].cumsum().searchsorted(marks)]], np.ones(len(marks)) / len(marks)
     weights, (centre, slope, noise, low, high) = weights[weights > 1e-15], pieces[weights > 1e-15, 2:].T
-    centre, slope, noise = (centre - mean) / std, slope / std, noise / std
+    centre, slope, noise = (centre - mean) / std, slope / std, np.maximum(noise / std, _NO_NOISE)
     is_upper = low > 0  # mirrored into the lower tail, where probabilities keep their digits
     slope, low, high = np.where(is_upper, [-slope, -high, -low], [slope, low, high])
     mass, scale = ndtr(high) - ndtr(low), np.hypot(slope, noise)
     is_far = mass < _LEAST_MASS
-    near, far = np.flatnonzero(~is_far), np.flatnonzero(is_far)
+    is_sharp = is_far & (noise == _NO_NOISE) & (slope != 0)
+    near, far, sharp = map(np.flatnonzero, (~is_far, is_far & ~is_sharp, is_sharp))
+    sharp_bounds = np.sort([low[sharp], high[sharp]] * np.sign(slope[sharp]), axis=0)
     nodes = truncnorm.ppf((np.arange(_N_NODES)[:, None] + 0.5) / _N_NODES, low[far], high[far])
-    correlation, rest = (slope / scale)[near], np.maximum(noise / scale, 1e-100)[near]
+    correlation, rest = (slope / scale)[near], (noise / scale)[near]
 
     def excess(x: float, level: float) -> float:
         h = ((x - centre) / scale)[near]
         inside = _bivariate_cdf(h, high[near], correlation, rest) - _bivariate_cdf(h, low[near], correlation, rest)
-        below = ndtr((x - centre[far] - slope[far] * nodes) / np.maximum(noise[far], 1e-100)).mean(axis=0)
-        return weights[near] @ (inside / mass[near]) + weights[far] @ below - level
+        below = ndtr((x - centre[far] - slope[far] * nodes) / noise[far]).mean(axis=0)
+        passed = truncnorm.cdf((x - centre[sharp]) / scale[sharp], *sharp_bounds) if len(sharp) else np.empty(0)
+        return weights[near] @ (inside / mass[near]) + weights[far] @ below + weights[sharp] @ passed - level
 
     # By Cantelli's inequality, no quantile from 0.1% to 99.9% is further than 32 deviations from the mean.
     return [mean + std * brentq(excess, -40, 40, (level,), xtol=1e-13, maxiter=500) for level in levels]

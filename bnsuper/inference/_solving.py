@@ -19,7 +19,7 @@ from ._scopes import eliminate_scopes
 MOST_CASES = 2**14  # that are enumerated in a block with continuous gaps
 MOST_SAMPLED_CASES = 2**8  # the same, where each case takes many points
 BATCH_CELLS = 2**20
-_N_COPIES, _N_CAREFUL_COPIES = 2**11, 2**14
+_N_COPIES, _N_CAREFUL_COPIES = 2**11, 2**13
 
 
 class Answers(NamedTuple):
@@ -105,7 +105,7 @@ class Solver(NamedTuple):
         answers = self._known_part(rows, is_known)
         starts = np.append(0, np.cumsum(blocks.n_cases.astype(np.int64)))
         # A careful question is about one row, whose copies share its points. Any other's points depend on it alone.
-        most = max(MOST_POINTS >> max(len(rows).bit_length() - 5, 0), 4) if self.is_careful else MOST_POINTS
+        most = max(MOST_POINTS >> max(len(rows).bit_length() - 5, 0), 64) if self.is_careful else MOST_POINTS
         most_points = np.where(blocks.n_binned > 1, np.where(blocks.n_cases > 16, min(most, 512), most), 1)
         fewest = most_points if self.is_careful else np.minimum(most_points, np.where(blocks.n_cases > 16, 64, 256))
         most_bins = families.n_states[families.is_continuous].max()
