@@ -44,6 +44,7 @@ class Cases(NamedTuple):
     starts: Array  # per block
     fewest_points: Array  # per block
     most_points: Array  # per block
+    stride: int  # from one row's first point to the next row's
     log_weights: Array
     n_effective: Array  # infinite if exact
     moments: Array  # (row, [mean, variance]) of the target, whose block must have one case
@@ -238,7 +239,7 @@ def integrate_blocks(
             peak, total, squares, mean, spread = -np.inf, 0.0, 0.0, 0.0, 0.0
             n_points, planned = np.int64(0), cases.fewest_points[block] if n > n_free else 0
             while n_points < planned:
-                weight = _weigh_point(families, blocks, work, block, row, n_points)
+                weight = _weigh_point(families, blocks, work, block, row, (i * cases.stride + n_points) % MOST_POINTS)
                 n_points += 1
                 if weight > peak:
                     shrink, peak = math.exp(peak - weight), weight

@@ -61,6 +61,7 @@ class Solver(NamedTuple):
     target: int = -1  # a continuous variable whose moments are wanted
     maximise: bool = False  # over the discrete gaps, and fill the gaps in
     is_careful: bool = False  # sample more, and keep the target's pieces
+    points_per_copy: int = 0  # if the rows are sampled copies of one, which need few points each, but different ones
 
     def solve(self, rows: Array, active: Array) -> Answers:
         """Multiply the ``active`` families. Both arguments have shape (row, variable)."""
@@ -106,12 +107,23 @@ class Solver(NamedTuple):
         starts = np.append(0, np.cumsum(blocks.n_cases.astype(np.int64)))
         # A careful question is about one row, whose copies share its points. Any other's points depend on it alone.
         most = max(MOST_POINTS >> max(len(rows).bit_length() - 5, 0), 64) if self.is_careful else MOST_POINTS
+        most = self.points_per_copy or most
         most_points = np.where(blocks.n_binned > 1, np.where(blocks.n_cases > 16, min(most, 512), most), 1)
         fewest = most_points if self.is_careful else np.minimum(most_points, np.where(blocks.n_cases > 16, 64, 256))
         most_bins = families.n_states[families.is_continuous].max()
         pieces = np.empty((most_points[asked].sum() * most_bins if self.is_careful else 0, 7))
         log_weights, n_effective = np.empty((2, starts[-1]))
-        cases = Cases(starts, fewest, most_points, log_weights, n_effective, answers.moments, pieces, np.zeros(1, int))
+        cases = Cases(
+            starts,
+            fewest,
+            most_points,
+            self.points_per_copy,
+            log_weights,
+            n_effective,
+            answers.moments,
+            pieces,
+            np.zeros(1, int),
+        )
         work, done = make_work(families, blocks), 0
         while done < len(blocks.row):
             done = integrate_blocks(families, blocks, work, cases, rows, self.target, self.maximise, done)
@@ -130,11 +142,12 @@ class Solver(NamedTuple):
         return answers._replace(pieces=pieces)
 
     def _by_sampling(self, row: Array, active: Array, gaps: Array) -> Answers:
-        proposal, plain = Proposal(self.model, row, gaps), Solver(self.model, self.families)
+        proposal, plain = Proposal(self.model, row, gaps), Solver(self.model, self.families, points_per_copy=2)
         proposal.adapt(lambda copies: plain.solve(copies, active.repeat(len(copies), axis=0)).log_weight)
         n_copies = _N_CAREFUL_COPIES if self.is_careful else _N_COPIES
         copies, log_probabilities = proposal.draw(n_copies)
-        answers = self.solve(copies, active.repeat(n_copies, axis=0))
+        solver = self._replace(points_per_copy=16 if self.maximise else 4)  # noise does not average out of a maximum
+        answers = solver.solve(copies, active.repeat(n_copies, axis=0))
         weighed = answers._replace(
             log_weight=answers.log_weight - log_probabilities - np.log(n_copies), n_effective=np.ones(n_copies)
         )

@@ -70,7 +70,7 @@ def _empty_mixed_model(
     for label, listed in zip(labels, cuts):
         is_rising = listed.ndim == 1 and np.isfinite(listed).all() and (np.diff(listed) > 0).all()
         require(bool(is_rising), f"The cuts of {label!r}", "a list of finite, rising numbers", listed.tolist())
-    for child in np.flatnonzero(~is_continuous):
+    for child in np.flatnonzero(~is_continuous).tolist():
         if uncut := [labels[p] for p in dag[child] if is_continuous[p] and labels[p] not in given]:
             raise ValueError(f"{labels[child]!r} is discrete and sees {uncut[0]!r} through bins, so give that cuts.")
     n_states = n_states + [len(listed) for listed in cuts]
