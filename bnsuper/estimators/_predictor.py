@@ -1,6 +1,6 @@
 """What the classifier and the regressor share: a network over the features and the target."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import count
 from typing import Any, Self
 
@@ -59,7 +59,7 @@ class Predictor(Wrapper):
         own = _own_continuous(estimator)
         if own is None or not (self.continuous is None or is_auto(self.continuous)):
             return self.continuous
-        if isinstance(own, str) or not np.iterable(own):
+        if isinstance(own, str) or not isinstance(own, Collection):
             return own
         # The estimator sees the target too, so its list may count it.
         is_mask_of_features = len(own) == len(features) and all(isinstance(item, bool | np.bool_) for item in own)

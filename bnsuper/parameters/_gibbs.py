@@ -20,26 +20,11 @@ from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._random import next_uniform
 from .._utils._typing import Array
 from ..inference._mixed_model import MixedModel
+from ._chain_rows import Network, Row, log_density, mean_of, parameters_at, set_cell
 
 _MOST_JOINT_CELLS = 128
 _CELLS_PER_CALL = 2**17  # so that Ctrl-C is soon heard
 _NUMBERS_PER_CHAIN = 2**32
-
-
-class _Network(NamedTuple):
-    order: Array
-    is_continuous: Array
-    is_binned: Array  # continuous, with a discrete child
-    n_states: Array
-    widths: Array  # of a row of parameters
-    parent_starts: Array
-    parents: Array
-    child_starts: Array
-    children: Array
-    cut_starts: Array
-    cuts: Array
-    parameter_starts: Array
-    parameters: Array
 
 
 class Gaps(NamedTuple):
@@ -49,60 +34,6 @@ class Gaps(NamedTuple):
     codes: Array  # (row, variable), -1 for unknown
     starts: Array  # of each row's unknown cells, which follow one another by variable
     drawn: Array  # (unknown cell, copy): a value, or a code as a float
-
-
-class _Row(NamedTuple):
-    values: Array
-    codes: Array
-    stream: Array
-    slots: Array  # each variable's place in `Gaps.drawn`, or -1 if it is known
-    place: Array  # in the block that is being moved, or -1
-    block: Array
-    touched: Array  # the families that the move changes
-    is_touched: Array
-    saved: Array
-    weights: Array
-    term_places: Array
-    precision: Array
-    shift: Array
-
-
-@inlined
-def _parameters_at(net: _Network, row: _Row, variable: int) -> int:
-    index = 0
-    for k in range(net.parent_starts[variable], net.parent_starts[variable + 1]):
-        parent = net.parents[k]
-        if not (net.is_continuous[variable] and net.is_continuous[parent]):
-            index = index * net.n_states[parent] + row.codes[parent]
-    return net.parameter_starts[variable] + index * net.widths[variable]
-
-
-@inlined
-def _mean(net: _Network, row: _Row, variable: int, at: int) -> float:
-    mean = net.parameters[at]
-    for k in range(net.parent_starts[variable], net.parent_starts[variable + 1]):
-        if net.is_continuous[net.parents[k]]:
-            at += 1
-            mean += net.parameters[at] * row.values[net.parents[k]]
-    return mean
-
-
-@subkernel
-def _log_density(net: _Network, row: _Row, variable: int) -> float:
-    at = _parameters_at(net, row, variable)
-    if not net.is_continuous[variable]:
-        return math.log(net.parameters[at + row.codes[variable]])
-    deviation = net.parameters[at + net.widths[variable] - 1]
-    z = (row.values[variable] - _mean(net, row, variable, at)) / deviation
-    return -0.5 * z * z - math.log(deviation)
-
-
-@inlined
-def _put(net: _Network, row: _Row, variable: int, value: float) -> None:
-    code = 0 if net.is_continuous[variable] else int(value)
-    for k in range(net.cut_starts[variable], net.cut_starts[variable + 1]):
-        code += net.cuts[k] < value
-    row.values[variable], row.codes[variable] = value, code
 
 
 @subkernel
@@ -120,38 +51,38 @@ def _pick(weights: Array, first: int, n_states: int, mass: float) -> float:
 
 
 @subkernel
-def _draw_state(net: _Network, row: _Row, variable: int) -> None:
+def _draw_state(net: Network, row: Row, variable: int) -> None:
     n_states, best, total = net.n_states[variable], -math.inf, 0.0
     for state in range(n_states):
         row.codes[variable] = state
-        row.weights[state] = _log_density(net, row, variable)
+        row.weights[state] = log_density(net, row, variable)
         for k in range(net.child_starts[variable], net.child_starts[variable + 1]):
-            row.weights[state] += _log_density(net, row, net.children[k])
+            row.weights[state] += log_density(net, row, net.children[k])
         best = row.weights[state] if row.weights[state] > best else best
     for state in range(n_states):
         row.weights[state] = math.exp(row.weights[state] - best)
         total += row.weights[state]
-    _put(net, row, variable, _pick(row.weights, 0, n_states, total * next_uniform(row.stream)))
+    set_cell(net, row, variable, _pick(row.weights, 0, n_states, total * next_uniform(row.stream)))
 
 
 @subkernel
-def _propose_from_parents(net: _Network, row: _Row, size: int) -> None:
+def _propose_from_parents(net: Network, row: Row, size: int) -> None:
     for i in range(size):
         variable = row.block[i]
-        at, width = _parameters_at(net, row, variable), net.widths[variable]
+        at, width = parameters_at(net, row, variable), net.widths[variable]
         if net.is_continuous[variable]:
-            value = _mean(net, row, variable, at) + net.parameters[at + width - 1] * _normal(row.stream)
+            value = mean_of(net, row, variable, at) + net.parameters[at + width - 1] * _normal(row.stream)
         else:
             value = _pick(net.parameters, at, width, next_uniform(row.stream))
-        _put(net, row, variable, value)
+        set_cell(net, row, variable, value)
 
 
 @subkernel
-def _add_regression(net: _Network, row: _Row, child: int) -> None:
+def _add_regression(net: Network, row: Row, child: int) -> None:
     """Add a family to the block's precision and shift. The block's values are 0."""
-    at = _parameters_at(net, row, child)
+    at = parameters_at(net, row, child)
     deviation, n_terms = net.parameters[at + net.widths[child] - 1], 0
-    residual = (row.values[child] - _mean(net, row, child, at)) / deviation
+    residual = (row.values[child] - mean_of(net, row, child, at)) / deviation
     places, terms = row.term_places, row.weights
     if row.place[child] >= 0:
         places[0], terms[0], n_terms = row.place[child], 1 / deviation, 1
@@ -167,7 +98,7 @@ def _add_regression(net: _Network, row: _Row, child: int) -> None:
 
 
 @subkernel
-def _propose_from_normal(net: _Network, row: _Row, size: int, n_touched: int) -> None:
+def _propose_from_normal(net: Network, row: Row, size: int, n_touched: int) -> None:
     precision, shift = row.precision, row.shift
     for i in range(size):
         row.values[row.block[i]] = shift[i] = 0.0
@@ -192,11 +123,11 @@ def _propose_from_normal(net: _Network, row: _Row, size: int, n_touched: int) ->
         for j in range(i):
             shift[i] -= precision[i, j] * shift[j]
         shift[i] = (shift[i] + _normal(row.stream) * math.sqrt(precision[i, i])) / precision[i, i]
-        _put(net, row, row.block[i], shift[i])
+        set_cell(net, row, row.block[i], shift[i])
 
 
 @subkernel
-def _move(net: _Network, row: _Row, size: int, is_normal: bool) -> None:
+def _move(net: Network, row: Row, size: int, is_normal: bool) -> None:
     """Make a Metropolis move of ``row.block[:size]``, which has parents first."""
     n_touched, log_ratio = 0, 0.0
     for i in range(size):
@@ -208,7 +139,7 @@ def _move(net: _Network, row: _Row, size: int, is_normal: bool) -> None:
                 row.touched[n_touched], row.is_touched[child] = child, True
                 n_touched += 1
                 if not (is_normal and net.is_continuous[child]):
-                    log_ratio -= _log_density(net, row, child)
+                    log_ratio -= log_density(net, row, child)
     if is_normal:
         _propose_from_normal(net, row, size, n_touched)
     else:
@@ -217,16 +148,16 @@ def _move(net: _Network, row: _Row, size: int, is_normal: bool) -> None:
         child = row.touched[i]
         row.is_touched[child] = False
         if not (is_normal and net.is_continuous[child]):
-            log_ratio += _log_density(net, row, child)
+            log_ratio += log_density(net, row, child)
     is_refused = next_uniform(row.stream) >= math.exp(log_ratio)
     for i in range(size):
         row.place[row.block[i]] = -1
         if is_refused:
-            _put(net, row, row.block[i], row.saved[i])
+            set_cell(net, row, row.block[i], row.saved[i])
 
 
 @subkernel
-def _gather_descendants(net: _Network, row: _Row, cells: Array, first: int) -> int:
+def _gather_descendants(net: Network, row: Row, cells: Array, first: int) -> int:
     """Make a block of a cell and those that it reaches through unknown cells, and return its size."""
     size = 0
     for i in range(first, len(cells)):
@@ -240,7 +171,7 @@ def _gather_descendants(net: _Network, row: _Row, cells: Array, first: int) -> i
 
 
 @subkernel
-def _sweep(net: _Network, row: _Row, cells: Array, is_exact: bool) -> None:
+def _sweep(net: Network, row: Row, cells: Array, is_exact: bool) -> None:
     for i in range(0 if is_exact else len(cells)):
         variable = cells[i]
         has_unknown_child = False
@@ -265,7 +196,7 @@ def _sweep(net: _Network, row: _Row, cells: Array, is_exact: bool) -> None:
 
 @kernel
 def _advance(
-    net: _Network, gaps: Gaps, row: _Row, cells: Array, first: int, end: int, seeds: Array, n_sweeps: int
+    net: Network, gaps: Gaps, row: Row, cells: Array, first: int, end: int, seeds: Array, n_sweeps: int
 ) -> None:
     n_copies = gaps.drawn.shape[1]
     for i in range(first, end):
@@ -285,7 +216,7 @@ def _advance(
         for copy in range(n_copies):
             row.stream[0], row.stream[1] = seeds[0 if is_exact else 1], (i * n_copies + copy) * _NUMBERS_PER_CHAIN
             for k in range(n_cells):
-                _put(net, row, cells[k], gaps.drawn[row.slots[cells[k]], copy])
+                set_cell(net, row, cells[k], gaps.drawn[row.slots[cells[k]], copy])
             for _ in range(1 if is_exact else n_sweeps):
                 _sweep(net, row, cells[:n_cells], is_exact)
             for k in range(n_cells):
@@ -299,7 +230,7 @@ def _flatten(parts: Sequence[Sequence[float] | Array], dtype: type) -> tuple[Arr
 def advance(model: MixedModel, gaps: Gaps, seed: int, fresh_seed: int, n_sweeps: int) -> None:
     """Redraw ``gaps.drawn`` in place. Rows that one sweep draws exactly use ``seed``, and the others ``fresh_seed``."""
     n_variables, most = len(model.dag), _MOST_JOINT_CELLS
-    net = _Network(
+    net = Network(
         np.array(topological_order(model.dag), np.int64),
         model.is_continuous,
         np.array([len(cuts) > 0 for cuts in model.cuts]),
@@ -310,7 +241,7 @@ def advance(model: MixedModel, gaps: Gaps, seed: int, fresh_seed: int, n_sweeps:
         *_flatten(model.cuts, np.float64),
         *_flatten([table.ravel() for table in model.parameters], np.float64),
     )
-    row = _Row(
+    row = Row(
         values=np.zeros(n_variables),
         codes=np.zeros(n_variables, np.int64),
         stream=np.zeros(2, np.int64),

@@ -121,7 +121,7 @@ class Regressions:
 
     def _is_known(self, columns: Array) -> Array:
         has_gaps = self._measurements.has_missing[columns] & self._scales.varies[columns]
-        return ~np.isnan(self._measurements.values[columns[has_gaps]]).any(axis=0)
+        return np.count_nonzero(np.isnan(self._measurements.values[columns[has_gaps]]), axis=0) == 0
 
     def _moments_of(self, columns: Array, sets: Array, sizes: Array) -> _Moments:
         n_sets, width = len(sizes), len(columns)
