@@ -257,7 +257,7 @@ class _Encoder:
 
 
 def _check_range(measurements: Measurements, labels: Sequence[Label]) -> None:
-    for column in np.flatnonzero(measurements.has_missing):
+    for column in np.flatnonzero(~measurements.is_finite):
         check_finite(measurements.values[column], labels[column])
     deviation = measurements.scales.deviation
     if extreme := [labels[column] for column in np.flatnonzero(~((deviation > 1e-140) & (deviation < 1e140)))]:

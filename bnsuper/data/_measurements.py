@@ -49,6 +49,10 @@ class Measurements:
     def has_missing(self) -> Array:
         return np.isnan(self._moments[0])
 
+    @property
+    def is_finite(self) -> Array:
+        return np.isfinite(self._moments[0])
+
     @cached_property
     def scales(self) -> Scales:
         if self.observed is not None:
