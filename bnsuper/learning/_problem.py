@@ -10,7 +10,7 @@ from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
 from ..data._encoding import Encoded
 from ..data._measurements import Measurements
-from ..inference._model import table_sizes
+from ..parameters._tables import check_sizes
 from ..search._space import Space
 from ..stats._statistics import Statistics
 from ._knowledge import Constraints
@@ -49,12 +49,7 @@ class Problem:
                     f"{max_parents}: {edges}."
                 )
         self.data.check_states(~self.aside)
-        is_continuous = self.data.dataset.is_continuous
-        strata = [
-            tuple(u for u in parents if not (is_continuous[u] and is_continuous[v]))
-            for v, parents in enumerate(required)
-        ]
-        table_sizes(strata, self.data.dataset.n_states.tolist(), labels)
+        check_sizes(required, self.data.dataset, labels)
 
     def warn_of_odd_columns(self) -> None:
         labels = self.data.labels

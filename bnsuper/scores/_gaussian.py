@@ -27,7 +27,7 @@ class ContinuousScore(CompiledScore):
         super().__init__(statistics.dataset.n_states, n_rows_read, n_threads)
         self.statistics, self.n_samples = statistics, statistics.dataset.n_rows
         self.is_continuous = statistics.dataset.is_continuous
-        self.tolerance, self.most_parents = 1e-9 * (1 + self.n_samples), int(self.n_samples // ROWS_PER_PARENT)
+        self.tolerance, self.most_parents = 1e-8 * (1 + self.n_samples), int(self.n_samples // ROWS_PER_PARENT)
         self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * self.n_samples))
         self.offset = -self.n_samples * float(np.log(statistics.measurements.scales.deviation).sum())
 
