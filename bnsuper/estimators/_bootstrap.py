@@ -65,6 +65,9 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         A row for each pair that any resample joined, strongest first. ``strength`` is the share of
         resamples that joined it. ``direction``, at least 0.5, is the share of those whose CPDAG has
         ``source`` → ``target``; an undirected edge counts half, unless knowledge settles it.
+        ``in_network`` says how the pair stands in the consensus: ``"forward"``, ``"reversed"`` or
+        ``"absent"``. A direction of two thirds or more is followed unless it closes a cycle. A closer
+        vote may be overruled, to avoid a v-structure that the resamples did not find.
     network_ : BayesianNetwork
         The acyclic consensus, with tables from all the rows.
     adjacency_matrix_ : ndarray of bool, shape (n_variables, n_variables)

@@ -68,15 +68,20 @@ def consensus(votes: Votes, network: Labelled, constraints: Constraints, thresho
     labels, rows = network.labels, []
     for (u, v), n in pairs.items():
         u, v = (v, u) if directed[u, v] == directed[v, u] and v in dag[u] else (u, v)
-        rows.append((labels[u], labels[v], n / votes.total, (n + directed[u, v] - directed[v, u]) / (2 * n)))
-    return dag, pd.DataFrame(rows, columns=["source", "target", "strength", "direction"])
+        standing = "forward" if u in dag[v] else "reversed" if v in dag[u] else "absent"
+        rows.append((labels[u], labels[v], n / votes.total, (n + directed[u, v] - directed[v, u]) / (2 * n), standing))
+    return dag, pd.DataFrame(rows, columns=["source", "target", "strength", "direction", "in_network"])
 
 
 def _orient(votes: dict[Edge, int], directed: Counter[Edge], network: Labelled, constraints: Constraints) -> Dag:
     """Orient the edges, which come strongest first, within the knowledge and the limit on tables."""
     (required, forbidden), n_states, labels = constraints, network.model.n_states.tolist(), network.labels
-    by_priority = sorted(votes, key=lambda edge: (edge[0] not in required[edge[1]], not constraints.is_one_way(*edge)))
-    settled, unsettled = ([e for e in by_priority if (2 * directed[e] > votes[e]) == kind] for kind in (True, False))
+    is_clear = {(u, v): 3 * (directed[u, v] - directed[v, u]) >= n for (u, v), n in votes.items()}  # two thirds
+    by_priority = sorted(
+        votes, key=lambda e: (e[0] not in required[e[1]], not constraints.is_one_way(*e), not is_clear[e])
+    )
+    is_settled = {edge: is_clear[edge] or 2 * directed[edge] > votes[edge] for edge in votes}
+    settled, unsettled = ([edge for edge in by_priority if is_settled[edge] == kind] for kind in (True, False))
     dag, dropped = [], []
     for v, parents in enumerate(orient(len(labels), settled, unsettled)):
         allowed = [u for u in parents if forbidden is None or not forbidden[u, v]]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._graphs._dag import has_edges, nearest_order, to_adjacency, to_skeleton, topological_order
+from .._utils._limits import MAX_NETWORK_CELLS
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
 from ..data._encoding import Encoded
@@ -39,6 +40,11 @@ class Problem:
 
     def check_required(self, max_parents: int | None) -> None:
         labels, required = self.data.labels, self.constraints.required
+        if (n_states := self.data.dataset.n_states.sum()) > MAX_NETWORK_CELLS:
+            raise ValueError(
+                f"The columns have {n_states:,} states in all, and the limit on a network is {MAX_NETWORK_CELLS:,} "
+                "cells. Merge states, or drop columns."
+            )
         if not any(required):
             return
         for child, parents in enumerate(required):

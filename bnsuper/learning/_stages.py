@@ -27,6 +27,7 @@ from ..search.local._hill_climbing import at_random, first_move, hill_climb, sid
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
 from ._em import structural_em
 from ._problem import Problem
+from ._size import within_size
 
 
 class Settings(NamedTuple):
@@ -100,7 +101,7 @@ def optimise(
     """Run a search: once on complete data, or else at each step of structural EM."""
     observed, criterion, n_threads = problem.statistics, settings.criterion, count_threads(settings.n_jobs)
     space, completed = problem.space(skeleton, settings.max_parents), problem.data.dataset
-    start = None if start is None else problem.admissible(start)
+    search, start = within_size(search, completed), None if start is None else problem.admissible(start)
     if observed.dataset.has_missing.any():
         completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
         result, scorer = structural_em(

@@ -1,5 +1,6 @@
 """Widening a super-structure around a DAG, to recover the edges that MMPC missed."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..search._space import Space
 from ..search.exact._solver import solve
 from ..search.local._hill_climbing import hill_climb, plain_climb
 from ._problem import Problem
+from ._size import within_size
 from ._stages import Outcome, Settings, draw_seed, warn_of_gap
 
 _N_BEST = 2
@@ -43,13 +45,15 @@ def widen(
     greedy, has_gained, n_rounds = plain_climb(scorer, space), True, 1
     work, solver = _ROUND_WORK + _ROUND_WORK_PER_FIRST * budget.spent, "auto" if solver == "dp" else solver
     with progress_bar(settings.verbose, "Widening", "families") as progress:
+        prove = within_size(partial(solve, solver=solver, progress=progress), best.completed)
+        climb = within_size(partial(hill_climb, tabu_size=tabu_size), best.completed)
         while has_gained and n_rounds < max_rounds and not budget.out_of_time():
             dag = best.result.dag
             skeleton = _wider(scorer, space, exact.skeleton, dag, greedy)
             inside, start = space._replace(allowed=space.allowed & skeleton), max(dag, greedy, key=scorer.score_dag)
-            result = solve(scorer, inside, start, budget.share(work=work), rng, solver=solver, progress=progress)
+            result = prove(scorer, inside, start, budget.share(work=work), rng)
             exact, n_rounds = best._replace(result=result, skeleton=skeleton), n_rounds + 1
-            best = best._replace(result=hill_climb(scorer, space, result.dag, Budget(), rng, tabu_size=tabu_size))
+            best = best._replace(result=climb(scorer, space, result.dag, Budget(), rng))
             has_gained = scorer.score_dag(best.result.dag) > scorer.score_dag(dag) + scorer.tolerance
     if n_rounds > 1:
         warn_of_gap(exact, budget)

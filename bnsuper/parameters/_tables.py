@@ -1,6 +1,7 @@
 """Estimating a network's parameters from complete families."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -43,6 +44,14 @@ def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_s
     cells = model.tables.view(np.int64)
     _estimate(model, dataset.codes, 1 / dataset.n_copies, float(equivalent_sample_size), index, cells)
     return model
+
+
+def count_cells(dag: Dag, dataset: Dataset) -> Iterator[int]:
+    """Yield the number of each variable's parameters."""
+    n_states, is_continuous = dataset.n_states.tolist(), dataset.is_continuous.tolist()
+    for child, parents in enumerate(dag):
+        axes = [n_states[parent] for parent in parents if not (is_continuous[child] and is_continuous[parent])]
+        yield math.prod(axes) * (len(parents) - len(axes) + 2 if is_continuous[child] else n_states[child])
 
 
 def check_sizes(dag: Dag, dataset: Dataset, labels: Sequence[Label]) -> None:

@@ -34,6 +34,10 @@ class CompiledScore(Score):
     def states(self) -> list[Any]:
         return [self.make_state() for _ in range(self.team.size)]
 
+    def limit_cells(self, most_cells: int) -> None:
+        super().limit_cells(most_cells)
+        vars(self).pop("states", None)
+
     def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
         leader, step, starts = self.states[0], self.families_per_call, batches.starts.tolist()
         n_members = min(self.team.size, self.team.n_processors)

@@ -43,7 +43,7 @@ def _load_prefix(data: Indexed, work: Workspace, parents: Array, child: int, wit
 
 
 def score_counted(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
-    """The `score_batch` of a state with a `score_extra`, and ``data``, ``work``, ``row_weight`` and ``penalty``."""
+    """The `score_batch` of a state with a `score_extra`, and the first five fields of a `LikelihoodState`."""
     data = state.data
     n_states, n_configurations = data.n_states[child], 1.0
     loaded = -1  # the parent that the prefix lacks, or the child if it lacks none
@@ -67,7 +67,7 @@ def score_counted(state: Any, child: int, parents: Array, toggles: Array, scores
             size = n_configurations if extra == NO_EXTRA else n_configurations * data.n_states[extra]
             score, statistic = -np.inf, 0.0
             added_penalty = state.penalty * (size - n_configurations) * (n_states - 1)
-            if extra == NO_EXTRA or (size * n_states <= MAX_TABLE_CELLS and added_penalty <= most_gain):
+            if extra == NO_EXTRA or (size * n_states <= state.most_cells and added_penalty <= most_gain):
                 score, statistic = score_extra(state, extra, size, n_states)
             scores[i] = score
             if len(statistics):

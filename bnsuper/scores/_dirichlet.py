@@ -28,6 +28,7 @@ class _Terms(NamedTuple):
 class _State(NamedTuple):
     data: Indexed
     work: Workspace
+    most_cells: int
     row_weight: float
     terms: _Terms
     per_table: float  # pseudo-rows, spread evenly over the cells
@@ -78,7 +79,7 @@ class Dirichlet(CountedScore):
     def make_state(self) -> _State:
         data = self.statistics.indexed
         terms = _Terms(np.empty((2, _MEMO_SIZE)), np.zeros(2), self.row_weight, data.rounder)
-        return _State(data, make_workspace(data), self.row_weight, terms, *self._prior)
+        return _State(data, make_workspace(data), self.most_cells, self.row_weight, terms, *self._prior)
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         return best_likelihoods(self, children, parents)

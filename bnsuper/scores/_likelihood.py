@@ -16,6 +16,7 @@ from ._score import Families
 class LikelihoodState(NamedTuple):
     data: Indexed
     work: Workspace
+    most_cells: int
     row_weight: float
     penalty: float
 
@@ -41,7 +42,11 @@ class PenalisedLikelihood(CountedScore):
 
     def make_state(self) -> LikelihoodState:
         return LikelihoodState(
-            self.statistics.indexed, make_workspace(self.statistics.indexed), self.row_weight, self.penalty
+            self.statistics.indexed,
+            make_workspace(self.statistics.indexed),
+            self.most_cells,
+            self.row_weight,
+            self.penalty,
         )
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime._jit import expanded, kernel
-from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
 from ..stats._index import Indexed, Workspace
 from ..stats._regression import Regressor, fit_family, highest_log_density, make_regressor, n_parameters
@@ -54,7 +53,7 @@ def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores:
     for i in range(len(toggles)):
         length, k, n_strata, is_added = _list_parents(tools, data, child, parents, toggles[i])
         size, scores[i] = n_parameters(tools, child, n_strata, k), -np.inf
-        is_legal = k <= state.most_parents and n_strata * (k + 2) <= MAX_TABLE_CELLS
+        is_legal = k <= state.most_parents and n_strata * (k + 2) <= state.counted.most_cells
         if not is_added or (is_legal and state.penalty * n_strata / 2 <= max(most_gain, 0) + state.penalty):
             fit = fit_family(tools, data, state.counted.work, child, length, np.int64(0))
             scores[i] = fit.log_likelihood - state.penalty * size + state.rounder - state.rounder
@@ -76,7 +75,7 @@ class MixedScore(ContinuousScore):
         self.most_parents += counted.most_parents
 
     def make_state(self) -> Any:
-        tools = make_regressor(self.statistics)
+        tools, self.counted.most_cells = make_regressor(self.statistics), self.most_cells
         return _State(self.counted.make_state(), tools, self.penalty, self._most_continuous, self.rounder)
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array, Dag
 
 NO_STATISTICS = np.empty(0)
@@ -45,6 +46,7 @@ class Score(Protocol):
     offset = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
     keeps_its_ties = False  # which of its tied optima comes out is a released result, so no new pruning may touch it
+    most_cells = MAX_TABLE_CELLS
     families_per_call: int = 10_000  # about a tenth of a second's worth
 
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
@@ -61,6 +63,10 @@ class Score(Protocol):
             )
 
         return score_batch
+
+    def limit_cells(self, most_cells: int) -> None:
+        """From now on, refuse any addition that takes a table past this size."""
+        self.most_cells = most_cells
 
     def score_families(self, children: Array, parents: Array) -> tuple[Array, Array]:
         """Return the score and the statistic of each child with its row of ``parents``."""

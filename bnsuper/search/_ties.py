@@ -38,7 +38,7 @@ def settle_ties(scorer: Score, space: Space, dag: Dag) -> Dag:
 
 
 def _turn_one_by_one(scorer: Score, dag: Dag, edges: list[tuple[int, int]]) -> None:
-    """Where exact sums or copies make equivalent DAGs differ, point each edge at its later column while that is free."""
+    """Where exact sums or copies make equivalent DAGs differ, point each edge at its later column if that is free."""
     backward = sorted((u, v) for u, v in edges if u > v)
     while True:
         for u, v in backward:

@@ -29,7 +29,8 @@ def test_strengths_equal_a_count_over_cpdags(monkeypatch):
     model = BootstrapConsensus(HillClimbing(), n_resamples=8, threshold=0.25).fit(X.to_numpy()[:, :7])
     cpdags = [naive.cpdag(dag_of(HillClimbing().fit(table))) for table in resamples]
     assert len(model.edge_strengths_) == len({frozenset(edge) for cpdag in cpdags for edge in cpdag})
-    for u, v, strength, direction in model.edge_strengths_.itertuples(index=False):
+    for u, v, strength, direction, standing in model.edge_strengths_.itertuples(index=False):
+        assert standing == ("forward" if (u, v) in model.edges_ else "reversed" if (v, u) in model.edges_ else "absent")
         votes = [((u, v) in g) / (((u, v) in g) + ((v, u) in g)) for g in cpdags if {(u, v), (v, u)} & g]
         assert (strength, direction) == pytest.approx((len(votes) / 8, np.mean(votes)))
         assert direction >= 0.5

@@ -20,6 +20,8 @@ _SLOT = np.dtype([("subset", np.int64), ("score", np.float64)])
 _SLOTS_PER_SUBSET = 2
 MAX_SUBSETS = MAX_DP_BYTES // (_SLOT.itemsize * _SLOTS_PER_SUBSET)
 _WORK_PER_CALL = 50_000
+# The table grows, since scattered writes to fresh memory cost far more than the program itself.
+_GROWTH, _LEAST_SLOTS, _SLOTS_PER_CALL = 8, 2**18, 2**19
 
 
 class _Program(NamedTuple):
@@ -54,7 +56,7 @@ def _best_sink(program: _Program, subset: int) -> tuple[float, int]:
         if candidate == end:  # a required parent is absent
             continue
         score = program.scores[candidate]
-        # Scores are at most 0, so a sum that has fallen behind stays behind.
+        # These are losses, at most 0, so a sum that has fallen behind stays behind.
         while rest and score > best:
             component = frontier = rest & -rest
             while frontier and component != rest:
@@ -99,6 +101,14 @@ def _visit(program: _Program, stack: Array, depth: int, n_subsets: int, choice: 
     return depth
 
 
+@kernel
+def _rehash(old: Array, slots: Array) -> None:
+    for i in range(len(old)):
+        if old[i].subset:
+            slot = slots[_find_slot(slots, old[i].subset)]
+            slot.subset, slot.score = old[i].subset, old[i].score
+
+
 def work_per_subset(candidates: Candidates) -> float:
     return 0.02 * candidates.n_variables + 0.0001 * len(candidates.scores)
 
@@ -107,7 +117,10 @@ def solve_by_dp(candidates: Candidates, skeleton: Array, n_subsets: int, budget:
     """Return each variable's candidate in an optimal DAG, or None if the budget runs out."""
     neighbours = neighbour_masks(skeleton)
     bits = np.where(candidates.parents >= 0, np.int64(1) << candidates.parents.clip(0), 0)
-    slots = np.zeros(_SLOTS_PER_SUBSET * n_subsets, _SLOT)
+    sizes = [_SLOTS_PER_SUBSET * n_subsets]
+    while sizes[-1] > _GROWTH * _LEAST_SLOTS:
+        sizes.append(sizes[-1] // _GROWTH)
+    slots, n_visited = np.zeros(sizes.pop(), _SLOT), 0
     program = _Program(neighbours, candidates.starts, np.bitwise_or.reduce(bits, axis=1), candidates.losses, slots)
 
     depth = candidates.n_variables
@@ -120,6 +133,14 @@ def solve_by_dp(candidates: Candidates, skeleton: Array, n_subsets: int, budget:
     while depth:
         if budget.exhausted():
             return None
+        n_visited += step
+        while sizes and _SLOTS_PER_SUBSET * n_visited > len(program.slots):
+            smaller, program = program.slots, program._replace(slots=np.zeros(sizes.pop(), _SLOT))
+            for start in range(0, len(smaller), _SLOTS_PER_CALL):
+                if budget.out_of_time():
+                    return None
+                _rehash(smaller[start : start + _SLOTS_PER_CALL], program.slots)
+            del smaller
         depth = _visit(program, stack, depth, step, choice)
         budget.spend(step * work_per_subset(candidates))
     return choice

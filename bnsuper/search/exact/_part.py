@@ -21,7 +21,9 @@ _ORDER_PATIENCE = 6  # runs without a gain
 
 
 class Part:
-    def __init__(self, candidates: Candidates, choice: Array, solver: str, seed: int, skeleton: Array | None) -> None:
+    def __init__(
+        self, candidates: Candidates, choice: Array, solver: str, seed: int, skeleton: tuple[Array, int] | None
+    ) -> None:
         self.candidates, self.is_finished = candidates, False
         self._solver, self._seed, self._skeleton = solver, seed, skeleton
         self._choice = choice
@@ -74,17 +76,19 @@ class Part:
     @cached_property
     def _neighbours(self) -> Array:
         if self._skeleton is not None:
-            return self._skeleton
+            return self._skeleton[0]
         skeleton = np.zeros((self.candidates.n_variables,) * 2, np.bool_)
         skeleton[self.candidates.edges] = True
         return skeleton | skeleton.T
 
     def _subsets_if_dp_is_next(self, budget: Budget) -> int | None:
         """The cost of the DP is known and that of a tree is not, so "auto" switches once the tree has cost as much."""
+        if self._skeleton is not None:
+            return self._skeleton[1]
         if self._solver == "ilp" or self.candidates.n_variables > MAX_COMPONENT:
             return None
         affordable = min(max(_LEAST_LP_WORK, self._tree_work), budget.work_left) / work_per_subset(self.candidates)
-        return count_subsets(self._neighbours, MAX_SUBSETS if self._solver == "dp" else min(affordable, MAX_SUBSETS))
+        return count_subsets(self._neighbours, min(affordable, MAX_SUBSETS))
 
     def _search_orders(self, budget: Budget, report: Callable[[], None]) -> None:
         self._search = search = OrderSearch(self.candidates, self._choice, self._seed)

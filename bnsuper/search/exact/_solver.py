@@ -35,16 +35,16 @@ class _Piece(NamedTuple):
     candidates: Candidates
     variables: Array
     origin: Array  # where each candidate stands in the whole problem
-    skeleton: Array | None = None  # for the dynamic program, if not that of the candidates
+    skeleton: tuple[Array, int] | None = None  # for solver="dp", with the number of its connected subsets
 
 
-def _plan_dp(space: Space) -> list[tuple[Array, Array]]:
-    """Return each component of the super-structure with its skeleton, or refuse one that will not fit."""
+def _plan_dp(space: Space) -> list[tuple[Array, tuple[Array, int]]]:
+    """Return each component of the super-structure with its skeleton and subsets, or refuse one that will not fit."""
     skeleton = to_skeleton(space.allowed)
     plan = []
     for members in components(len(skeleton), *nonzero_pairs(skeleton)):
         inside = skeleton[np.ix_(members, members)]
-        if count_subsets(inside, MAX_SUBSETS) is None:
+        if (n_subsets := count_subsets(inside, MAX_SUBSETS)) is None:
             excess = f"with too many connected subsets for {MAX_DP_BYTES // 2**30} GiB of memory"
             if len(members) > MAX_COMPONENT:
                 excess = f"more than the {MAX_COMPONENT} that a subset can hold"
@@ -52,7 +52,7 @@ def _plan_dp(space: Space) -> list[tuple[Array, Array]]:
                 f"solver='dp' cannot take this super-structure: a component has {len(members)} variables, {excess}. "
                 "Use solver='auto' or 'ilp', or a sparser super-structure (a lower alpha or max_degree)."
             )
-        plan.append((members, inside))
+        plan.append((members, (inside, n_subsets)))
     return plan
 
 

@@ -212,3 +212,11 @@ def test_the_clock_is_blamed_even_if_enumeration_ran_out_of_work(X, monkeypatch)
     scorer = Criterion().on(statistics_of(codes.T))
     space = Space(~np.identity(len(codes), bool), [()] * len(codes), 3)
     assert solve(scorer, space, None, budget, Rng(), solver="ilp", progress=Progress()).stopped_by == "time"
+
+
+def test_the_table_of_the_dynamic_program_grows_as_it_fills(X, monkeypatch):
+    expected = ConstrainedOptimalSearch(None, solver="ilp", max_parents=2).fit(X.iloc[:, :12]).network_score_
+    for name, value in {"_LEAST_SLOTS": 4, "_SLOTS_PER_CALL": 100, "_WORK_PER_CALL": 5}.items():
+        monkeypatch.setattr(f"bnsuper.search.exact._dp.{name}", value)
+    model = ConstrainedOptimalSearch(None, solver="dp", max_parents=2).fit(X.iloc[:, :12])
+    assert model.network_score_ == pytest.approx(expected)

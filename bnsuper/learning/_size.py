@@ -1,0 +1,31 @@
+"""Keeping a search within the limit on the cells of a whole network."""
+
+import math
+
+from .._runtime._budget import Budget
+from .._runtime._random import Rng
+from .._utils._limits import MAX_NETWORK_CELLS
+from .._utils._typing import Dag
+from .._utils._warnings import warn
+from ..data._dataset import Dataset
+from ..parameters._tables import count_cells
+from ..scores._score import Score
+from ..search._space import Result, Search, Space
+
+
+def within_size(search: Search, dataset: Dataset) -> Search:
+    """If a search's DAG would not fit, search again with an equal share of the cells for each table."""
+
+    def limited(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng) -> Result:
+        result = search(scorer, space, start, budget, rng)
+        if sum(count_cells(result.dag, dataset)) <= MAX_NETWORK_CELLS:
+            return result
+        share = (MAX_NETWORK_CELLS - sum(count_cells(space.required, dataset))) // len(result.dag)
+        warn(
+            f"The best network found would pass the limit of {MAX_NETWORK_CELLS:,} cells, so the search was repeated "
+            f"with {share:,} for each table, and proves nothing. Set max_parents, or merge states."
+        )
+        scorer.limit_cells(share)
+        return search(scorer, space, None, budget, rng)._replace(gap=math.inf, is_optimal=False)
+
+    return limited
