@@ -1,7 +1,7 @@
 """Choosing each column's kind and states, and turning a table into a dataset."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import starmap
 from typing import Any
@@ -24,6 +24,7 @@ from ._columns import (
     used_levels,
 )
 from ._dataset import Dataset
+from ._dtypes import dtypes_to_keep
 from ._kinds import (
     FIRST_LOOK,
     MOST_NUMERIC_STATES,
@@ -51,6 +52,7 @@ class Encoded:
     dataset: Dataset
     is_identifier: Array
     remarks: tuple[str, ...] = ()  # warnings about the kinds of the columns, for whoever learns from them
+    dtypes: Mapping[int, Any] = field(default_factory=dict)  # by position, of boolean and ordered columns
 
     def without(self, aside: Array) -> Dataset:
         """Return int16 codes, with the columns ``aside`` made constant."""
@@ -273,4 +275,7 @@ def encode(table: Any, categories: Any = "auto", continuous: Any = None) -> Enco
         encoder = _Encoder(table, categories, "auto")
         for j, native in enumerate(columns):
             encoder.add(j, native)
-    return Encoded(encoder.labels, encoder.states, encoder.dataset(block), encoder.identifiers, (*encoder.remarks(),))
+    dtypes = dtypes_to_keep(columns, encoder.labels, encoder.states)
+    return Encoded(
+        encoder.labels, encoder.states, encoder.dataset(block), encoder.identifiers, (*encoder.remarks(),), dtypes
+    )

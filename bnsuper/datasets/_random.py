@@ -8,9 +8,8 @@ from sklearn.utils.random import sample_without_replacement
 
 from .._graphs._dag import to_dag
 from .._utils._checks import check_integer, check_number, require
-from .._utils._limits import MAX_VARIABLES
+from .._utils._sizes import check_n_edges, check_n_states, check_n_variables, table_shapes
 from .._utils._typing import Array
-from ..inference._model import table_sizes
 from ..network._network import BayesianNetwork
 
 
@@ -51,13 +50,15 @@ def make_network(
     8
     """
     check_integer("n_variables", n_variables, 1)
-    require(n_variables <= MAX_VARIABLES, "n_variables", f"at most {MAX_VARIABLES:,}", n_variables)
+    check_n_variables(n_variables)
     check_number("average_degree", average_degree, 0, n_variables - 1)
     check_integer("n_states", n_states, 2)
+    check_n_states("x0", n_states)
     check_integer("n_continuous", n_continuous, 0)
     require(n_continuous <= n_variables, "n_continuous", f"at most n_variables, {n_variables}", n_continuous)
     rng = check_random_state(random_state)
     n_edges = int(n_variables * average_degree / 2 + 1e-9)
+    check_n_edges(n_edges, n_variables, n_continuous)
     pairs = sample_without_replacement(n_variables * (n_variables - 1) // 2, n_edges, random_state=rng)
     pairs_before = np.cumsum(np.arange(n_variables))
     later = pairs_before.searchsorted(pairs, side="right")
@@ -66,13 +67,10 @@ def make_network(
     adjacency[order[pairs - pairs_before[later - 1]], order[later]] = True
     dag, labels = to_dag(adjacency), [f"x{i}" for i in range(n_variables)]
     continuous = set(order[n_variables - n_continuous :].tolist())
-    strata = [tuple(parent for parent in parents if parent not in continuous) for parents in dag]
-    sizes = table_sizes(strata, [1 if i in continuous else int(n_states) for i in range(n_variables)], labels)
+    shapes = table_shapes(dag, [int(n_states)] * n_variables, labels, continuous)
     tables = [
-        _regressions(size, len(dag[i]) - len(strata[i]), rng)
-        if i in continuous
-        else rng.dirichlet(np.ones(n_states), size // n_states)
-        for i, size in enumerate(sizes)
+        _regressions(n_rows, width - 2, rng) if i in continuous else rng.dirichlet(np.ones(width), n_rows)
+        for i, (n_rows, width) in enumerate(shapes)
     ]
     return BayesianNetwork(
         states={label: () if i in continuous else range(n_states) for i, label in enumerate(labels)},

@@ -19,6 +19,7 @@ from ..data._columns import as_table, column_labels, is_frame
 from ..data._encoding import Encoded, encode
 from ..learning._knowledge import Knowledge, resolve
 from ..learning._problem import Problem
+from ..network import _scoring
 from ..network._network import BayesianNetwork
 from ._carrier import Carrier
 
@@ -72,10 +73,13 @@ class TableEstimator(BaseEstimator):
         return table
 
     def _codes_for(self, network: BayesianNetwork, X: Any) -> Array:
-        """Encode a table whose columns are the network's first variables, by position."""
+        return network._core.encode(*self._align(network, X))
+
+    def _align(self, network: BayesianNetwork, X: Any) -> tuple[Any, dict[Label, Label]]:
+        """Match the columns of a table with the network's first variables, by position."""
         table = self._check_columns(X)
         columns: dict[Label, Label] = {variable: object() for variable in network.variables}
-        return network._core.encode(table, columns | dict(zip(network.variables, column_labels(table))))
+        return table, columns | dict(zip(network.variables, column_labels(table)))
 
 
 class DensityMixin:
@@ -88,6 +92,8 @@ class DensityMixin:
         """Return the log-probability of each row under the fitted network.
 
         Missing values and labels that training never saw are summed out, so the result is finite.
+        Such labels get a warning, since they raise their rows' scores: to find anomalies, use
+        ``network_.log_prob(X, handle_unknown="rare")``.
         Only fractions in a discrete column that had none are an error. With continuous columns
         the result is a log-density, in their units.
 
@@ -99,9 +105,12 @@ class DensityMixin:
         -------
         ndarray of shape (n_samples,)
         """
+        return self._score_rows(X, "warn")
+
+    def _score_rows(self: Any, X: Any, handle_unknown: str) -> Array:
         check_is_fitted(self)
         network = self._fitted_network()
-        return network._core.engine.log_probabilities(self._codes_for(network, X))
+        return _scoring.log_probabilities(network._core, *self._align(network, X), handle_unknown)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean log-probability of the rows. Higher is better.
@@ -116,7 +125,7 @@ class DensityMixin:
         -------
         float
         """
-        log_probabilities = self.score_samples(X)
+        log_probabilities = self._score_rows(X, "ignore")
         weights = np.ones(len(log_probabilities)) if sample_weight is None else np.asarray(sample_weight, float)
         if not len(log_probabilities):
             raise ValueError("Found a table with 0 sample(s), which has no mean score.")

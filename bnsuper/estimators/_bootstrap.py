@@ -143,7 +143,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
             completed = _encode_like(self._preprocessed(table), core, self.is_continuous_)
             model = fit_with_gaps(dag, completed, core.labels, search.equivalent_sample_size)
-            self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model))
+            settled = search._constraints.settled_edges(dag)
+            self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes))
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges
         return self
 
@@ -153,5 +154,5 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             table = step.transform(table)
         return table
 
-    def _codes_for(self, network: BayesianNetwork, X: Any) -> Array:
-        return self._search._codes_for(network, self._preprocessed(X))
+    def _align(self, network: BayesianNetwork, X: Any) -> tuple[Any, dict[Any, Any]]:
+        return self._search._align(network, self._preprocessed(X))

@@ -1,31 +1,49 @@
 """Reading the Bayesian Interchange Format, in the dialects of JavaBayes, bnlearn, aGrUM and pgmpy."""
 
+import itertools
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from .._graphs._dag import find_cycle
-from .._utils._limits import MAX_NETWORK_CELLS, MAX_TABLE_CELLS
+from .._utils._sizes import check_n_states, check_n_variables, check_network_cells, check_table_cells
 from .._utils._typing import Array
 from .._utils._warnings import listing
 from ._description import Description
 
 _SPACE = r"(?:\s+|//[^\n]*|/\*.*?\*/)*+"
 _TOKEN = re.compile(_SPACE + r'("[^"\n]*"|(?:[^\s{}()\[\];,|"/]|/(?![/*]))+|.|\Z)', re.DOTALL)
-# A property is free text. It stops at its line's end, so that a lost semicolon swallows nothing.
-_PROPERTY = re.compile(r'(?:"[^"]*"|[^;\n])*+;')
+# A property is free text. Without a semicolon it stops at the end of its line or block, and so swallows nothing.
+_PROPERTY = re.compile(r'(?:"[^"]*"|[^;\n])*+;|(?:"[^"\n]*"|\{[^{}\n]*\}|[^\n}])*+')
 _PLAIN_NUMBERS = re.compile(r"[-+\d.eE,\s]*+;")
 _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _PUNCTUATION = set('{}()[];,|"/')
 
 
+class _Table(NamedTuple):
+    """What a file gives of a table. It is filled in only once the whole network is known to be within the limits."""
+
+    shape: tuple[int, int]  # a row per configuration of the parents, the last of which varies fastest
+    rows: dict[int, list[float]]
+    default: list[list[float]]  # none, one for all rows, or one for each
+
+    def filled(self) -> Array:
+        table = np.empty(self.shape)
+        if self.default:
+            table[:] = self.default
+        if self.rows:
+            table[list(self.rows)] = list(self.rows.values())
+        return table
+
+
 class Parsed(NamedTuple):
     states: dict[str, list[str]]
     parents: dict[str, list[str]]
-    tables: dict[str, Array]  # a row per configuration of the parents, the last of which varies fastest
+    tables: dict[str, _Table]
 
 
 class _Scanner:
@@ -36,6 +54,13 @@ class _Scanner:
     def fail(self, problem: str, position: int | None = None) -> NoReturn:
         line = self.text.count("\n", 0, self.position if position is None else position) + 1
         raise ValueError(f"{self.source}, line {line}: {problem}.")
+
+    def check(self, check: Callable[..., None], *arguments: Any) -> None:
+        """Run a check of sizes, and add the line to its error."""
+        try:
+            check(*arguments)
+        except ValueError as error:
+            self.fail(str(error).removesuffix("."))
 
     def unexpected(self, token: str, expected: str) -> NoReturn:
         self.fail(f"expected {expected}, found {repr(token[:40]) if token else 'the end of the file'}")
@@ -56,8 +81,7 @@ class _Scanner:
         """Return the next statement's first word, passing over properties."""
         while (token := self.expect(*wanted, "property")) == "property":
             match = _PROPERTY.match(self.text, self.position)
-            if match is None:
-                self.fail("this property does not end in ';'")
+            assert match is not None
             self.position = match.end()
         return token
 
@@ -81,7 +105,7 @@ class _Scanner:
             self.fail(f"expected {count} {what}, found {len(names)}")
         return names
 
-    def numbers(self, count: int) -> list[str]:
+    def numbers(self, *counts: int) -> list[str]:
         if match := _PLAIN_NUMBERS.match(self.text, self.position):
             words, self.position = match[0][:-1].replace(",", " ").split(), match.end()
         else:
@@ -89,8 +113,8 @@ class _Scanner:
         for word in words:
             if not _NUMBER.fullmatch(word):
                 self.unexpected(word, "a probability")
-        if len(words) != count:
-            self.fail(f"expected {count} probabilities, found {len(words)}")
+        if len(words) not in counts:
+            self.fail(f"expected {counts[0]} probabilities, found {len(words)}")
         return words
 
     def distribution(self, words: list[str]) -> list[float]:
@@ -108,11 +132,13 @@ def _read_variable(scanner: _Scanner, parsed: Parsed) -> str:
     (name,) = scanner.names(1, "{", "name")
     if name in parsed.states:
         scanner.fail(f"variable {name!r} is declared twice")
+    scanner.check(check_n_variables, len(parsed.states) + 1)
     scanner.statement("type")
     scanner.expect("discrete")
     scanner.expect("[")
     if not re.fullmatch(r"[1-9][0-9]{0,8}", count := scanner.next()):
         scanner.unexpected(count, "the number of states")
+    scanner.check(check_n_states, name, int(count))
     scanner.expect("]")
     scanner.expect("{")
     parsed.states[name] = states = scanner.names(int(count), "}", "states")
@@ -144,25 +170,24 @@ def _read_family(scanner: _Scanner, parsed: Parsed) -> tuple[str, list[str]]:
     return names[0], names[1:]
 
 
-def _read_probabilities(scanner: _Scanner, parsed: Parsed, n_cells_left: int) -> str:
+def _read_probabilities(scanner: _Scanner, parsed: Parsed, n_cells_before: int) -> str:
     child, parents = _read_family(scanner, parsed)
     positions = [{state: i for i, state in enumerate(parsed.states[parent])} for parent in parents]
     n_rows, n_states = math.prod(map(len, positions)), len(parsed.states[child])
-    if n_rows * n_states > min(MAX_TABLE_CELLS, n_cells_left):
-        scanner.fail(
-            f"the table of {child!r} passes the limit of {MAX_TABLE_CELLS:,} cells, or {MAX_NETWORK_CELLS:,} in all"
-        )
-    table, given = np.empty((n_rows, n_states)), np.zeros(n_rows, np.bool_)
-    default = None
+    scanner.check(check_table_cells, child, parents, n_rows * n_states)
+    scanner.check(check_network_cells, n_cells_before + n_rows * n_states)
+    table = _Table((n_rows, n_states), {}, [])
     scanner.expect("{")
     while (keyword := scanner.statement("(", "table", "default", "}")) != "}":
         if keyword == "default":
-            if default is not None:
+            if table.default:
                 scanner.fail(f"{child!r} has a second default")
-            default = scanner.distribution(scanner.numbers(n_states))
+            words = scanner.numbers(n_states, n_rows * n_states)  # pgmpy takes a whole table here
+            step = len(words) // n_states
+            table.default.extend(scanner.distribution(words[row::step]) for row in range(step))
             continue
         if keyword == "table":  # here the child varies slowest
-            words = scanner.numbers(table.size)
+            words = scanner.numbers(n_rows * n_states)
             entries = {row: words[row::n_rows] for row in range(n_rows)}
         else:
             row = 0
@@ -172,14 +197,15 @@ def _read_probabilities(scanner: _Scanner, parsed: Parsed, n_cells_left: int) ->
                 row = row * len(position) + position[state]
             entries = {row: scanner.numbers(n_states)}
         for row, words in entries.items():
-            if given[row]:
+            if row in table.rows:
                 scanner.fail(f"this row of {child!r} was given before")
-            table[row], given[row] = scanner.distribution(words), True
-    if default is not None:
-        table[~given] = default
-    elif not given.all():
-        lacking = np.unravel_index(given.argmin(), [len(position) for position in positions])
-        states = ", ".join(parsed.states[parent][i] for parent, i in zip(parents, lacking))
+            table.rows[row] = scanner.distribution(words)
+    if not table.default and len(table.rows) < n_rows:
+        row, lacking = next(row for row in itertools.count() if row not in table.rows), []
+        for position in reversed(positions):
+            row, i = divmod(row, len(position))
+            lacking.append(i)
+        states = ", ".join(parsed.states[parent][i] for parent, i in zip(parents, reversed(lacking)))
         scanner.fail(f"{child!r} has no probabilities" + (f" for ({states})" if parents else ""))
     parsed.parents[child], parsed.tables[child] = parents, table
     return child
@@ -188,7 +214,7 @@ def _read_probabilities(scanner: _Scanner, parsed: Parsed, n_cells_left: int) ->
 def read_bif(text: str, source: str) -> Description:
     scanner, parsed = _Scanner(text, source), Parsed({}, {}, {})
     last_seen: dict[str, int] = {}
-    n_cells_left = MAX_NETWORK_CELLS
+    n_cells = 0
     while keyword := scanner.next():
         position = scanner.position
         if keyword.lower() == "network" and not last_seen:
@@ -197,9 +223,9 @@ def read_bif(text: str, source: str) -> Description:
         elif keyword.lower() == "variable":
             last_seen[_read_variable(scanner, parsed)] = position
         elif keyword.lower() == "probability":
-            child = _read_probabilities(scanner, parsed, n_cells_left)
+            child = _read_probabilities(scanner, parsed, n_cells)
             last_seen[child] = position
-            n_cells_left -= parsed.tables[child].size
+            n_cells += math.prod(parsed.tables[child].shape)
         else:
             scanner.unexpected(keyword, "'variable' or 'probability'")
     names = list(parsed.states)
@@ -214,5 +240,5 @@ def read_bif(text: str, source: str) -> Description:
         path = " -> ".join(names[i] for i in [*cycle, cycle[0]])
         scanner.fail(f"the edges form the cycle {path}", max(last_seen[names[i]] for i in cycle))
     return Description(
-        [*names], [tuple(parsed.states[name]) for name in names], dag, [parsed.tables[name] for name in names]
+        [*names], [tuple(parsed.states[name]) for name in names], dag, [parsed.tables[name].filled() for name in names]
     )

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,18 +10,20 @@ import numpy as np
 from .._utils._typing import Array
 from .._utils._warnings import listing, warn
 from ._description import Description
+from ._spelling import name_characters, to_ascii
 
-# pyAgrum takes no keyword for a name, and no state that begins like a fraction, as 1.5 and 1e do.
+# pyAgrum takes only ASCII, no keyword for a name, and nothing that begins like a fraction, as 1.5 and 1e do.
 _NO_KEYWORD = r"(?!(network|variable|probability|property|type|discrete|default|table)\Z)"
-_VARIABLE = re.compile(_NO_KEYWORD + r"[A-Za-z_]\w*", re.ASCII)
-_STATE = re.compile(_NO_KEYWORD + r"(-?\d+|(\d+(?![eE]))?[A-Za-z_][\w.-]*)", re.ASCII)
+_WORD = r"(\d+(?![eE]))?[A-Za-z_][\w.%?-]*"
+_VARIABLE = re.compile(_NO_KEYWORD + _WORD, re.ASCII)
+_STATE = re.compile(_NO_KEYWORD + rf"(-?\d+|{_WORD})", re.ASCII)
 _SPELLED_OUT = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "_plus_"}
 
 
 def _respell(text: str, legal: re.Pattern[str]) -> str:
-    text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    text = re.sub(r"<=?|>=?|\+", lambda sign: _SPELLED_OUT[sign[0]], text)
-    text = re.sub(r"[^\w.-]+" if legal is _STATE else r"\W+", "_", text).strip("_")
+    spelled = re.sub(r"<=?|>=?|\+", lambda sign: _SPELLED_OUT[sign[0]], to_ascii(text))
+    spelled = spelled if re.search(r"[A-Za-z0-9]", spelled) else name_characters(text)
+    text = re.sub(r"[^\w.%?-]+", "_", spelled).strip("_")
     return text if legal.fullmatch(text) else f"x{text}"
 
 
@@ -73,7 +74,9 @@ def write_bif(network: Description) -> str:
     state_names = [_legal_names(listed, _STATE, str) for listed in padded]
     pairs = [*zip(states, names), *(pair for both in zip(states.values(), state_names) for pair in zip(*both))]
     if changed := dict.fromkeys((str(label), name) for label, name in pairs if str(label) != name):
-        warn(f"BIF cannot hold some names, so they were changed, as (old, new): {listing(changed)}. save keeps all.")
+        warn(f"Names unfit for other programs were changed, as (old, new): {listing(changed)}. save keeps all.")
     if constants := [label for label, listed in states.items() if len(listed) < 2]:
-        warn(f"Other programs need two states, so these got a second, of probability 0: {listing(constants)}.")
+        warn(
+            f"pyAgrum needs two states, so these variables were padded with one of probability 0: {listing(constants)}."
+        )
     return "\n".join(_lines(names, state_names, network)) + "\n"

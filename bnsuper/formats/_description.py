@@ -15,3 +15,5 @@ class Description(NamedTuple):
     parents: Dag  # in the order of the table's axes
     parameters: list[Array]  # a row per configuration of the parents, the last of which varies fastest
     cuts: Mapping[int, Array] = MappingProxyType({})  # its keys are the positions of the continuous variables
+    settled: frozenset[tuple[int, int]] = frozenset()  # the (parent, child) edges whose direction knowledge gives
+    dtypes: Mapping[int, Any] = MappingProxyType({})  # by position, of boolean and ordered variables

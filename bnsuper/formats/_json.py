@@ -10,7 +10,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from .._utils._sizes import check_n_variables
 from ..data._columns import plain
+from ..data._dtypes import ordered_dtype
 from ._description import Description
 
 _FORMAT, _VERSION = "bnsuper.BayesianNetwork", 2
@@ -90,18 +92,55 @@ def _write_variable(network: Description, i: int) -> dict[str, Any]:
     return {"name": name, "states": list(map(_write_label, network.states[i])), "parents": parents, "table": table}
 
 
+def _write_optional(network: Description, i: int) -> dict[str, Any]:
+    """Return the keys that a reader may ignore, and still have the whole distribution."""
+    optional: dict[str, Any] = {}
+    if settled := [parent for parent in network.parents[i] if (parent, i) in network.settled]:
+        optional["settled_parents"] = settled
+    if isinstance(dtype := network.dtypes.get(i), pd.CategoricalDtype):
+        optional["ordered_categories"] = list(map(_write_label, dtype.categories))
+    elif dtype is not None:
+        optional["dtype"] = dtype.name
+    return optional
+
+
+def _read_settled(variable: dict[str, Any], label: Any) -> list[int]:
+    settled = variable.get("settled_parents", [])
+    if not isinstance(settled, list) or not all(type(i) is int and i in variable["parents"] for i in settled):
+        raise ValueError(f"the settled_parents of {label!r} must be a list of some of its parents.")
+    return settled
+
+
+def _read_dtype(variable: dict[str, Any], label: Any, states: tuple[Any, ...]) -> Any:
+    if "ordered_categories" in variable:
+        stored = variable["ordered_categories"]
+        categories = list(map(_read_label, stored)) if isinstance(stored, list) else []
+        if not states or not set(states) <= set(categories) or len(set(categories) - {None}) < len(categories):
+            raise ValueError(f"the ordered_categories of {label!r} must be distinct, and include its states.")
+        return ordered_dtype(categories)
+    if "dtype" not in variable:
+        return None
+    if variable["dtype"] not in ("bool", "boolean") or set(map(type, states)) != {bool}:
+        raise ValueError(f'the dtype of {label!r} must be "bool" or "boolean", and its states true or false.')
+    return pd.api.types.pandas_dtype(variable["dtype"])
+
+
 def write_json(network: Description) -> str:
-    lines = ",\n".join(json.dumps(_write_variable(network, i)) for i in range(len(network.names)))
+    variables = (_write_variable(network, i) | _write_optional(network, i) for i in range(len(network.names)))
+    lines = ",\n".join(map(json.dumps, variables))
     version = 2 if network.cuts else 1  # the oldest that can hold it, so that older releases read what they can
     return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]}}\n'
 
 
 def _read_variables(variables: list[Any], version: int) -> Description:
+    check_n_variables(len(variables))
     labels = [_read_label(variable["name"]) for variable in variables]
     if len(set(labels)) < len(labels):
         raise ValueError("two variables have the same name.")
     cuts: dict[int, Any] = {}
-    network = Description(labels, [], [], [], cuts)
+    dtypes: dict[int, Any] = {}
+    settled: set[tuple[int, int]] = set()
+    network = Description(labels, [], [], [], cuts, dtypes=dtypes)
     for position, (label, variable) in enumerate(zip(labels, variables)):
         is_continuous = version > 1 and variable.get("continuous", False)
         if type(is_continuous) is not bool or (is_continuous and "states" in variable):
@@ -122,7 +161,10 @@ def _read_variables(variables: list[Any], version: int) -> Description:
         network.states.append(() if is_continuous else tuple(map(_read_label, variable["states"])))
         network.parents.append(tuple(variable["parents"]))
         network.parameters.append(np.array(variable["table"], float))
-    return network
+        settled.update((parent, position) for parent in _read_settled(variable, label))
+        if (dtype := _read_dtype(variable, label, network.states[-1])) is not None:
+            dtypes[position] = dtype
+    return network._replace(settled=frozenset(settled))
 
 
 def read_json(content: bytes) -> Description:

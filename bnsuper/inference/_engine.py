@@ -12,6 +12,7 @@ from .._utils._typing import Array
 from ._elimination import DRAW, LOG_PROBABILITY, MOST_PROBABLE, POSTERIOR, Question, answer_rows, make_factors
 from ._model import Model
 from ._planning import make_plan
+from ._refusal import too_large
 
 _CHUNK_CELLS = 2**18
 _FIRST_ARENA = 2**12
@@ -84,11 +85,7 @@ class Engine:
                 if needed[row] > question.most_cells and skip_large:
                     row += 1
                 elif needed[row] > question.most_cells:
-                    raise ValueError(
-                        f"Exact inference on row {start + row}, with {np.count_nonzero(rows[row] < 0)} unknown "
-                        f"variables, needs at least {needed[row]:,.0f} cells, and the limit is "
-                        f"{MAX_INFERENCE_CELLS:,}. Give more of the values, or learn a sparser network (max_parents)."
-                    )
+                    raise too_large(needed[row])
                 elif needed[row] > len(factors.arena):
                     factors = factors._replace(arena=np.empty(int(min(2 * needed[row], question.most_cells))))
             yield chunk, results, filled

@@ -24,7 +24,7 @@ def _warn_if_rough(n_effective: Array) -> None:
     if n_rough := np.count_nonzero(n_effective < _FEWEST_EFFECTIVE):
         warn(
             f"The answers for {n_rough:,} of {len(n_effective):,} rows are rough: they had to be sampled, and the "
-            f"effective sample was as small as {n_effective.min():.0f}. Give more of the values.",
+            f"effective sample was as small as {n_effective.min():.0f}.",
             ConvergenceWarning,
         )
 

@@ -12,6 +12,7 @@ from ._blocks import Blocks, owners
 from ._elimination import LOG_PROBABILITY, MOST_PROBABLE, Factors, Question, eliminate, fill_component, make_factors
 from ._model import Model
 from ._planning import Plan, gather_component, make_plan, order_component
+from ._refusal import too_large
 
 
 @kernel
@@ -70,11 +71,7 @@ def eliminate_scopes(
     while done < n_gaps:
         done, needed = _eliminate_gaps(model, plan, factors, question, unknown, done, logs, filled)
         if needed > MAX_INFERENCE_CELLS:
-            raise ValueError(
-                f"Exact inference on a row with {np.count_nonzero(gap_row == gap_row[done])} unknown discrete "
-                f"variables needs at least {needed:,.0f} cells, and the limit is {MAX_INFERENCE_CELLS:,}. Give more "
-                "of the values, or learn a sparser network (max_parents)."
-            )
+            raise too_large(needed)
         if needed:
             factors = factors._replace(arena=np.empty(int(min(2 * needed, MAX_INFERENCE_CELLS))))
     if maximise:

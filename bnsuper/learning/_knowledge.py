@@ -66,6 +66,9 @@ class Constraints(NamedTuple):
     def is_one_way(self, parent: int, child: int) -> bool:
         return self.forbidden is not None and (parent in self.required[child] or bool(self.forbidden[child, parent]))
 
+    def settled_edges(self, dag: Dag) -> list[tuple[int, int]]:
+        return [(u, v) for v, parents in enumerate(dag) for u in parents if self.is_one_way(u, v)]
+
 
 def _against_tiers(tiers: Sequence[Sequence[Label]], labels: Sequence[Label]) -> Array:
     tier_of = np.full(len(labels), np.nan)

@@ -63,7 +63,9 @@ class Outcome(NamedTuple):
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
         model = fit_model(dag, self.completed, data.labels, criterion.equivalent_sample_size)
-        return Labelled(dict(zip(data.labels, data.states)), dag, model)
+        return Labelled(
+            dict(zip(data.labels, data.states)), dag, model, problem.constraints.settled_edges(dag), data.dtypes
+        )
 
 
 def draw_seed(random_state: Any) -> int:

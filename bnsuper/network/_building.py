@@ -1,27 +1,31 @@
 """Making a network from what a user or a file gives, which must be checked."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._graphs._arguments import positions_of
-from .._graphs._dag import check_acyclic
+from .._graphs._dag import check_acyclic, has_edges
 from .._utils._checks import require
+from .._utils._sizes import check_n_states, check_n_variables, table_shapes
 from .._utils._typing import Array, Dag, Label
 from ..data._columns import plain
 from ..formats._description import Description
 from ..inference._mixed_model import MixedModel
-from ..inference._model import Model, empty_model, table_sizes
+from ..inference._model import Model, empty_model
 from ._labelled import Labelled
 
 
 def from_description(description: Description) -> Labelled:
-    names, states, dag, tables, cuts = description
+    names, states, dag, tables, cuts, settled, dtypes = description
     parents = {name: [names[parent] for parent in family] for name, family in zip(names, dag)}
     named_cuts = {names[i]: listed for i, listed in cuts.items()}
-    return build(dict(zip(names, states)), parents, dict(zip(names, tables)), list(named_cuts), named_cuts)
+    # A learned network may hold identifiers, which have no edges, and no limit on their states.
+    isolated = {names[i] for i in np.flatnonzero(~has_edges(dag))} if dag else set()
+    built = build(dict(zip(names, states)), parents, dict(zip(names, tables)), list(named_cuts), named_cuts, isolated)
+    return Labelled(built.states, built.dag, built.model, settled, dtypes)
 
 
 def build(
@@ -30,11 +34,17 @@ def build(
     tables: Mapping[Any, Any],
     continuous: Iterable[Any] = (),
     cuts: Mapping[Any, Any] | None = None,
+    identifiers: Collection[Label] = (),
 ) -> Labelled:
     require(np.iterable(continuous) and not isinstance(continuous, str), "continuous", "a list of labels", continuous)
     require(cuts is None or isinstance(cuts, Mapping), "cuts", "a dict of numbers by variable", cuts)
     measured, cuts = dict.fromkeys(continuous, ()), cuts or {}
     states = {**states, **{label: () for label in measured if label not in states}}
+    check_n_variables(len(states))
+    states = {label: listed if isinstance(listed, Sized) else tuple(listed) for label, listed in states.items()}
+    for label, listed in states.items():
+        if label not in identifiers:
+            check_n_states(label, len(listed))
     labels = tuple(map(plain, states))
     levels = [tuple(map(plain, listed)) for listed in states.values()]
     if not labels:
@@ -74,10 +84,11 @@ def _empty_mixed_model(
         if uncut := [labels[p] for p in dag[child] if is_continuous[p] and labels[p] not in given]:
             raise ValueError(f"{labels[child]!r} is discrete and sees {uncut[0]!r} through bins, so give that cuts.")
     n_states = n_states + [len(listed) for listed in cuts]
-    axes = [tuple(p for p in parents if not (is_continuous[p] and flag)) for parents, flag in zip(dag, is_continuous)]
-    sizes = table_sizes(axes, n_states.tolist(), labels)
-    widths = np.where(is_continuous, [2 + len(parents) - len(own) for parents, own in zip(dag, axes)], n_states)
-    tables = [np.zeros((size // n, width)) for size, n, width in zip(sizes, n_states, widths)]
+    for label, n_bins in zip(labels, n_states.tolist()):
+        if label in given:
+            check_n_states(label, n_bins)
+    shapes = table_shapes(dag, n_states.tolist(), labels, set(np.flatnonzero(is_continuous).tolist()))
+    tables = [np.zeros(shape) for shape in shapes]
     return MixedModel(dag, n_states, is_continuous, cuts, tables)
 
 

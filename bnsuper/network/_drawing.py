@@ -1,7 +1,7 @@
 """Pictures of graphs: DOT source, and its layout by Graphviz."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from .._graphs._arguments import as_adjacency, as_cpdag, positions_of, read_pairs, superstructure_of
-from .._graphs._dag import edge_list, to_adjacency, to_cpdag, to_skeleton
+from .._graphs._dag import edge_list, to_adjacency, to_dag, to_skeleton
+from .._graphs._meek import to_cpdag_given
 from .._utils._checks import check_number, require
 from .._utils._files import replace_file
 from .._utils._optional import import_optional
-from .._utils._typing import Array, Dag, Label
+from .._utils._typing import Array, Label
+from ._labelled import Labelled
 
 _FORMATS = ("svg", "png", "pdf")
 _MOST_LAYERED_EDGES = 1500  # a layered layout of more takes minutes, and cannot be interrupted
@@ -39,7 +41,9 @@ class _Kind(NamedTuple):
 _PLAIN = _Kind("", "#2b3a48")
 _EXTRA = _Kind("not in the reference", "#d55e00")
 _TURNED = _Kind("other direction in the reference", "#cc79a7")
-_MISSING = _Kind("only in the reference", "#0072b2", "dashed")
+_LOOSER = _Kind("undirected in {reference}", "#009e73")
+_FIRMER = _Kind("directed in {reference}", "#e69f00")
+_MISSING = _Kind("missing, but in the reference", "#0072b2", "dashed")
 _UNUSED = _Kind("only in the super-structure", "#9aa5b1", "dotted")
 
 
@@ -101,35 +105,42 @@ def _read_strengths(strengths: Any, labels: Sequence[Label]) -> dict[tuple[int, 
     return dict(zip(zip(targets, sources), strengths.values())) | dict(zip(zip(sources, targets), strengths.values()))
 
 
-def dag_to_dot(
-    labels: Sequence[Label],
-    dag: Dag,
-    is_continuous: Array,
-    cpdag: bool,
-    superstructure: Any,
-    strengths: Any,
-    reference: Any,
-) -> str:
-    adjacency = to_adjacency(dag)
-    shown = to_cpdag(dag) if cpdag else adjacency
+def _reference_cpdag(reference: Array, labels: Sequence[Label], settled: Collection[tuple[int, int]]) -> Array:
+    """Keep the reference's own direction wherever knowledge settles ours, so that like is compared with like."""
+    cpdag = as_cpdag(reference, labels, "reference")
+    if not settled or (reference & reference.T).any():
+        return cpdag
+    return to_cpdag_given(
+        to_dag(reference), [(u, v) for u, v in edge_list(reference) if (u, v) in settled or (v, u) in settled]
+    )
+
+
+def _compare(u: int, v: int, has_head: bool, reference: Array) -> _Kind:
+    forward, backward = reference[u, v], reference[v, u]
+    if not forward and not backward:
+        return _EXTRA
+    if forward and backward:
+        return _LOOSER if has_head else _PLAIN
+    return _FIRMER if not has_head else _PLAIN if forward else _TURNED
+
+
+def dag_to_dot(network: Labelled, cpdag: bool, superstructure: Any, strengths: Any, reference: Any) -> str:
+    labels, adjacency = network.labels, to_adjacency(network.dag)
+    shown = to_cpdag_given(network.dag, network.settled) if cpdag else adjacency
     # Each entry: the ends, the kind, and whether it has an arrowhead.
     edges = [(u, v, _PLAIN, not shown[v, u]) for u, v in edge_list(adjacency)]
     drawn = to_skeleton(adjacency)
     if reference is not None:
         other = as_adjacency(reference, labels, "reference")
-        other = as_cpdag(other, labels, "reference") if cpdag else other
-        joined, differs = to_skeleton(other), to_skeleton(other != shown)
-        edges = [
-            (u, v, _EXTRA if not joined[u, v] else _TURNED if differs[u, v] else _PLAIN, head)
-            for u, v, _, head in edges
-        ]
+        other = _reference_cpdag(other, labels, network.settled) if cpdag else other
+        edges = [(u, v, _compare(u, v, head, other), head) for u, v, _, head in edges]
         edges += [(u, v, _MISSING, not other[v, u]) for u, v in edge_list(other & ~drawn) if u < v or not other[v, u]]
-        drawn |= joined
+        drawn |= to_skeleton(other)
     if superstructure is not None:
         offered = as_adjacency(superstructure_of(superstructure), labels, "superstructure")
         edges += [(u, v, _UNUSED, False) for u, v in edge_list(np.triu(to_skeleton(offered) & ~drawn))]
     widths = None if strengths is None else _read_strengths(strengths, labels)
-    statements = [f"n{i} [{_CONTINUOUS}]" for i in np.flatnonzero(is_continuous)]
+    statements = [f"n{i} [{_CONTINUOUS}]" for i in np.flatnonzero(network.is_continuous)]
     for u, v, kind, has_head in edges:
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
         options += ["dir=none"] * (not has_head) + ["constraint=false"] * (kind is _UNUSED)
@@ -138,9 +149,10 @@ def dag_to_dot(
         statements.append(f"n{u} -> n{v}" + (f" [{', '.join(options)}]" if options else ""))
     present = {kind for _, _, kind, _ in edges}
     strokes = {"solid": "&#8212;", "dashed": "- - -", "dotted": "&#183;&#183;&#183;"}
+    compared = "the CPDAG of the reference" if cpdag else "the reference"
     legend = [
-        f'<font color="{kind.colour}">{strokes[kind.style]} {kind.legend}</font>'
-        for kind in (_EXTRA, _TURNED, _MISSING, _UNUSED)
+        f'<font color="{kind.colour}">{strokes[kind.style]} {kind.legend.format(reference=compared)}</font>'
+        for kind in (_EXTRA, _TURNED, _LOOSER, _FIRMER, _MISSING, _UNUSED)
         if kind in present
     ]
     return _document("digraph", labels, statements + [f"label=<<br/>{'<br/>'.join(legend)}>"] * bool(legend))

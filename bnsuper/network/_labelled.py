@@ -1,6 +1,6 @@
 """A network with its labels: the parts that every use of it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -19,12 +19,28 @@ from ..inference._mixed_model import MixedModel
 from ..inference._model import Model
 
 
+def _without_noise(cuts: Array) -> Array:
+    """Show a midpoint such as 12.364999999999998 as 12.365."""
+    short = np.array([float(f"{cut:.10g}") for cut in cuts])
+    shown = np.where(np.isclose(short, cuts, rtol=1e-13, atol=0), short, cuts)
+    return shown if (np.diff(shown) > 0).all() else cuts
+
+
 class Labelled:
-    def __init__(self, states: Mapping[Label, tuple[Any, ...]], dag: Dag, model: Model | MixedModel) -> None:
+    def __init__(
+        self,
+        states: Mapping[Label, tuple[Any, ...]],
+        dag: Dag,
+        model: Model | MixedModel,
+        settled: Iterable[tuple[int, int]] = (),
+        dtypes: Mapping[int, Any] | None = None,
+    ) -> None:
+        """``settled`` and ``dtypes`` are as in `Description`."""
         self.labels, self.states, self.dag, self.model = tuple(states), dict(states), dag, model
+        self.settled, self.dtypes = frozenset(settled), dict(dtypes or {})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in ("labels", "states", "dag", "model")}
+        return {name: self.__dict__[name] for name in ("labels", "states", "dag", "model", "settled", "dtypes")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may hand the arrays back as read-only memory maps, for which kernels compile anew.
@@ -61,7 +77,7 @@ class Labelled:
         """Return a variable's states, or if it is continuous its bins."""
         position = self.position(variable, "index")
         if self.is_continuous[position]:
-            return pd.IntervalIndex.from_breaks([-np.inf, *self.cuts(position), np.inf], name=variable)
+            return pd.IntervalIndex.from_breaks([-np.inf, *_without_noise(self.cuts(position)), np.inf], name=variable)
         return as_index(self.states[variable], variable)
 
     def align(self, X: Any, target: Label | None = None) -> tuple[Any, dict[Label, Label]]:
@@ -141,4 +157,6 @@ class Labelled:
     def describe(self) -> Description:
         tables = [self.table(i) for i in range(len(self.dag))]
         cuts = {i: self.cuts(i) for i in np.flatnonzero(self.is_continuous).tolist()}
-        return Description(list(self.labels), list(self.states.values()), self.dag, tables, cuts)
+        return Description(
+            list(self.labels), list(self.states.values()), self.dag, tables, cuts, self.settled, self.dtypes
+        )

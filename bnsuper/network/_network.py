@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from .._graphs._arguments import as_dag
-from .._utils._checks import check_equivalent_sample_size
+from .._utils._checks import check_equivalent_sample_size, check_option
 from .._utils._files import read_text, replace_file, write_text
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
@@ -19,12 +19,13 @@ from ..formats._bif_reader import read_bif
 from ..formats._bif_writer import write_bif
 from ..formats._json import read_json, write_json
 from ..parameters._completions import fit_with_gaps
-from . import _exchange, _queries
+from . import _exchange, _queries, _scoring
 from ._building import build, from_description
 from ._drawing import Drawing, dag_to_dot
 from ._labelled import Labelled
 
 _MOST_DRAWN_UNASKED = 600  # variables and edges
+_FOREIGN_SUFFIXES = {".bif": "bif", ".net": "net", ".xdsl": "xdsl", ".xmlbif": "xmlbif", ".bifxml": "xmlbif"}
 
 
 class BayesianNetwork:
@@ -130,7 +131,7 @@ class BayesianNetwork:
         for remark in data.remarks:
             warn(remark)
         model = fit_with_gaps(dag, data.dataset, data.labels, equivalent_sample_size)
-        return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model))
+        return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model, dtypes=data.dtypes))
 
     @property
     def variables(self) -> list[Label]:
@@ -201,15 +202,19 @@ class BayesianNetwork:
         """
         return self._core.markov_blanket(variable)
 
-    def log_prob(self, X: Any) -> Array:
+    def log_prob(self, X: Any, *, handle_unknown: str = "ignore") -> Array:
         """Return the log-probability of each row: with continuous values, a log-density in their units.
 
-        Missing values, unseen labels and absent columns are summed out, :ref:`exactly <exactness>` in most cases.
+        Missing values and absent columns are summed out, :ref:`exactly <exactness>` in most cases.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
             A frame is matched by label, and an array by position.
+        handle_unknown : {"ignore", "error", "rare"}, default="ignore"
+            What becomes of a label that the network lacks, or a number outside all its intervals.
+            ``"ignore"`` sums it out, which makes its row look more probable. ``"rare"`` gives it
+            :ref:`a tenth <unseen-labels>` of the probability of the least probable label in that row.
 
         Returns
         -------
@@ -221,8 +226,11 @@ class BayesianNetwork:
         >>> from bnsuper.datasets import load_asia
         >>> load_asia().log_prob(pd.DataFrame({"smoke": ["yes", None]})).round(3)
         array([-0.693,  0.   ])
+        >>> load_asia().log_prob(pd.DataFrame({"smoke": ["yes", "yse"]}), handle_unknown="rare").round(3)
+        array([-0.693, -2.996])
         """
-        return self._core.engine.log_probabilities(self._core.encode(*self._core.align(X)))
+        check_option("handle_unknown", handle_unknown, ("ignore", "error", "rare"))
+        return _scoring.log_probabilities(self._core, *self._core.align(X), handle_unknown)
 
     def sample(self, n: int, *, random_state: Any = None) -> pd.DataFrame:
         """Draw rows from the network.
@@ -235,7 +243,8 @@ class BayesianNetwork:
         Returns
         -------
         DataFrame of shape (n, n_variables)
-            Its columns are categorical, or floats for continuous variables.
+            Its columns are categorical, or floats for continuous variables. Those that were boolean
+            or ordered in the fitted table are so again.
 
         Examples
         --------
@@ -373,14 +382,16 @@ class BayesianNetwork:
         path : str or path, default=None
             Where to save the picture, as ``.svg``, ``.png`` or ``.pdf``.
         cpdag : bool, default=False
-            Leave out the arrowheads of edges whose direction the data cannot settle.
+            Leave out the arrowheads of edges whose direction neither the data nor the ``knowledge``
+            of the fit can settle.
         superstructure : graph or fitted estimator, default=None
             Show the pairs that it offered and the DAG did not take.
         strengths : DataFrame or dict, default=None
             Numbers from 0 to 1, shown as widths: the ``edge_strengths_`` of a `BootstrapConsensus`,
             or a dict by pair.
         reference : graph, default=None
-            Colour the edges that are extra, missing or otherwise directed than in this graph.
+            Colour the edges that are extra, missing or otherwise directed than in this graph, or with
+            ``cpdag`` in its CPDAG.
 
         Returns
         -------
@@ -415,14 +426,13 @@ class BayesianNetwork:
         >>> load_asia().to_dot().count("->")
         8
         """
-        core = self._core
-        return dag_to_dot(core.labels, core.dag, core.is_continuous, cpdag, superstructure, strengths, reference)
+        return dag_to_dot(self._core, cpdag, superstructure, strengths, reference)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network as JSON, which every later release can read.
 
         Labels keep their types, and probabilities all their digits. A failed write leaves any
-        earlier file whole.
+        earlier file whole. A name that promises another format, such as ``.bif``, gets a warning.
 
         Parameters
         ----------
@@ -439,6 +449,12 @@ class BayesianNetwork:
         True
         """
         replace_file(path, write_json(self._core.describe()).encode())
+        if other := _FOREIGN_SUFFIXES.get(Path(Path(path).name.lower().removesuffix(".gz")).suffix):
+            method = f"to_{other}" if hasattr(self, f"to_{other}") else "to_bif"
+            warn(
+                f"save wrote JSON to {path}, not {other.upper()}, and only BayesianNetwork.load reads it. For other "
+                f"programs, use {method}."
+            )
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -505,7 +521,7 @@ class BayesianNetwork:
         Raises
         ------
         ValueError
-            If the file is malformed or incomplete. The message gives the line.
+            If the file is malformed, incomplete or past the limits on size. The message gives the line.
 
         Examples
         --------

@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state
 from .._utils._checks import check_integer, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
-from ..data._columns import as_index, clean_level, column_labels, to_frame
+from ..data._columns import as_index, clean_level, column_labels
+from ..data._dtypes import decode_as
 from ..data._filling import fill_cells
 from ..data._intervals import interval_codes
 from ..data._kinds import is_number
@@ -22,15 +23,19 @@ _LEVELS = {"2.5%": 0.025, "25%": 0.25, "50%": 0.5, "75%": 0.75, "97.5%": 0.975}
 def sample(network: Labelled, n: int, *, random_state: Any) -> pd.DataFrame:
     check_integer("n", n, 0)
     seed = int(check_random_state(random_state).randint(2**31 - 1))
-    if not network.continuous:
-        codes = network.engine.draw(np.full((len(network.labels), n), -1, np.int32), 1, seed)[:, 0]
-        return to_frame(network.states, codes)
-    columns = [
-        values if is_continuous else _decode(states, values.astype(np.int32))
-        for values, states, is_continuous in zip(
-            network.engine.sample(n, seed), network.states.values(), network.is_continuous
-        )
-    ]
+    if network.continuous:
+        rows = network.engine.sample(n, seed)
+    else:
+        rows = network.engine.draw(np.full((len(network.labels), n), -1, np.int32), 1, seed)[:, 0]
+    columns = []
+    for j, (values, states) in enumerate(zip(rows, network.states.values())):
+        if network.is_continuous[j]:
+            columns.append(values)
+        else:
+            codes = values.astype(np.int32, copy=False)
+            columns.append(
+                decode_as(network.dtypes[j], states, codes) if j in network.dtypes else _decode(states, codes)
+            )
     return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(network.labels), axis=1)
 
 
@@ -110,7 +115,7 @@ def impute(network: Labelled, X: Any) -> Any:
 
 
 def _decode(states: tuple[Any, ...], codes: Array) -> Any:
-    return to_frame({0: states}, [codes])[0].array
+    return pd.Categorical.from_codes(codes if states else np.full(len(codes), -1), as_index(states))
 
 
 def _rows_without(network: Labelled, X: Any, target: Label) -> tuple[Array, pd.Index | None]:

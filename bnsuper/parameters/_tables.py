@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._runtime._jit import kernel
+from .._utils._sizes import table_shapes
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..inference._mixed_model import MixedModel
-from ..inference._model import Model, empty_model, table_sizes
+from ..inference._model import Model, empty_model
 from ._regressions import Regressions
 
 
@@ -56,14 +57,7 @@ def count_cells(dag: Dag, dataset: Dataset) -> Iterator[int]:
 
 def check_sizes(dag: Dag, dataset: Dataset, labels: Sequence[Label]) -> None:
     """Refuse a DAG whose tables or regressions pass the limits."""
-    # A continuous variable counts twice: as the bins that its children see, and as a table of coefficients.
-    tables, widths, is_continuous = list(dag), dataset.n_states.tolist(), dataset.is_continuous.tolist()
-    for child in dataset.continuous:
-        discrete = tuple(parent for parent in dag[child] if not is_continuous[parent])
-        tables[child] = ()
-        tables.append(discrete)
-        widths.append(len(dag[child]) - len(discrete) + 2)
-    table_sizes(tables, widths, [*labels, *(labels[child] for child in dataset.continuous)])
+    table_shapes(dag, dataset.n_states.tolist(), labels, set(dataset.continuous))
 
 
 def fit_mixed(

@@ -70,7 +70,8 @@ def test_scores(learner):
     assert model.score(X) == pytest.approx(scores.mean())
     assert model.score(X, sample_weight=weights) == pytest.approx(scores @ weights / weights.sum())
     unseen, unknown = X.assign(lung=["maybe", *X["lung"][1:]]), X.assign(lung=[None, *X["lung"][1:]])
-    assert scores[0] < model.score_samples(unseen)[0] == model.score_samples(unknown)[0] < 0
+    with pytest.warns(UserWarning, match="'maybe' in column 'lung'"):
+        assert scores[0] < model.score_samples(unseen)[0] == model.score_samples(unknown)[0] < 0
     with pytest.raises(ValueError, match="sample_weight"):
         model.score(X, sample_weight=-weights)
 

@@ -138,7 +138,7 @@ def test_mutated_json_gives_an_error_or_the_same_numbers(file, rng):
             assert any(np.allclose(table, old) for old in tables_of(EVERY_TYPE) if len(old) == len(table))
 
 
-awkward = st.text('aA1e_-.,;(){}|"/* <=\né漢', max_size=4) | st.sampled_from(
+awkward = st.text('aA1e_-.%?да,;(){}|"/* <=\né漢', max_size=4) | st.sampled_from(
     ["network", "variable", "probability", "property", "type", "discrete", "default", "table", "0.5", "1-2", "1e5"]
 )
 
@@ -175,6 +175,40 @@ def test_renamed_bif_labels_stay_readable(tmp_path):
     }
 
 
+@pytest.mark.filterwarnings("ignore:Names unfit")
+def test_bif_keeps_what_others_read_and_spells_the_rest(tmp_path):
+    import pyagrum
+    from pgmpy.readwrite import BIFReader
+
+    spelled = {"да": "da", "нет": "net", "größe": "grosse", "Łódź": "Lodz", "Αθήνα": "Athina", "はい": "hai"}
+    spelled |= {"漢": "u6F22", "?": "question_mark", "≥5": "ge_5"} | {name: name for name in ("a.b", "a-b%", "1st?")}
+    path = str(tmp_path / "a.bif")
+    tables = dict.fromkeys(spelled, (1 / len(spelled),) * len(spelled))
+    BayesianNetwork(dict.fromkeys(spelled, tuple(spelled)), {}, tables).to_bif(path)
+    expected = dict.fromkeys(spelled.values(), tuple(spelled.values()))
+    agrum, pgmpy = pyagrum.loadBN(path), BIFReader(path).get_model()
+    assert BayesianNetwork.from_bif(path).states == expected
+    assert {name: agrum.variable(name).labels() for name in agrum.names()} == expected
+    assert {name: tuple(states) for name, states in pgmpy.states.items()} == expected
+
+
+def test_a_default_that_fills_a_table_is_read_as_in_pgmpy(file):
+    from pgmpy.readwrite import BIFReader
+
+    ASIA.to_bif(file)
+    file.write_text(re.sub(r"(\( lung \| smoke \) \{\n)[^}]*", r"\1 default .1, .3, .9, .7;\n", file.read_text()))
+    ours, theirs = BayesianNetwork.from_bif(file).cpt("lung"), BIFReader(file).get_model().get_cpds("lung")
+    assert ours.to_numpy().tolist() == theirs.values.T.tolist() == [[0.1, 0.9], [0.3, 0.7]]
+
+
+@pytest.mark.parametrize("name", ["z.bif", "z.BIF.gz", "z.net", "z.xdsl", "z.xmlbif"])
+def test_saving_under_the_name_of_another_format_warns(tmp_path, name):
+    with pytest.warns(UserWarning, match=r"wrote JSON.*use (to_\w+)") as caught:
+        ASIA.save(tmp_path / name)
+    assert hasattr(ASIA, str(caught[0].message).split()[-1].rstrip("."))
+    assert exactly(BayesianNetwork.load(tmp_path / name)) == exactly(ASIA)
+
+
 @pytest.mark.parametrize("start", ["", "\ufeff"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
@@ -182,6 +216,8 @@ def test_renamed_bif_labels_stay_readable(tmp_path):
     [
         "(yes) 0.1, 0.3, 0.6; (no) 0.7, 0.2, 0.1;",
         "table 0.7 0.1 0.2 0.3 0.1 0.6;",
+        "default 0.7 0.1 0.2 0.3 0.1 0.6;",
+        "property a = 1, 2\n table 0.7 0.1 0.2 0.3 0.1 0.6; property b = {c} d",
         "default 7e-1, .2, .1; (yes) .1 .3 .6;",
     ],
 )
@@ -234,7 +270,10 @@ def test_a_truncated_gzip_file(tmp_path):
 
 
 @reference.each(
-    "name", lambda: sorted(str(path.relative_to(reference.SHARED)) for path in reference.SHARED.glob("*/*.bif*"))
+    "name",
+    lambda: sorted(
+        str(path.relative_to(reference.SHARED)) for path in reference.SHARED.glob("*/*.bif*") if ".bif" in path.suffixes
+    ),
 )
 def test_published_files(name):
     network = BayesianNetwork.from_bif(reference.SHARED / name)

@@ -1,0 +1,52 @@
+"""The dtypes that states alone do not tell, and that sampled rows get back: booleans and ordered categories."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from .._utils._typing import Array, Label
+from ._columns import as_index, plain, read_column
+
+
+def _is_ordered(native: Any) -> bool:
+    if isinstance(native, nw.Series):
+        arrow_type = getattr(native.to_native(), "type", None)
+        return isinstance(native.dtype, nw.Enum) or getattr(arrow_type, "ordered", False)
+    return bool(getattr(getattr(native.dtype, "pyarrow_dtype", native.dtype), "ordered", False))
+
+
+def ordered_dtype(categories: Iterable[Any]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(as_index(categories), ordered=True)
+
+
+def _dtype_of(native: Any, label: Label, states: tuple[Any, ...]) -> Any:
+    if _is_ordered(native) and (column := read_column(native, label)).is_categorical:
+        if isinstance(native, pd.Categorical):
+            dtype = native.dtype
+        else:
+            dtype = ordered_dtype(level for level in column.levels if level is not None)
+        # Declared categories may go beyond the column's.
+        return dtype if set(states) <= set(map(plain, dtype.categories)) else ordered_dtype(states)
+    is_series = isinstance(native, nw.Series)
+    if (native.dtype == nw.Boolean if is_series else native.dtype.kind == "b") and set(map(type, states)) == {bool}:
+        return np.dtype(bool) if is_series or isinstance(native.dtype, np.dtype) else pd.BooleanDtype()
+    return None
+
+
+def dtypes_to_keep(
+    columns: Iterable[Any], labels: Sequence[Label], states: Sequence[tuple[Any, ...]]
+) -> dict[int, Any]:
+    """Return pandas dtypes by position, for those of the `native_columns` that need one."""
+    dtypes = {j: _dtype_of(native, labels[j], states[j]) for j, native in enumerate(columns) if states[j]}
+    return {j: dtype for j, dtype in dtypes.items() if dtype is not None}
+
+
+def decode_as(dtype: Any, states: Sequence[Any], codes: Array) -> Any:
+    """Turn codes, none of them unknown, into a column of one of the `dtypes_to_keep`."""
+    if not isinstance(dtype, pd.CategoricalDtype):
+        return pd.array(np.array(states, bool)[codes], dtype)
+    position = {plain(category): i for i, category in enumerate(dtype.categories)}
+    return pd.Categorical.from_codes(np.array([position[state] for state in states])[codes], dtype=dtype)

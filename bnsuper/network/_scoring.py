@@ -1,0 +1,86 @@
+"""The log-probability of rows, which may hold labels that the network lacks."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing, warn
+from ..data._columns import column_labels, native_columns, read_column, used_levels
+from ._labelled import Labelled
+
+_RARITY = 0.1  # of an unseen label, against the least probable seen one
+_MOST_COMBINATIONS = 256
+_BATCH_CELLS = 2**22
+_MOST_NAMED = 5
+
+
+def log_probabilities(network: Labelled, table: Any, columns: Mapping[Label, Label], handle_unknown: str) -> Array:
+    """``handle_unknown`` is as for ``log_prob``, or ``"warn"``, which ignores with a warning."""
+    if handle_unknown == "ignore":
+        return network.engine.log_probabilities(network.encode(table, columns))
+    unseen = np.zeros((len(network.labels), table.shape[0]), np.bool_)
+    rows = network.encode(table, columns, unseen)
+    if handle_unknown == "rare":
+        _fill_with_least_probable(network, rows, unseen)
+        return network.engine.log_probabilities(rows) + math.log(_RARITY) * unseen.sum(axis=0)
+    if unseen.any():
+        found = f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}."
+        if handle_unknown == "error":
+            raise ValueError(f"{found} Correct them, or pass handle_unknown='ignore' or 'rare'.")
+        warn(
+            f"{found} They are summed out like missing values, which can make their rows look more probable than "
+            "others. To rank such rows as anomalies, use network_.log_prob(X, handle_unknown='rare')."
+        )
+    return network.engine.log_probabilities(rows)
+
+
+def _describe(network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array) -> str:
+    natives, affected = dict(zip(column_labels(table), native_columns(table))), np.flatnonzero(unseen.any(axis=1))
+    parts = []
+    for j in affected[:_MOST_NAMED]:
+        label = columns[network.labels[j]]
+        column = read_column(natives[label], label)
+        strangers = used_levels(column._replace(codes=column.codes[unseen[j]]))
+        parts.append(f"{listing(strangers, _MOST_NAMED)} in column {label!r}")
+    return "; ".join(
+        parts + [f"others in {len(affected) - len(parts):,} more column(s)"] * (len(affected) > len(parts))
+    )
+
+
+def _blocks(variables: list[int], n_states: list[int]) -> Iterator[list[int]]:
+    block: list[int] = []
+    for variable in variables:
+        if block and math.prod(n_states[v] for v in (*block, variable)) > _MOST_COMBINATIONS:
+            yield block
+            block = []
+        block.append(variable)
+    yield block
+
+
+def _least_possible(log_probabilities: Array) -> Array:
+    return np.where(log_probabilities == -np.inf, np.inf, log_probabilities).argmin(axis=-1)
+
+
+def _fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> None:
+    """Give the unseen cells of each row the states that make it least probable, short of impossible."""
+    n_states, is_linked = network.model.n_states.tolist(), unseen.copy()
+    for variable in set(np.flatnonzero(unseen.any(axis=1)).tolist()).difference(*network.dag):
+        if not network.dag[variable]:  # such as an identifier, whose many states need not be tried row by row
+            table = network.table(variable)[0]
+            rows[variable, unseen[variable]], is_linked[variable] = np.where(table > 0, table, 2).argmin(), False
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for row in np.flatnonzero(is_linked.any(axis=0)).tolist():
+        groups.setdefault(tuple(np.flatnonzero(is_linked[:, row]).tolist()), []).append(row)
+    for variables, members in groups.items():
+        for block in _blocks(list(variables), n_states):
+            combinations = np.indices([n_states[v] for v in block]).reshape(len(block), -1)
+            step = max(_BATCH_CELLS // (combinations.shape[1] * len(rows)), 1)
+            for start in range(0, len(members), step):
+                batch = members[start : start + step]
+                copies = rows[:, batch].repeat(combinations.shape[1], axis=1)
+                copies[block] = np.tile(combinations, len(batch))
+                scores = network.engine.log_probabilities(copies).reshape(len(batch), -1)
+                rows[np.ix_(block, batch)] = combinations[:, _least_possible(scores)]

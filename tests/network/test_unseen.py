@@ -1,0 +1,56 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from bnsuper import BayesianNetwork, BootstrapConsensus, HillClimbing
+from bnsuper.datasets import load_asia, make_network
+
+TABLE = load_asia().sample(5000, random_state=0)
+
+
+@pytest.mark.parametrize("n_continuous", [0, 3])
+def test_rare_is_a_tenth_of_the_least_probable_labels(n_continuous):
+    rng, network = np.random.default_rng(0), make_network(7, 2, 3, n_continuous=n_continuous, random_state=1)
+    table = network.sample(25, random_state=0).astype(object).mask(rng.random((25, 7)) < 0.15)
+    is_unseen = (rng.random((25, 7)) < 0.25) & ~table.columns.isin(network.continuous)
+    table = table.mask(is_unseen, 9)
+    for i, score in enumerate(network.log_prob(table, handle_unknown="rare")):
+        names = table.columns[is_unseen[i]]
+        rows = [table.iloc[i].to_dict() | dict(zip(names, seen)) for seen in product(range(3), repeat=len(names))]
+        assert score == pytest.approx(network.log_prob(pd.DataFrame(rows)).min() + len(names) * np.log(0.1))
+
+
+def test_rare_ranks_typos_as_anomalies_and_stays_finite():
+    rng, network = np.random.default_rng(0), BayesianNetwork.from_data(TABLE, load_asia())
+    has_typo = rng.random(2000) < 0.1
+    table = TABLE[:2000].astype(object).mask(has_typo[:, None] & (rng.integers(8, size=(2000, 1)) == range(8)), "typo")
+    assert roc_auc_score(has_typo, -network.log_prob(table)) < 0.5
+    assert roc_auc_score(has_typo, -network.log_prob(table, handle_unknown="rare")) > 0.95
+    assert np.isfinite(load_asia().log_prob(table, handle_unknown="rare")).all()
+
+
+def test_a_row_of_many_unseen_labels_is_below_any_sampled_row():
+    network = make_network(30, 2, 3, random_state=0)
+    seen = network.log_prob(network.sample(1000, random_state=0))
+    assert -np.inf < network.log_prob(np.full((1, 30), 9), handle_unknown="rare")[0] < seen.min()
+
+
+def test_a_number_outside_every_interval_is_unseen():
+    network = BayesianNetwork({"x": [pd.Interval(0, 1), pd.Interval(1, 2)]}, {}, {"x": [0.8, 0.2]})
+    table = pd.DataFrame({"x": [0.5, 7.5, np.nan]})
+    assert np.exp(network.log_prob(table, handle_unknown="rare")) == pytest.approx([0.8, 0.02, 1])
+    with pytest.raises(ValueError, match=r"lacks: 7\.5 in column 'x'"):
+        network.log_prob(table, handle_unknown="error")
+    with pytest.raises(ValueError, match="handle_unknown must be"):
+        network.log_prob(table, handle_unknown="warn")
+
+
+@pytest.mark.parametrize("model", [HillClimbing(), BootstrapConsensus(HillClimbing(), n_resamples=2)])
+def test_score_samples_warns_and_score_does_not(model):
+    table = TABLE[:3].assign(lung=["maybe", "no", None], xray=["no", "no", "blurred"])
+    with pytest.warns(UserWarning, match="'maybe' in column 'lung'; 'blurred' in column 'xray'"):
+        scores = model.fit(TABLE).score_samples(table)
+    assert model.score(table) == pytest.approx(scores.mean())
