@@ -110,7 +110,8 @@ class DensityMixin:
     def _score_rows(self: Any, X: Any, handle_unknown: str) -> Array:
         check_is_fitted(self)
         network = self._fitted_network()
-        return _scoring.log_probabilities(network._core, *self._align(network, X), handle_unknown)
+        table, columns = self._align(network, X)
+        return _scoring.log_probabilities(network._core, table, columns, handle_unknown)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean log-probability of the rows. Higher is better.

@@ -101,4 +101,6 @@ class Predictor(Wrapper):
             self._remember_columns(table)
             self.estimator_, self.network_, self.is_continuous_ = estimator, last.network_, data.dataset.is_continuous
             self.markov_blanket_ = self.network_.markov_blanket(label)
+            # The estimator saw plain categoricals.
+            self.network_._core.add_dtypes(data.dtypes, y.array if isinstance(y, pd.Series) else targets)
         return self

@@ -11,6 +11,7 @@ from .._graphs._arguments import positions_of
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing
 from ..data._columns import as_index, as_table, column_labels
+from ..data._dtypes import dtypes_to_keep
 from ..data._new_rows import encode_as, measure_as
 from ..formats._description import Description
 from ..inference._engine import Engine
@@ -46,6 +47,13 @@ class Labelled:
         # joblib may hand the arrays back as read-only memory maps, for which kernels compile anew.
         model = state["model"]
         self.__dict__.update(state, model=Model(*map(np.array, model)) if isinstance(model, Model) else model)
+
+    def add_dtypes(self, of_features: Mapping[int, Any], target: Any) -> None:
+        """Take the dtypes of a predictor's features, and that of the array of its target, the last variable."""
+        label = self.labels[-1]
+        target = np.asarray(target) if type(target) is pd.arrays.NumpyExtensionArray else target
+        of_target = dtypes_to_keep([target], [label], [self.states[label]])
+        self.dtypes = {**of_features, **{len(self.labels) - 1: dtype for dtype in of_target.values()}}
 
     @cached_property
     def is_continuous(self) -> Array:

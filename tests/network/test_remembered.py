@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from bnsuper import BayesianNetwork, BootstrapConsensus, HillClimbing, Knowledge
+from bnsuper import BayesianNetwork, BayesianNetworkClassifier, BootstrapConsensus, HillClimbing, Knowledge
 from bnsuper.datasets import load_asia
 
 ASIA = load_asia()
@@ -45,6 +45,12 @@ def test_samples_have_the_dtypes_of_the_table(is_mixed, tmp_path):
             assert set(sample["size"]) == {"small", "large"}
             assert sample.equals(fitted.sample(100, random_state=0))
     assert json.loads((tmp_path / "network.json").read_text())["version"] == 1 + is_mixed
+
+
+@pytest.mark.parametrize("target", ["size", "flag"])
+def test_a_classifier_keeps_the_dtypes_too(target):
+    network = BayesianNetworkClassifier(HillClimbing()).fit(TYPED.drop(columns=target), TYPED[target]).network_
+    assert network.sample(5).dtypes.to_dict() == TYPED.dtypes.to_dict()
 
 
 def test_dtypes_of_other_tables():
