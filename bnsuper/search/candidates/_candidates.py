@@ -39,7 +39,11 @@ class Candidates:
     @cached_property
     def edges(self) -> tuple[Array, Array]:
         """The sources and targets of the "may be a parent of" graph, sorted by source, then target."""
-        may_be_parent = np.zeros((self.n_variables + 1, self.n_variables), np.bool_)
+        n = self.n_variables
+        if n * n > 64 * self.parents.size:  # sorting the entries costs less than scanning a matrix
+            codes = np.unique((self.parents.astype(np.int64) * n + self.children[:, None])[self.parents >= 0])
+            return codes // n, codes % n
+        may_be_parent = np.zeros((n + 1, n), np.bool_)
         may_be_parent[self.parents, self.children[:, None]] = True
         return nonzero_pairs(may_be_parent[:-1])
 

@@ -34,6 +34,7 @@ class _Ascent(NamedTuple):
     order: Array
     released: Array
     found: Array  # each cluster's size, then its members
+    charges: Array  # by how much each lowered the bound, at the place of its size
 
 
 @inlined
@@ -133,20 +134,21 @@ def _ascend(ascent: _Ascent) -> tuple[int, int, int]:
             seed = (seed + 1) % n
         size = _find_cluster(ascent, seed, ascent.found[end + 1 :])
         members, ascent.found[end], end = ascent.found[end + 1 : end + 1 + size], size, end + 1 + size
-        if _charge(ascent, members) == np.inf:  # no living candidate can break this cluster
+        charge = ascent.charges[end - 1 - size] = _charge(ascent, members)
+        if charge == np.inf:  # no living candidate can break this cluster
             return n_placed, end, n_looks
         for member in members:
             ascent.is_member[member] = False
             n_looks += 50 + ascent.starts[member + 1] - ascent.starts[member]
 
 
-def ascend(candidates: Candidates, shortfall: Array, budget: Budget) -> tuple[list[Cluster], Array | None]:
-    """Return the clusters met on the way up from ``shortfall``, and the ordering reached, if any."""
+def ascend(candidates: Candidates, shortfall: Array, budget: Budget) -> tuple[dict[Cluster, float], Array | None]:
+    """Return the clusters met on the way up from ``shortfall`` with their charges, and the ordering reached, if any."""
     n, starts = candidates.n_variables, candidates.starts
     indices = np.flatnonzero(shortfall <= _TIGHT)
     firsts, owners = indices.searchsorted(starts), candidates.children[indices]
     if not np.diff(firsts).all():
-        return [], None
+        return {}, None
     tight = np.empty(len(shortfall), np.int64)
     tight[starts[owners] + np.arange(len(indices)) - firsts[owners]] = indices
     sources, targets = candidates.edges
@@ -164,12 +166,13 @@ def ascend(candidates: Candidates, shortfall: Array, budget: Budget) -> tuple[li
         order=np.empty(n, np.int64),
         released=np.empty(n, np.int64),
         found=np.empty(20 * n + 2000, np.int64),
+        charges=np.empty(20 * n + 2000),
     )
     n_placed, end, n_looks = _ascend(ascent)
     budget.spend(80 + _WORK_PER_LOOK * n_looks)
     found, i = ascent.found[:end].tolist(), 0
-    clusters: list[Cluster] = []
+    clusters: dict[Cluster, float] = {}
     while i < end:
-        clusters.append((1, tuple(sorted(found[i + 1 : i + 1 + found[i]]))))
+        clusters[1, tuple(sorted(found[i + 1 : i + 1 + found[i]]))] = float(ascent.charges[i])
         i += 1 + found[i]
     return clusters, ascent.order if n_placed == n else None

@@ -24,17 +24,16 @@ _MOST_FIRST_PAIRS = 4  # per variable; in a denser graph most pair cuts would be
 _FEW_CUTS = 10
 _ROOT_PATIENCE, _NODE_PATIENCE = 4, 20  # rounds that a cut may stay idle
 _SHRINK_BELOW = 0.6  # the share of living candidates at which the LP is rebuilt without the others
-_HEURISTIC_SHARE = 0.15  # of the work
 
 
-class _Stall(NamedTuple):
+class Stall(NamedTuple):
     """Cutting stops once this many rounds have closed less than this share of the gap."""
 
     rounds: int
     share: float
 
 
-_AT_ROOT, _AT_NODE = _Stall(20, 0.03), _Stall(1, 0.2)
+_AT_ROOT, _AT_NODE = Stall(20, 0.03), Stall(1, 0.2)
 
 
 class _Node(NamedTuple):
@@ -66,6 +65,10 @@ class _PseudoCosts:
 
 class BranchAndCut:
     """Proves the best choice of ``search`` optimal, improving it on the way. `run` may be called again."""
+
+    _root_stall = _AT_ROOT
+    _heuristic_share = 0.15  # of the work
+    _plunges, _uses_gomory = False, True
 
     def __init__(self, search: OrderSearch, tolerance: float, seed: int) -> None:
         self._search, self._tolerance = search, tolerance
@@ -102,15 +105,16 @@ class BranchAndCut:
         self._spent_before += budget.spent
         return self.bound <= self._enough
 
-    def _push(self, bound: float, alive: Array, origin: tuple[int, int, float] | None) -> None:
+    def _push(self, bound: float, alive: Array, origin: tuple[int, int, float] | None, is_next: bool = False) -> None:
         serial, packed = next(self._serial), np.packbits(alive)
         is_crowded = len(self._open) * (len(packed) + _NODE_OVERHEAD_BYTES) > _MOST_TREE_BYTES
-        heapq.heappush(self._open, _Node(-serial if is_crowded else -bound, -serial, bound, packed, origin))
+        priority = -math.inf if is_next else -serial if is_crowded else -bound
+        heapq.heappush(self._open, _Node(priority, -serial, bound, packed, origin))
 
     def _explore(self, node: _Node, budget: Budget, report: Callable[[], None]) -> None:
         alive = np.unpackbits(node.alive, count=self.n_alive).view(np.bool_)
         is_root = node.origin is None
-        stall, bounds = _AT_ROOT if is_root else _AT_NODE, [node.bound]
+        stall, bounds = self._root_stall if is_root else _AT_NODE, [node.bound]
         while True:
             relaxation = self._relaxation
             relaxation.allow(alive)
@@ -122,7 +126,7 @@ class BranchAndCut:
             if bound <= self._enough:
                 return
             if budget.exhausted():
-                self._push(bounds[-1], alive, node.origin)
+                self._push(bounds[-1], alive, node.origin, self._plunges)
                 return
             support = make_support(relaxation.candidates, *relaxation.solution())
             budget.spend(400 + len(support.weights))
@@ -147,7 +151,7 @@ class BranchAndCut:
 
     def _search_more(self, budget: Budget) -> None:
         """Give the ordering search its share of the work, in bursts that grow."""
-        if self._heuristic_work + 1000 < _HEURISTIC_SHARE * (self._spent_before + budget.spent):
+        if self._heuristic_work + 1000 < self._heuristic_share * (self._spent_before + budget.spent):
             burst = budget.share(work=1000 + 2 * self._heuristic_work)
             n_trials = self._search.candidates.n_variables * (1 + self._n_bursts)
             self._search.anneal(burst, n_trials)
@@ -161,24 +165,31 @@ class BranchAndCut:
             writer.write_dense(values, limit)
         self._relaxation.add_cuts(writer.cuts())
 
-    def _cut(self, support: Support, with_gomory: bool, budget: Budget) -> bool:
-        """Add cuts that the solution violates, and say whether there were any."""
-        relaxation = self._relaxation
+    def _separate(self, support: Support, is_thorough: bool, budget: Budget) -> list[Cluster]:
         violated = find_clusters(support, self._rng, 1, budget)
         if len(violated) < _FEW_CUTS:
             violated += find_cycles(support)
-        if not violated and with_gomory:
+        if not violated and is_thorough:
             violated = find_clusters(support, self._rng, 5, budget)
-        rounded = gomory_cuts(relaxation, self._rng, budget) if with_gomory and len(violated) < _FEW_CUTS else []
+        return violated
+
+    def _worth_adding(self, charges: dict[Cluster, float]) -> list[Cluster]:
+        return list(charges)
+
+    def _cut(self, support: Support, is_thorough: bool, budget: Budget) -> bool:
+        """Add cuts that the solution violates, and say whether there were any."""
+        relaxation, violated = self._relaxation, self._separate(support, is_thorough, budget)
+        is_rounding = self._uses_gomory and is_thorough and len(violated) < _FEW_CUTS
+        rounded = gomory_cuts(relaxation, self._rng, budget) if is_rounding else []
         if not violated and not rounded:
             return False
         expected, order = ascend(relaxation.candidates, relaxation.shortfall, budget)
         if expected and order is not None:
             self._search.improve(budget, 0, order)
-        relaxation.drop_idle_cuts(_ROOT_PATIENCE if with_gomory else _NODE_PATIENCE)
+        relaxation.drop_idle_cuts(_ROOT_PATIENCE if is_thorough else _NODE_PATIENCE)
         if relaxation.is_full:
             return False
-        self._add_cuts(violated + expected, rounded)
+        self._add_cuts(violated + self._worth_adding(expected), rounded)
         return True
 
     def _branch(self, bound: float, alive: Array) -> None:
@@ -203,8 +214,8 @@ class BranchAndCut:
             with_edge = alive & candidates.having(source, target)
             if 0 < with_edge.sum() < n_living[target]:
                 forced = alive & (with_edge | (candidates.children != target)) & ~candidates.having(target, source)
-                self._push(bound, alive & ~with_edge, (edge, 0, weight))
-                self._push(bound, forced, (edge, 1, 1 - weight))
+                self._push(bound, alive & ~with_edge, (edge, 0, weight), self._plunges and weight < 0.5)
+                self._push(bound, forced, (edge, 1, 1 - weight), self._plunges and weight >= 0.5)
                 return
         # The two have the same parents, so the second, being no better, can go.
         alive[second] = False

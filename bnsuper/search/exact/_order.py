@@ -34,6 +34,8 @@ class _Ordering(NamedTuple):
     choice: Array
     saved_position: Array
     saved_choice: Array
+    touched: Array  # the variables that may differ from what is saved
+    is_touched: Array
     rank: Array  # of a neighbour of the moving variable
     options: Array  # by rank: the mover's candidate there; that neighbour's with and without the mover
     queue: Array  # a ring of the variables to reconsider
@@ -128,14 +130,18 @@ def _climb(ordering: _Ordering, n_queued: int, n_trials: int, temperature: float
     """
     queue, stream, n = ordering.queue, ordering.stream, len(ordering.choice)
     head = n_kicks = n_looks = trial = mover = 0
-    gain = np.inf
+    gain, n_touched = np.inf, n
     for variable in range(n):
+        ordering.touched[variable], ordering.is_touched[variable] = variable, True
         start, end = ordering.starts[variable], ordering.starts[variable + 1]
         ordering.choice[variable] = _next_feasible(ordering, variable, start, end, variable, np.bool_(False))
     while n_looks < _LOOKS_PER_CALL or trial:
         if not n_kicks and not n_queued:
             is_kept = gain >= temperature * np.log(1 - next_uniform(stream)) - 1e-9
-            for i in range(n):
+            while n_touched:
+                n_touched -= 1
+                i = ordering.touched[n_touched]
+                ordering.is_touched[i] = False
                 if is_kept:
                     ordering.saved_position[i], ordering.saved_choice[i] = ordering.position[i], ordering.choice[i]
                 else:
@@ -150,6 +156,11 @@ def _climb(ordering: _Ordering, n_queued: int, n_trials: int, temperature: float
         step, looks = _reinsert(ordering, mover, n_kicks > 0)
         gain, n_looks = gain + step, n_looks + looks
         first, end = ordering.neighbour_starts[mover], ordering.neighbour_starts[mover + 1]
+        for i in range(first, end + 1):
+            variable = ordering.neighbours[i] if i < end else mover
+            if not ordering.is_touched[variable]:
+                ordering.is_touched[variable], ordering.touched[n_touched] = True, variable
+                n_touched += 1
         for i in range(first, end + (n_kicks > 0) if step or n_kicks else first):
             variable = ordering.neighbours[i] if i < end else mover
             if not ordering.is_queued[variable]:
@@ -185,6 +196,8 @@ class OrderSearch:
             choice=np.empty(n, np.int64),
             saved_position=np.empty(n),
             saved_choice=np.empty(n, np.int64),
+            touched=np.empty(n, np.int64),
+            is_touched=np.empty(n, np.bool_),
             rank=np.empty(n, np.int64),
             options=np.empty((n + 1, 3), np.int64),
             queue=np.empty(n, np.int64),

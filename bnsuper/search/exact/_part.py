@@ -20,15 +20,25 @@ _ORDER_TRIALS = 50  # per variable and run
 _ORDER_PATIENCE = 6  # runs without a gain
 
 
+def tolerance_for(score: float) -> float:
+    return 1e-7 + 1e-10 * abs(score)
+
+
 class Part:
     def __init__(
-        self, candidates: Candidates, choice: Array, solver: str, seed: int, skeleton: tuple[Array, int] | None
+        self,
+        candidates: Candidates,
+        choice: Array,
+        solver: str,
+        seed: int,
+        skeleton: tuple[Array, int] | None,
+        tree_class: type[BranchAndCut] = BranchAndCut,
     ) -> None:
         self.candidates, self.is_finished = candidates, False
         self._solver, self._seed, self._skeleton = solver, seed, skeleton
-        self._choice = choice
+        self._choice, self._tree_class = choice, tree_class
         self._bound = float(candidates.scores[candidates.starts[:-1]].sum())
-        self._tolerance = 1e-7 + 1e-10 * abs(self._bound)
+        self._tolerance = tolerance_for(self._bound)
         self._tree: BranchAndCut | None = None
         self._search: OrderSearch | None = None
         self._tree_work = 0.0
@@ -59,8 +69,8 @@ class Part:
             if self._tree is None:
                 self._search = OrderSearch(self.candidates, self._choice, self._seed)
                 self._search.improve(turn, 0)
-                self._tree = BranchAndCut(self._search, self._tolerance, self._seed)
-            else:
+                self._tree = self._tree_class(self._search, self._tolerance, self._seed)
+            elif self._tree_class is BranchAndCut:  # a plunging tree finds its own incumbents
                 assert self._search is not None
                 recombine(self._search, self._tolerance, self._rng, turn.share(0.5, work=_MOST_RECOMBINATION_WORK))
             self.is_finished = self._tree.run(turn.share(), report)

@@ -23,6 +23,7 @@ _LARGEST_CLUSTER = 40
 _LARGEST_K_CLUSTER = 10
 _LARGEST_K = 4
 _MOST_SEEDS = 200
+_BLOCK = 64
 
 
 class Support(NamedTuple):
@@ -112,16 +113,24 @@ def _grow_clusters(
                 members[j] = -1
 
 
-def find_clusters(support: Support, rng: np.random.Generator, n_tries: int, budget: Budget) -> list[Cluster]:
+def find_clusters(
+    support: Support,
+    rng: np.random.Generator,
+    n_tries: int,
+    budget: Budget,
+    most_seeds: int = _MOST_SEEDS,
+    largest: int = _LARGEST_CLUSTER,
+    largest_k: int = _LARGEST_K,
+) -> list[Cluster]:
     """Return violated k-clusters, found greedily with random retries."""
     seeds = np.flatnonzero(np.bincount(support.region)[support.region] > 1)
     inside, n_inside = np.zeros(len(support.region), np.int64), np.zeros(len(support.weights), np.int64)
     stream = np.array([rng.integers(2**62), 0])
     clusters: dict[Cluster, None] = {}
-    for k in range(1, min(_LARGEST_K, support.parents.shape[1]) + 1):
-        starts = rng.permutation(np.tile(seeds, n_tries))[: _MOST_SEEDS * n_tries]
-        budget.spend(30 + len(starts) * (30 if k == 1 else 5))
-        found = np.full((len(starts), _LARGEST_CLUSTER if k == 1 else _LARGEST_K_CLUSTER), -1)
+    for k in range(1, min(largest_k, support.parents.shape[1]) + 1):
+        starts = rng.permutation(np.tile(seeds, n_tries))[: most_seeds * n_tries]
+        budget.spend(30 + len(starts) * (30 if k == 1 and largest > _LARGEST_K_CLUSTER else 5))
+        found = np.full((len(starts), largest if k == 1 else min(largest, _LARGEST_K_CLUSTER)), -1)
         _grow_clusters(support, starts, k, 0.05 if n_tries == 1 else 0.5, stream, inside, n_inside, found)
         for members in np.sort(found[found[:, 0] >= 0], axis=1).tolist():
             clusters[k, tuple(members[members.count(-1) :])] = None
@@ -136,14 +145,19 @@ def find_pairs(candidates: Candidates) -> list[Cluster]:
     return [(1, pair) for pair in zip(sources[is_mutual].tolist(), targets[is_mutual].tolist())]
 
 
-def find_cycles(support: Support) -> list[Cluster]:
-    """Return the clusters of nearly whole cycles, however long. A cyclic integral solution always has one."""
+def find_cycles(
+    support: Support, rng: np.random.Generator | None = None, most_seeds: int = _MOST_SEEDS
+) -> list[Cluster]:
+    """Return the clusters of nearly whole cycles, however long. A cyclic integral solution always has one.
+
+    They are sought through some of the variables: evenly spaced ones, or with ``rng`` random ones.
+    """
     seeds = np.flatnonzero(np.bincount(support.region)[support.region] > 1)
     if not len(seeds):
         return []
     lengths = _edge_weights(support.children, support.parents, support.weights, len(support.region))
     lengths.data = np.maximum(1 - lengths.data, 0) + 1e-6
-    seeds = seeds[:: -(-len(seeds) // _MOST_SEEDS)]
+    seeds = seeds[:: -(-len(seeds) // most_seeds)] if rng is None else rng.permutation(seeds)[:most_seeds]
     distances, previous = dijkstra(lengths, indices=seeds, limit=1, return_predecessors=True)
     closing = lengths[:, seeds].T.toarray()
     around = np.where(closing > 0, distances + closing, np.inf)
@@ -157,26 +171,34 @@ def find_cycles(support: Support) -> list[Cluster]:
 
 
 @kernel
-def _peel_sinks(support: Support, demand: Array, order: Array) -> None:
+def _peel_sinks(support: Support, demand: Array, least: Array, order: Array) -> None:
+    """``least`` holds the least demand in each block of variables, so that a step need not look at them all."""
     weights = support.weights
     for variable in range(len(order)):
         demand[variable] = 0.0
         for column in support.uses[support.use_starts[variable] : support.use_starts[variable + 1]]:
             demand[variable] += weights[column]
+        least[variable // _BLOCK] = min(least[variable // _BLOCK], demand[variable])
     for place in range(len(order) - 1, -1, -1):
-        sink = 0
-        for variable in range(len(order)):
-            if demand[variable] < demand[sink]:
-                sink = variable
-        order[place], demand[sink] = sink, np.inf
+        block = 0
+        for other in range(len(least)):
+            if least[other] < least[block]:
+                block = other
+        sink = block * _BLOCK
+        while demand[sink] > least[block]:
+            sink += 1
+        order[place], demand[sink], least[block] = sink, np.inf, np.inf
+        for variable in range(block * _BLOCK, min((block + 1) * _BLOCK, len(order))):
+            least[block] = min(least[block], demand[variable])
         for column in range(support.starts[sink], support.starts[sink + 1]):
             for parent in support.parents[column]:
                 if parent >= 0:
                     demand[parent] -= weights[column]
+                    least[parent // _BLOCK] = min(least[parent // _BLOCK], demand[parent])
 
 
 def round_to_order(support: Support) -> Array:
     """Order the variables by placing last, again and again, the one least wanted as a parent."""
     order = np.empty(len(support.region), np.int64)
-    _peel_sinks(support, np.empty(len(order)), order)
+    _peel_sinks(support, np.empty(len(order)), np.full(-(-len(order) // _BLOCK), np.inf), order)
     return order

@@ -1,8 +1,7 @@
 """The exact search, from scores to a DAG: enumerate candidates, split the problem, solve each part."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,12 +15,13 @@ from ..._utils._typing import Array, Dag
 from ...scores._score import Score, pad_parents
 from .._space import Result, Space
 from .._ties import settle_ties
-from ..candidates._candidates import Candidates
 from ..candidates._enumeration import enumerate_candidates
 from ..candidates._salvage import salvage
 from ..local._hill_climbing import plain_climb
 from ._dp import MAX_SUBSETS
+from ._large_part import LargePart
 from ._part import Part
+from ._pieces import Piece, split
 
 SOLVERS = ("auto", "dp", "ilp", "order")
 
@@ -29,13 +29,8 @@ SOLVERS = ("auto", "dp", "ilp", "order")
 # for a good DAG more than for a proof.
 _ENUMERATION_TIME, _ENUMERATION_WORK = 0.8, 0.3
 _FIRST_TURN = 200_000  # work; each part's turn doubles until all are done
-
-
-class _Piece(NamedTuple):
-    candidates: Candidates
-    variables: Array
-    origin: Array  # where each candidate stands in the whole problem
-    skeleton: tuple[Array, int] | None = None  # for solver="dp", with the number of its connected subsets
+# In variables. The method decides among tied optima, so lowering the first would change discrete fits' graphs.
+_LARGEST_PLAIN_PART, _LARGEST_PLAIN_CONTINUOUS_PART = 1000, 300
 
 
 def _plan_dp(space: Space) -> list[tuple[Array, tuple[Array, int]]]:
@@ -56,25 +51,14 @@ def _plan_dp(space: Space) -> list[tuple[Array, tuple[Array, int]]]:
     return plan
 
 
-def _split(candidates: Candidates, choice: Array) -> Iterator[_Piece]:
-    """Yield the pieces that can hold a cycle, and settle in ``choice`` the variables outside them.
-
-    Cutting a piece out frees some parents. That makes other candidates useless, and may split it again.
-    """
-    pending = [_Piece(candidates, np.arange(len(choice)), np.arange(len(candidates.scores)))]
-    while pending:
-        piece = pending.pop()
-        for members in piece.candidates.strong_components():
-            if len(members) == 1:
-                choice[piece.variables[members]] = piece.origin[piece.candidates.starts[members]]
-            elif len(members) == len(piece.variables):
-                yield piece
-            else:
-                inner, kept = piece.candidates.restrict(members)
-                pending.append(_Piece(inner, piece.variables[members], piece.origin[kept]))
+def _make_part(piece: Piece, choice: Array, solver: str, seed: int, scorer: Score) -> Part | LargePart:
+    most = _LARGEST_PLAIN_PART if scorer.is_continuous is None else _LARGEST_PLAIN_CONTINUOUS_PART
+    if len(choice) > most and solver in ("auto", "ilp"):
+        return LargePart(piece.candidates, choice, solver, seed)
+    return Part(piece.candidates, choice, solver, seed, piece.skeleton)
 
 
-def _take_turns(parts: list[Part], budget: Budget, report: Callable[[], None]) -> None:
+def _take_turns(parts: list[Part | LargePart], budget: Budget, report: Callable[[], None]) -> None:
     """Let no hard part starve the others."""
     work, unfinished = float(_FIRST_TURN), sorted(parts, key=lambda part: len(part.candidates.scores))
     while unfinished and not budget.exhausted():
@@ -101,17 +85,15 @@ def solve(
 
     choice = np.empty(len(incumbent), np.int64)
     if plan is None:
-        pieces = list(_split(candidates, choice))
+        pieces = list(split(candidates, choice))
     else:
         restricted = ((candidates.restrict(members), members, skeleton) for members, skeleton in plan)
-        pieces = [_Piece(inner, members, origin, skeleton) for (inner, origin), members, skeleton in restricted]
+        pieces = [Piece(inner, members, origin, skeleton) for (inner, origin), members, skeleton in restricted]
     parts = []
     for piece in pieces:
         position = {variable: i for i, variable in enumerate(piece.variables.tolist())}
         inside = [[position[parent] for parent in incumbent[child] if parent in position] for child in position]
-        parts.append(
-            Part(piece.candidates, piece.candidates.within(pad_parents(inside)), solver, rng.seed, piece.skeleton)
-        )
+        parts.append(_make_part(piece, piece.candidates.within(pad_parents(inside)), solver, rng.seed, scorer))
 
     def score_and_gap() -> tuple[float, float]:
         for piece, part in zip(pieces, parts):

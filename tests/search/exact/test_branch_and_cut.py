@@ -38,7 +38,7 @@ def start(candidates, scale=1.0):
 def test_bounds_hold_at_every_pause_and_end_at_the_optimum(rng, scale, with_gomory, is_crowded):
     candidates, optimum = random_candidates(rng, 10, 12, scale)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_branch_and_cut, "_HEURISTIC_SHARE", 0)  # or it would find the optimum for the tree
+        patch.setattr(BranchAndCut, "_heuristic_share", 0)  # or it would find the optimum for the tree
         if not with_gomory:
             patch.setattr(_branch_and_cut, "gomory_cuts", lambda *_: [])
         if is_crowded:
@@ -90,7 +90,7 @@ def test_a_faulty_lp_solver_cannot_cause_a_false_proof(rng, fault):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(highspy.Highs, "getSolution", faulty)
-        patch.setattr(_branch_and_cut, "_HEURISTIC_SHARE", 0)
+        patch.setattr(BranchAndCut, "_heuristic_share", 0)
         search, tree = start(candidates)
         assert tree.run(Budget(), lambda: None)
     assert search.best_score == pytest.approx(optimum, abs=1e-6)
