@@ -10,7 +10,7 @@ from scipy import sparse
 from .._utils._nesting import steps_of
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing
-from ._dag import check_acyclic, labelled_edges, to_cpdag, to_dag
+from ._dag import check_acyclic, labelled_edges, to_cpdag, to_dag, to_skeleton
 
 _FORMS = "an adjacency matrix, a list of pairs, a networkx graph or a BayesianNetwork"
 
@@ -21,10 +21,15 @@ class LearnedGraph(NamedTuple):
     variables: Sequence[Label]
     edges: list[tuple[Label, Label]]
     superstructure: Array | None
+    is_directed: bool = True
 
 
 def learned_graph(estimator: Any) -> LearnedGraph | None:
-    return estimator.__learned_graph__() if hasattr(type(estimator), "__learned_graph__") else None
+    return (
+        estimator.__learned_graph__()
+        if hasattr(estimator, "__learned_graph__") and not isinstance(estimator, type)
+        else None
+    )
 
 
 def is_matrix(graph: Any) -> bool:
@@ -105,8 +110,26 @@ def positions_of(names: Iterable[Label], labels: Sequence[Label], name: str) -> 
     return [position[label] for label in names]
 
 
+def refuse_superstructure(graph: Any, name: str) -> None:
+    estimator = steps_of(graph)[-1]
+    if (learned := learned_graph(estimator)) and not learned.is_directed:
+        raise ValueError(
+            f"{name} needs a DAG, but {type(estimator).__name__} learns an undirected graph. Give that to a search as "
+            "its superstructure, and pass the search."
+        )
+
+
 def as_adjacency(graph: Any, labels: Sequence[Label], name: str) -> Array:
     """Return a new boolean matrix of the graph, in the order of ``labels``."""
+    refuse_superstructure(graph, name)
+    return _adjacency(graph, labels, name)
+
+
+def as_skeleton(graph: Any, labels: Sequence[Label], name: str) -> Array:
+    return to_skeleton(_adjacency(graph, labels, name))
+
+
+def _adjacency(graph: Any, labels: Sequence[Label], name: str) -> Array:
     if is_matrix(graph):
         matrix = _read_matrix(graph, name)
         if len(matrix) != len(labels):
@@ -120,7 +143,13 @@ def as_adjacency(graph: Any, labels: Sequence[Label], name: str) -> Array:
 
 
 def as_dag(graph: Any, labels: Sequence[Label], name: str) -> Dag:
-    dag = to_dag(as_adjacency(graph, labels, name))
+    adjacency = as_adjacency(graph, labels, name)
+    if undirected := labelled_edges(np.triu(adjacency & adjacency.T, 1), labels):
+        raise ValueError(
+            f"{name} has a cycle, or is undirected: these pairs are joined both ways: {listing(undirected)}. A DAG "
+            "gives each edge one direction."
+        )
+    dag = to_dag(adjacency)
     check_acyclic(dag, labels, name)
     return dag
 

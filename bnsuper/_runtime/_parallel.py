@@ -49,6 +49,11 @@ def count_workers(n_jobs: int | None) -> int:
     return count_threads(n_jobs) if _backend_is_local() else int(effective_n_jobs(n_jobs))
 
 
+def earliest_results() -> str:
+    """Return the ``return_as`` that gives results soonest. The multiprocessing backend only has lists."""
+    return "generator" if getattr(get_active_backend()[0], "supports_return_generator", False) else "list"
+
+
 def map_interruptibly(
     task: Callable[..., Result], shared: Any, items: Sequence[Any], n_jobs: int | None
 ) -> Iterator[Result]:
@@ -59,7 +64,7 @@ def map_interruptibly(
     """
     stop = np.zeros(1, np.bool_)
     if not _backend_is_local():
-        yield from Parallel(n_jobs, return_as="generator")(delayed(task)(shared, item, stop) for item in items)
+        yield from Parallel(n_jobs, return_as=earliest_results())(delayed(task)(shared, item, stop) for item in items)
         return
     pool = ThreadPoolExecutor(count_threads(n_jobs))
     try:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
+from ._arrow import as_arrow, is_dictionary, split_dictionary, to_objects
 
 
 class Column(NamedTuple):
@@ -126,9 +127,14 @@ def _read_series(series: Any, label: Label) -> Column:
     """Read a polars or Arrow column without making a Python object of every cell."""
     if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
         return _read_values(series.to_numpy(), label)
+    if series.dtype in (nw.Datetime, nw.Duration):
+        times, zone = series.to_numpy(), getattr(series.dtype, "time_zone", None)
+        return _read_values(pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).array if zone else times, label)
     is_enum = isinstance(series.dtype, nw.Enum)
     if not is_enum and series.dtype not in (nw.String, nw.Categorical):
-        return _read_values(np.fromiter(series.to_list(), object, len(series)), label)
+        chunks = as_arrow(series)
+        cells = np.fromiter(series.to_list(), object, len(series)) if chunks is None else to_objects(chunks)
+        return _read_values(cells, label)
     text = series.cast(nw.String)
     levels = list(series.dtype.categories) if is_enum else text.drop_nulls().unique().to_list()
     codes = np.full(len(series), -1, np.int32)
@@ -152,7 +158,24 @@ def _is_numpy_number(dtype: Any) -> bool:
 
 
 def read_column(native: Any, label: Label) -> Column:
+    if is_dictionary(chunks := as_arrow(native)):
+        codes, dictionary = split_dictionary(chunks)
+        return Column(codes, _clean_levels(to_objects(dictionary).tolist(), label), True)
     return _read_series(native, label) if isinstance(native, nw.Series) else _read_values(native, label)
+
+
+def as_target(y: Any) -> Any:
+    """Turn a dictionary or enum column into a pandas categorical. Leave any other ``y`` as it is."""
+    pa = nw.dependencies.get_pyarrow()
+    chunked = pa.chunked_array([y]) if pa is not None and isinstance(y, pa.Array) else y
+    if isinstance(y, pd.Series) or not nw.dependencies.is_into_series(chunked):
+        return y
+    series = nw.from_native(chunked, series_only=True)
+    if series.dtype not in (nw.Categorical, nw.Enum, nw.Unknown):
+        return y
+    column = read_column(series, "y")
+    levels = used_levels(column)
+    return pd.Categorical.from_codes(recode(column, levels), as_index(levels))
 
 
 def as_float_block(table: Any) -> Array | None:

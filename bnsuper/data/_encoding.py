@@ -53,6 +53,8 @@ class Encoded:
     is_identifier: Array
     remarks: tuple[str, ...] = ()  # warnings about the kinds of the columns, for whoever learns from them
     dtypes: Mapping[int, Any] = field(default_factory=dict)  # by position, of boolean and ordered columns
+    declared: Mapping[Label, tuple[Any, ...]] = field(default_factory=dict)  # by `categories`
+    are_kinds_given: bool = False  # by `continuous`
 
     def without(self, aside: Array) -> Dataset:
         """Return int16 codes, with the columns ``aside`` made constant."""
@@ -64,12 +66,6 @@ class Encoded:
         codes = codes.astype(np.int16, copy=bool(codes[constant].any()) or not codes.flags.writeable)
         codes[constant] = 0
         return replace(self.dataset, codes=codes, n_states=np.where(aside, 1, n_states))
-
-    def as_arguments(self, labels: Sequence[Label], categories: Any) -> tuple[Any, Any]:
-        """Return the ``categories`` and ``continuous`` that read these columns alike under other labels."""
-        if isinstance(categories, Mapping):
-            categories = {new: categories[old] for old, new in zip(self.labels, labels) if old in categories}
-        return categories, self.dataset.is_continuous
 
     def check_states(self, columns: Array) -> None:
         """Refuse identifiers among ``columns`` that are too fine to be counted."""
@@ -127,11 +123,12 @@ def _check_look_alikes(states: Sequence[Any], label: Label) -> None:
             return
 
 
-def _declared_states(categories: Any, labels: Sequence[Label]) -> dict[Label, tuple[Any, ...]]:
+def declared_states(categories: Any, labels: Sequence[Label], has_target: bool = False) -> dict[Label, tuple[Any, ...]]:
+    """Read ``categories``. A list may leave out the target, which is the last column."""
     if isinstance(categories, str):
         return {}
     if not isinstance(categories, Mapping):
-        if len(categories) != len(labels):
+        if len(categories) not in (len(labels), len(labels) - has_target):
             raise ValueError(f"categories has {len(categories)} lists, but the table has {len(labels)} columns.")
         categories = dict(zip(labels, categories))
     if unknown := categories.keys() - set(labels):
@@ -152,7 +149,7 @@ class _Encoder:
 
     def __init__(self, table: Any, categories: Any, continuous: Any) -> None:
         self.labels = column_labels(table)
-        self.declared = _declared_states(categories, self.labels)
+        self.declared = declared_states(categories, self.labels)
         self.is_auto = isinstance(continuous, str) and continuous == "auto"
         is_given = not self.is_auto and continuous is not None
         self.is_continuous = read_continuous_argument(continuous if is_given else [], self.labels)
@@ -275,7 +272,13 @@ def encode(table: Any, categories: Any = "auto", continuous: Any = None) -> Enco
         encoder = _Encoder(table, categories, "auto")
         for j, native in enumerate(columns):
             encoder.add(j, native)
-    dtypes = dtypes_to_keep(columns, encoder.labels, encoder.states)
     return Encoded(
-        encoder.labels, encoder.states, encoder.dataset(block), encoder.identifiers, (*encoder.remarks(),), dtypes
+        encoder.labels,
+        encoder.states,
+        encoder.dataset(block),
+        encoder.identifiers,
+        (*encoder.remarks(),),
+        dtypes_to_keep(columns, encoder.labels, encoder.states),
+        encoder.declared,
+        are_kinds_given=continuous is not None,
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils._typing import Array, Label
+from ._arrow import as_arrow, fill_arrow
 from ._columns import column_labels, native_columns
 from ._kinds import read_numbers
 
@@ -36,6 +37,8 @@ def _measure_series(series: Any, rows: Array, means: Array) -> Any:
 
 
 def _fill_pandas(column: pd.Series, rows: Array, values: Array) -> pd.Series:
+    if (chunks := as_arrow(column.array)) is not None:
+        return pd.Series(pd.arrays.ArrowExtensionArray(fill_arrow(chunks, rows, values)), column.index)
     if isinstance(column.dtype, pd.CategoricalDtype):
         new = [value for value in dict.fromkeys(values) if value not in column.cat.categories]
         column = column.cat.add_categories(pd.Index(new, tupleize_cols=False)) if new else column
@@ -52,6 +55,15 @@ def _fill_pandas(column: pd.Series, rows: Array, values: Array) -> pd.Series:
 
 
 def _fill_series(series: Any, rows: Array, values: Array) -> Any:
+    if (chunks := as_arrow(series)) is not None:
+        return nw.from_native(fill_arrow(chunks, rows, values), series_only=True).alias(series.name)
+    if series.dtype in (nw.Datetime, nw.Duration):  # Python's own times would lose the nanoseconds
+        index = pd.Index(values.tolist())
+        times = (index.tz_convert(None) if getattr(index, "tz", None) else index).to_numpy()
+        if times.dtype.kind in "mM":
+            times = times.astype(f"{times.dtype.kind}8[{series.dtype.time_unit}]")
+            new = nw.new_series(series.name, times, backend=series.implementation)
+            return series.scatter(rows.tolist(), new.cast(series.dtype))
     cells = np.fromiter(series.to_list(), object, len(series))
     cells[rows] = values
     backend, is_typed = series.implementation, len(rows) < len(series)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -16,23 +16,27 @@ from .._utils._checks import check_effort, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, is_frame
-from ..data._encoding import Encoded, encode
-from ..learning._knowledge import Knowledge, resolve
+from ..data._encoding import encode
+from ..learning._knowledge import Constraints, Knowledge, resolve, with_advice
 from ..learning._problem import Problem
 from ..network import _scoring
 from ..network._network import BayesianNetwork
 from ._carrier import Carrier
-
-
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
+from ._inheritance import Heir, Inheritance, is_auto
+from ._output import OutputMixin
 
 
 def _as_array(states: tuple[Any, ...]) -> Array:
     return np.array(states) if set(map(type, states)) in ({int}, {bool}) else np.fromiter(states, object, len(states))
 
 
-class TableEstimator(BaseEstimator):
+def _header(table: Any) -> Any:
+    """Stand in for a polars or Arrow frame, whose labels scikit-learn may not find before 1.9."""
+    is_foreign = is_frame(table) and not isinstance(table, pd.DataFrame)
+    return pd.DataFrame(np.empty((0, table.shape[1])), columns=list(column_labels(table))) if is_foreign else table
+
+
+class TableEstimator(Heir):
     """An estimator of tables."""
 
     _variables: tuple[Label, ...]
@@ -53,16 +57,30 @@ class TableEstimator(BaseEstimator):
             self.__dict__ = before
             raise
 
+    def _receive(self, X: Any) -> tuple[Any, Inheritance]:
+        """Return the table, and what outer estimators and earlier steps know of it."""
+        table = as_table(X.table if isinstance(X, Carrier) else X)
+        known = self._inheritance.fitted_to(table)
+        if not isinstance(X, Carrier):
+            return table, known
+        if known.is_settled:
+            return table, dataclasses.replace(known, categories=X.encoded.declared, binding=X.constraints)
+        return table, Inheritance.of(X.encoded, binding=X.constraints, advice=known.advice, has_target=known.has_target)
+
+    def _warn_unused(self, arrival: Carrier, reason: str) -> None:
+        what = "super-structure" if arrival.dag is None else "DAG"
+        warn(f"{type(self).__name__} ignores the {what} learned by {arrival.sender}, because {reason}.")
+
     def _remember_columns(self, table: Any) -> None:
         self._variables = column_labels(table)
-        validate_data(self, table, skip_check_array=True)
+        validate_data(self, _header(table), skip_check_array=True)
 
     def _check_columns(self, X: Any) -> Any:
         """Return ``as_table(X)``, if it has the columns seen in fit."""
         check_is_fitted(self)
         table = as_table(X.table if isinstance(X, Carrier) else X)
         labels = column_labels(table)
-        validate_data(self, table, skip_check_array=True, reset=False)
+        validate_data(self, _header(table), skip_check_array=True, reset=False)
         # scikit-learn compares labels only if they are strings.
         were_positions = self._variables == tuple(range(len(labels))) and set(labels) != set(self._variables)
         if is_frame(table) and labels != self._variables and not were_positions:
@@ -151,16 +169,21 @@ class CarrierMixin:
         object
             Only bnsuper's estimators can read the graph. For the plain table, use ``transform``.
         """
-        given, problem = self._fit(X)
+        given, problem, stated = self._fit(X)
         table = self.transform(given)
-        encoded = dataclasses.replace(problem.data, labels=column_labels(table))
+        labels = column_labels(table)
+        renamed = dict(zip(problem.data.labels, labels))
+        declared = {renamed[label]: states for label, states in problem.data.declared.items()}
+        encoded = dataclasses.replace(problem.data, labels=labels, declared=declared)
         if type(table) is not type(given) and not isinstance(given, np.ndarray):
             # set_output converted the frame, perhaps with its values, and will do so again at score time.
-            encoded = encode(table, *problem.data.as_arguments(encoded.labels, self.categories))
-        return Carrier(table, encoded, problem.constraints, type(self).__name__, **self._graph_to_send())
+            converted = encode(table, declared, encoded.dataset.is_continuous)
+            encoded = dataclasses.replace(converted, are_kinds_given=encoded.are_kinds_given)
+        return Carrier(table, encoded, stated, type(self).__name__, **self._graph_to_send())
 
 
-class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
+class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
+    _learns_directions = True
     categories: Any
     continuous: Any
     knowledge: Knowledge | None
@@ -215,20 +238,23 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
         -------
         table of shape (n_samples, n_features)
         """
-        table = self._check_columns(X)
+        table = self._in_output_library(self._check_columns(X))
         # set_output renames columns in place.
         if isinstance(table, pd.DataFrame):
             return table.copy(deep=False)
         return table.clone() if hasattr(table, "clone") else table
 
-    def _fit(self, X: Any) -> tuple[Any, Problem]:
+    def _fit(self, X: Any) -> tuple[Any, Problem, Constraints]:
+        """Return the table, the problem, and those of its constraints that bind later steps."""
         self._check_parameters()
         arrival = X if isinstance(X, Carrier) else None
-        table = as_table(X if arrival is None else arrival.table)
-        data = self._encode(table, arrival)
-        problem = Problem(
-            data, resolve(self._binding_knowledge(), data.labels, None if arrival is None else arrival.constraints)
-        )
+        table, known = self._receive(X)
+        if arrival is not None and is_auto(self.categories) and self.continuous is None:
+            data = arrival.encoded
+        else:
+            data = encode(table, *known.arguments(self.categories, self.continuous))
+        stated = resolve(self._binding_knowledge(), data.labels, known.binding)
+        problem = Problem(data, with_advice(stated, known.advice, data.labels, getattr(self, "max_parents", None)))
         self._check_problem(problem)
         if arrival is None:
             problem.warn_of_odd_columns()
@@ -236,18 +262,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
         with self._all_or_nothing():
             self._remember_problem(table, problem)
             self._learn(problem, arrival)
-        return table, problem
-
-    def _encode(self, table: Any, arrival: Carrier | None) -> Encoded:
-        """A parameter left at its default takes what an earlier step decided."""
-        if arrival is None:
-            return encode(table, self.categories, self.continuous)
-        if is_auto(self.categories) and self.continuous is None:
-            return arrival.encoded
-        continuous = self.continuous
-        if continuous is None and arrival.encoded.dataset.continuous:
-            continuous = arrival.encoded.dataset.is_continuous
-        return encode(table, self.categories, continuous)
+        return table, problem, stated
 
     def _remember_problem(self, table: Any, problem: Problem) -> None:
         self._remember_columns(table)
@@ -255,9 +270,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OneToOneFeatureMixin, Transfo
         self.is_continuous_ = problem.data.dataset.is_continuous
         self.categories_ = [_as_array(states) for states in problem.data.states]
 
-    def _warn_unused(self, arrival: Carrier, reason: str) -> None:
-        what = "super-structure" if arrival.dag is None else "DAG"
-        warn(f"{type(self).__name__} ignores the {what} learned by {arrival.sender}, because {reason}.")
-
     def __learned_graph__(self) -> LearnedGraph | None:
-        return LearnedGraph(self._variables, self.edges_, self.superstructure_) if hasattr(self, "edges_") else None
+        if not hasattr(self, "edges_"):
+            return None
+        return LearnedGraph(self._variables, self.edges_, self.superstructure_, self._learns_directions)

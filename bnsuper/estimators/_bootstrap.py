@@ -1,5 +1,6 @@
 """How far each edge can be trusted."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -8,27 +9,30 @@ from .._graphs._dag import to_adjacency
 from .._utils._checks import check_effort, check_integer, check_number, check_seed, require
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array
-from ..data._columns import as_table, column_labels
+from ..data._columns import column_labels
 from ..data._dataset import Dataset
 from ..data._encoding import encode
+from ..data._kinds import read_continuous_argument
 from ..learning._consensus import consensus, count_votes
 from ..learning._stages import draw_seed
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..parameters._completions import fit_with_gaps
 from ._base import DensityMixin, StructureLearner
+from ._inheritance import Heir, Inheritance, check_same_kinds, heir_of, is_auto, settle_kinds
 from ._search import Search
 from ._wrapper import Wrapper
 
 
-def _with_continuous(estimator: Any, continuous: Any) -> Any:
-    """Copy an estimator, and give its steps of ours the argument, unless that is None."""
-    estimator = clone(estimator)
-    for step in steps_of(estimator) if continuous is not None else ():
-        for learner in steps_of(getattr(step, "estimator", step)):  # inside a grid search too
-            if isinstance(learner, StructureLearner):
-                learner.set_params(continuous=continuous)
-    return estimator
+def _with_kinds_of(fitted: Any) -> Any:
+    """Copy an estimator so that a resample, with its fewer distinct values, reads no column as another kind."""
+    alike, steps = clone(fitted), steps_of(fitted)
+    # An unfitted grid search hides its steps, and its candidates may have others.
+    copies = steps_of(alike) if len(steps_of(alike)) == len(steps) else [alike] * len(steps)
+    for copy, step in zip(copies, steps):
+        if isinstance(step, Heir):
+            settle_kinds(copy, step._variables, step.is_continuous_, of_bins=step._preprocesses)
+    return alike
 
 
 def _encode_like(table: Any, network: Labelled, is_continuous: Array) -> Dataset:
@@ -51,7 +55,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
     threshold : float, default=0.5
         The least strength of an edge of the consensus, in (0, 1].
     continuous : "auto", None or list, default=None
-        As for the searches. None leaves it to ``estimator``.
+        As for the searches. It names columns of ``X``. None leaves it to ``estimator``.
     random_state : int, RandomState or None, default=None
         Seeds the resamples. None acts as a fixed seed.
     n_jobs : int or None, default=None
@@ -128,16 +132,16 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         estimator = self._wrapped()
         expected = "one of the searches, or a Pipeline that ends in one"
         require(is_estimator(estimator), "estimator", expected, estimator)
-        table = as_table(X)
+        table, known = self._receive(X)
         with self._all_or_nothing():
             # A fit on all rows gives the variables, and any preprocessing, that the consensus uses.
-            *self._preprocessing, search = steps_of(_with_continuous(estimator, self.continuous).fit(table))
+            fitted = heir_of(estimator, self._with_own_kinds(known, estimator, table)).fit(table)
+            *self._preprocessing, search = steps_of(fitted)
             require(isinstance(search, Search), "estimator", expected, estimator)
             self._search = search
             self._remember_columns(table)
-            # A resample has fewer distinct values, and must not read a column as another kind for that.
             self.is_continuous_ = search.is_continuous_
-            alike = _with_continuous(estimator, self.is_continuous_)
+            alike = _with_kinds_of(fitted)
             core, seed = search.network_._core, draw_seed(self.random_state)
             votes = count_votes(alike, table, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
@@ -147,6 +151,16 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes))
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges
         return self
+
+    def _with_own_kinds(self, known: Inheritance, estimator: Any, table: Any) -> Inheritance:
+        _, continuous = known.arguments(continuous=self.continuous)
+        if continuous is None or is_auto(continuous):
+            return replace(known, continuous=continuous)
+        first = steps_of(estimator)[0]
+        if continuous is self.continuous and isinstance(first, StructureLearner) and first.continuous is not None:
+            inner = encode(table, first.categories, first.continuous)
+            check_same_kinds(known.labels, continuous, inner.dataset.is_continuous)
+        return replace(known, continuous=read_continuous_argument(continuous, known.labels))
 
     def _preprocessed(self, X: Any) -> Any:
         table = self._check_columns(X)

@@ -5,17 +5,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .._utils._typing import Array
 from .._utils._warnings import warn
-from ..data._columns import as_index, plain
+from ..data._columns import as_index, as_target, plain, read_column, recode, sort_states, used_levels
 from ..data._kinds import MOST_NUMERIC_STATES
 from ._predictor import Predictor
 
 _ADVICE = "To predict a measurement, use BayesianNetworkRegressor."
+
+
+def _are_other_labels(targets: Array, y: Any) -> bool:
+    """Recognise classes that scikit-learn does not, such as intervals, dates and fractions in a categorical."""
+    if targets.dtype.kind == "f":
+        return isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and bool((targets % 1).any())
+    if targets.dtype == object:
+        return not all(isinstance(target, str) for target in targets) and float not in map(type, targets)
+    return targets.dtype.kind in "mM"
 
 
 class BayesianNetworkClassifier(ClassifierMixin, Predictor):
@@ -29,8 +39,8 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
         One of the searches, a Pipeline of bnsuper's steps, or a `BootstrapConsensus`. None is
         ``COSPlus()``. Put any preprocessing before the classifier.
     continuous : "auto", None or list, default=None
-        The continuous features, as in the searches. Unless it is a list, a ``continuous`` that is
-        set in ``estimator`` comes first. The class is always discrete.
+        The continuous features, as in the searches. A ``continuous`` that is set in ``estimator``
+        comes first, and must agree with a list given here. The class is always discrete.
 
     Attributes
     ----------
@@ -61,6 +71,7 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
     """
 
     _default_label = "class"
+    _has_other_labels = False
 
     def __init__(self, estimator: Any = None, *, continuous: Any = None) -> None:
         self.estimator = estimator
@@ -69,6 +80,14 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
     def _read_target(self, targets: Array, y: Any) -> pd.Categorical:
         if pd.isna(targets).any():
             raise ValueError("Input y contains NaN, or another missing value. Drop the rows whose class is unknown.")
+        self._has_other_labels = _are_other_labels(targets, y)
+        if self._has_other_labels:
+            column = read_column(targets, "y")
+            classes = sort_states(used_levels(column))
+            self.classes_ = np.fromiter(classes, object)
+            if targets.dtype != object:
+                self.classes_ = np.unique(targets)
+            return pd.Categorical.from_codes(recode(column, classes), as_index(classes))
         assert_all_finite(targets, input_name="y")
         if type_of_target(targets, input_name="y") == "continuous":
             raise ValueError(f"Unknown label type: continuous. y holds fractions, which cannot be classes. {_ADVICE}")
@@ -114,3 +133,22 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), default=None
+
+        Returns
+        -------
+        float
+        """
+        predicted, y = self.predict(X), as_target(y)
+        if self._has_other_labels:
+            classes = list(map(plain, self.classes_))
+            y, predicted = (recode(read_column(column_or_1d(side), "y"), classes) for side in (y, predicted))
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))

@@ -2,24 +2,23 @@
 
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
-import pandas as pd
-from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from .._utils._checks import check_integer, check_option, require
 from .._utils._limits import MAX_STATES
-from ..data._columns import as_table, is_frame, native_columns
+from ..data._columns import as_table, native_columns
 from ..data._encoding import encode
 from ..data._intervals import with_bins
 from ..data._kinds import check_finite, read_numbers
 from ..data._measurements import to_bins
 from ..learning._binning import STRATEGIES, find_cuts
 from ._base import TableEstimator
+from ._inheritance import is_auto
+from ._output import OutputMixin
 
 
-class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
+class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     """Cut continuous columns into ordered intervals, and keep gaps, labels and discrete columns as they are.
 
     The outer intervals reach to infinity, so every new value has a bin. A network learned from
@@ -64,6 +63,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     4   (2.5, inf]   m
     """
 
+    _preprocesses = True
+
     def __init__(self, n_bins: int = 4, *, strategy: str = "quantile", continuous: Any = "auto") -> None:
         self.n_bins = n_bins
         self.strategy = strategy
@@ -85,7 +86,9 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         require(self.n_bins <= MAX_STATES, "n_bins", f"at most {MAX_STATES:,}", self.n_bins)
         check_option("strategy", self.strategy, STRATEGIES)
         table = as_table(X)
-        data = encode(table, "auto", self.continuous)
+        known = self._inheritance.fitted_to(table)
+        inherits = is_auto(self.continuous) and known.continuous is not None
+        data = encode(table, *known.arguments(continuous=None if inherits else self.continuous))
         cuts = find_cuts(data.dataset, data.is_identifier, int(self.n_bins), self.strategy)
         with self._all_or_nothing():
             self._remember_columns(table)
@@ -115,10 +118,3 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
                 check_finite(values, label)
                 bins[j] = to_bins(values, edges[1:-1]), edges
         return with_bins(self._in_output_library(table), bins)
-
-    def _in_output_library(self, table: Any) -> Any:
-        """Convert a frame ahead of ``set_output``, which would lose the types of its columns."""
-        wanted = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
-        if wanted == "pandas" and is_frame(table) and not isinstance(table, pd.DataFrame):
-            return nw.from_native(table).to_pandas()
-        return nw.from_native(table).to_polars() if wanted == "polars" and is_frame(table) else table

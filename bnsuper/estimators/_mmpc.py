@@ -88,6 +88,8 @@ class MMPCSuperstructure(StructureLearner):
     True
     """
 
+    _learns_directions = False
+
     def __init__(
         self,
         alpha: float = 0.05,

@@ -1,22 +1,23 @@
 """What the classifier and the regressor share: a network over the features and the target."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import count
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._utils._checks import require
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
-from ..data._columns import as_index, as_table, column_labels, to_frame
-from ..data._encoding import Encoded, encode
+from ..data._columns import as_index, as_target, to_frame
+from ..data._encoding import Encoded, declared_states, encode
 from ..data._kinds import read_continuous_argument
 from ._base import DensityMixin, is_auto
+from ._inheritance import Inheritance, check_same_kinds, heir_of, own_values
 from ._wrapper import Wrapper
 
 _EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
@@ -32,10 +33,12 @@ def _target_label(y: Any, features: tuple[Label, ...], default: str) -> Label:
     return next(label for label in options if label not in features)
 
 
-def _own_continuous(estimator: Any) -> Any:
-    """Return the first ``continuous`` that is set in an estimator, however deep."""
-    settings = (value for name, value in estimator.get_params().items() if name.split("__")[-1] == "continuous")
-    return next((value for value in settings if value is not None), None)
+def _without_target(continuous: Any, features: tuple[Label, ...], label: Label) -> Any:
+    """The inner estimator sees the target too, so its list may count it."""
+    if isinstance(continuous, str) or not isinstance(continuous, Collection):
+        return continuous
+    is_mask = len(continuous) == len(features) and all(isinstance(item, bool | np.bool_) for item in continuous)
+    return continuous if is_mask else read_continuous_argument(continuous, [*features, label])[:-1]
 
 
 def _joined(data: Encoded, label: Label, target: Any) -> pd.DataFrame:
@@ -55,15 +58,20 @@ class Predictor(Wrapper):
         """Return the target's column, as a Categorical or floats, and set any attribute that describes it."""
         raise NotImplementedError
 
-    def _continuous_features(self, estimator: Any, features: tuple[Label, ...], label: Label) -> Any:
-        own = _own_continuous(estimator)
-        if own is None or not (self.continuous is None or is_auto(self.continuous)):
-            return self.continuous
-        if isinstance(own, str) or not isinstance(own, Collection):
-            return own
-        # The estimator sees the target too, so its list may count it.
-        is_mask_of_features = len(own) == len(features) and all(isinstance(item, bool | np.bool_) for item in own)
-        return own if is_mask_of_features else read_continuous_argument(own, [*features, label])[:-1]
+    def _read_features(self, table: Any, known: Inheritance, estimator: Any, label: Label) -> Encoded:
+        """Read the table as the inner estimators were told to, since they get it already read."""
+        features, categories = known.labels, {}
+        for own in own_values(estimator, "categories")[::-1]:
+            categories |= declared_states(own, (*features, label), has_target=True)
+        categories.pop(label, None)
+        settings = [_without_target(own, features, label) for own in own_values(estimator, "continuous")]
+        if self.continuous is not None and not is_auto(self.continuous):
+            settings.insert(0, self.continuous)
+        fallback = self.continuous if known.continuous is None else None
+        data, *others = (encode(table, *known.arguments(categories, own)) for own in settings or [fallback])
+        for other in others:
+            check_same_kinds(features, data.dataset.is_continuous, other.dataset.is_continuous)
+        return data
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the network.
@@ -82,20 +90,17 @@ class Predictor(Wrapper):
         require(is_ours, "estimator", _EXPECTED, given)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        table, targets, estimator = as_table(X), column_or_1d(y, warn=True), clone(given)
-        features = column_labels(table)
-        label = _target_label(y, features, self._default_label)
-        # Declared categories may hold fractions, which the search itself then checks.
-        declared = getattr(steps_of(estimator)[0], "categories", None)
-        categories = {v: declared[v] for v in features if v in declared} if isinstance(declared, Mapping) else {}
-        data = encode(table, categories, self._continuous_features(estimator, features, label))
+        table, known = self._receive(X)
+        label, y = _target_label(y, known.labels, self._default_label), as_target(y)
+        targets, data = column_or_1d(y, warn=True), self._read_features(table, known, given, label)
         check_consistent_length(table, targets)
         with self._all_or_nothing():
             target = self._read_target(targets, y)
             for remark in data.remarks:
                 warn(remark)
-            for step in steps_of(estimator):
-                step.set_params(continuous=[*data.dataset.is_continuous.tolist(), isinstance(target, np.ndarray)])
+            kinds = np.append(data.dataset.is_continuous, isinstance(target, np.ndarray))
+            known = replace(known.on((*known.labels, label)), continuous=kinds, has_target=True)
+            estimator = heir_of(given, known)
             last = steps_of(estimator.fit(_joined(data, label, target)))[-1]
             require(hasattr(last, "network_"), "estimator", _EXPECTED, given)
             self._remember_columns(table)

@@ -22,8 +22,8 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         One of the searches, a Pipeline of bnsuper's steps, or a `BootstrapConsensus`. None is
         ``COSPlus(continuous="auto")``. Put any preprocessing before the regressor.
     continuous : "auto", None or list, default="auto"
-        The continuous features, as in the searches. Unless it is a list, a ``continuous`` that is
-        set in ``estimator`` comes first. The target is always continuous.
+        The continuous features, as in the searches. A ``continuous`` that is set in ``estimator``
+        comes first, and must agree with a list given here. The target is always continuous.
 
     Attributes
     ----------

@@ -2,20 +2,19 @@
 
 from typing import Any
 
-from sklearn.base import clone
-
-from .._graphs._arguments import as_adjacency, as_dag
+from .._graphs._arguments import as_adjacency, as_dag, as_skeleton, refuse_superstructure
 from .._graphs._dag import to_adjacency, to_dag, to_skeleton
 from .._utils._checks import check_equivalent_sample_size, check_integer, check_option, check_seed
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag
-from ..learning._knowledge import Knowledge
+from ..learning._knowledge import Knowledge, resolve
 from ..learning._problem import Problem
 from ..learning._stages import Outcome, Settings
 from ..network._network import BayesianNetwork
 from ..scores._criteria import CRITERIA, Criterion
 from ._base import StructureLearner, is_auto
 from ._carrier import Carrier
+from ._inheritance import Inheritance, heir_of
 
 
 class Search(StructureLearner):
@@ -56,14 +55,14 @@ class Search(StructureLearner):
         """Return the adjacency matrix of a graph parameter, fitting a copy if it is an estimator."""
         graph, labels = getattr(self, name), problem.data.labels
         if not is_estimator(graph):
-            return as_adjacency(graph, labels, name)
-        shares_problem = isinstance(graph, StructureLearner) and is_auto(graph.categories)
-        given = (
-            Carrier(arrival.table, problem.data, problem.constraints, arrival.sender)
-            if shares_problem
-            else arrival.table
-        )
-        estimator = steps_of(clone(graph).fit(given))[-1]
+            return (as_skeleton if name == "superstructure" else as_adjacency)(graph, labels, name)
+        known = Inheritance.of(problem.data, advice=problem.constraints, has_target=self._inheritance.has_target)
+        given = arrival.table
+        if isinstance(graph, StructureLearner):  # it need not read the table again
+            given = Carrier(given, problem.data, resolve([], labels, None), arrival.sender)
+        estimator = steps_of(heir_of(graph, known).fit(given, None))[-1]
+        if name != "superstructure":
+            refuse_superstructure(estimator, name)
         if not hasattr(estimator, "edges_"):
             raise ValueError(f"{name} must be an estimator that learns a graph, got {type(estimator).__name__}.")
         positions = tuple(range(len(labels)))

@@ -3,7 +3,9 @@
 from typing import Any, Self
 
 from ._base import TableEstimator
+from ._carrier import Carrier
 from ._cos_plus import COSPlus
+from ._inheritance import Inheritance
 
 
 class Wrapper(TableEstimator):
@@ -11,6 +13,11 @@ class Wrapper(TableEstimator):
 
     def _wrapped(self) -> Any:
         return COSPlus() if self.estimator is None else self.estimator
+
+    def _receive(self, X: Any) -> tuple[Any, Inheritance]:
+        if isinstance(X, Carrier):
+            self._warn_unused(X, "it learns its own; put that step in its estimator instead")
+        return super()._receive(X)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Those of the default estimator, such as ``estimator__alpha``, work too.

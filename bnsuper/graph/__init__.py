@@ -65,7 +65,7 @@ def count_connected_subsets(graph: Any) -> int:
     labels = _arguments.common_labels(graph=graph)
     if not labels:
         return 0
-    skeleton = _dag.to_skeleton(_arguments.as_adjacency(graph, labels, "graph"))
+    skeleton = _arguments.as_skeleton(graph, labels, "graph")
     total = 0
     for members in _subsets.components(len(labels), *_dag.nonzero_pairs(skeleton)):
         count = _subsets.count_subsets(skeleton[np.ix_(members, members)])

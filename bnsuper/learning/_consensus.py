@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._graphs._arguments import as_dag
 from .._graphs._consensus import Edge, orient
 from .._graphs._dag import to_cpdag
-from .._runtime._parallel import Shared
+from .._runtime._parallel import Shared, earliest_results
 from .._runtime._progress import progress_bar
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Dag, Label
@@ -49,7 +49,7 @@ def count_votes(
     seeds = np.random.RandomState(seed).randint(2**31 - 1, size=n_resamples).tolist()
     shared, votes = Shared((estimator, table, variables)), Votes(n_resamples, Counter(), Counter())
     with progress_bar(verbose, "Bootstrap", "resamples", n_resamples) as progress:
-        for edges in Parallel(n_jobs, return_as="generator")(delayed(_refit)(shared, seed) for seed in seeds):
+        for edges in Parallel(n_jobs, return_as=earliest_results())(delayed(_refit)(shared, seed) for seed in seeds):
             votes.edges.update(edge for edge, _ in edges)
             votes.compelled.update(edge for edge, is_compelled in edges if is_compelled)
             progress.advance()

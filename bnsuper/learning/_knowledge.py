@@ -80,6 +80,32 @@ def _against_tiers(tiers: Sequence[Sequence[Label]], labels: Sequence[Label]) ->
     return tier_of[:, None] > tier_of
 
 
+def moved(constraints: Constraints | None, places: Sequence[int], n_variables: int) -> Constraints | None:
+    """Renumber the variables. Those whose place is -1 drop out."""
+    if constraints is None or constraints.forbidden is None:
+        return None
+    old = np.flatnonzero(np.array(places) >= 0)
+    new = np.array(places)[old]
+    required, forbidden = np.zeros((2, n_variables, n_variables), np.bool_)
+    required[np.ix_(new, new)] = to_adjacency(constraints.required)[np.ix_(old, old)]
+    forbidden[np.ix_(new, new)] = constraints.forbidden[np.ix_(old, old)]
+    return Constraints(to_dag(required), forbidden)
+
+
+def with_advice(
+    own: Constraints, advice: Constraints | None, labels: Sequence[Label], max_parents: int | None
+) -> Constraints:
+    """Add an outer search's constraints, but for the required edges that ``max_parents`` has no room for."""
+    if advice is None or advice.forbidden is None:
+        return own
+    required = []
+    for child, (kept, wanted) in enumerate(zip(own.required, advice.required)):
+        room = None if max_parents is None else max(max_parents - len(kept), 0)
+        required += [(labels[parent], labels[child]) for parent in [*kept, *sorted({*wanted} - {*kept})[:room]]]
+    forbidden = advice.forbidden if own.forbidden is None else advice.forbidden | own.forbidden
+    return resolve([Knowledge(required)], labels, Constraints([()] * len(labels), forbidden))
+
+
 def resolve(statements: Sequence[Knowledge], labels: Sequence[Label], earlier: Constraints | None) -> Constraints:
     """Combine knowledge with that of earlier Pipeline steps, or name a contradiction."""
     earlier = earlier or Constraints([()] * len(labels), None)

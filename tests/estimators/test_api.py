@@ -38,6 +38,7 @@ INVALID = {
     "tabu_size": [-1, None],
     "n_restarts": [0.5],
     "max_iter": [-1],
+    "continuous": ["all", 3, ["absent"], [True]],
     "tie_break": ["last", None],
     "max_rounds": [0, None],
     "criterion": ["BIC", None],

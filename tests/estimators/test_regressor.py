@@ -48,7 +48,7 @@ def test_mean_and_spread_approach_the_truth(estimator):
         (["x", "few"], "auto", [1, 0, 1]),
         (["x", "few", "y"], None, [1, 0, 1]),
         ([True, False, True], "auto", [1, 0, 1]),
-        (["x", "few"], [0], [1, 0, 0]),
+        (["x"], [0], [1, 0, 0]),
     ],
 )
 def test_which_columns_are_continuous(inner, outer, expected):
