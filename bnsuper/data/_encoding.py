@@ -256,10 +256,11 @@ class _Encoder:
 
 
 def _check_range(measurements: Measurements, labels: Sequence[Label]) -> None:
-    for column in np.flatnonzero(~measurements.is_finite):
+    for column in np.flatnonzero(~measurements.is_finite).tolist():
         check_finite(measurements.values[column], labels[column])
     deviation = measurements.scales.deviation
-    if extreme := [labels[column] for column in np.flatnonzero(~((deviation > 1e-140) & (deviation < 1e140)))]:
+    is_moderate = (deviation > 1e-140) & (deviation < 1e140)
+    if extreme := [labels[column] for column in np.flatnonzero(~is_moderate).tolist()]:
         raise ValueError(f"These columns vary by under 1e-140 or over 1e140: {listing(extreme)}. Rescale them.")
 
 

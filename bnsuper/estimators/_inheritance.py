@@ -160,7 +160,7 @@ def own_values(estimator: Any, name: str) -> list[Any]:
 
 def check_same_kinds(labels: Sequence[Label], first: Any, second: Any) -> None:
     first, second = (read_continuous_argument(mask, labels) for mask in (first, second))
-    if disputed := [labels[j] for j in np.flatnonzero(first != second)]:
+    if disputed := [labels[j] for j in np.flatnonzero(first != second).tolist()]:
         raise ValueError(
             f"continuous is set more than once, in this estimator or those inside it, and the values disagree on "
             f"{listing(disputed)}. Set it once."

@@ -60,7 +60,8 @@ class Predictor(Wrapper):
 
     def _read_features(self, table: Any, known: Inheritance, estimator: Any, label: Label) -> Encoded:
         """Read the table as the inner estimators were told to, since they get it already read."""
-        features, categories = known.labels, {}
+        features = known.labels
+        categories: dict[Label, tuple[Any, ...]] = {}
         for own in own_values(estimator, "categories")[::-1]:
             categories |= declared_states(own, (*features, label), has_target=True)
         categories.pop(label, None)
