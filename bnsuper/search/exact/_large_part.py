@@ -149,4 +149,4 @@ class LargePart:
 
     def _build_core(self, prices: Prices, margin: float, budget: Budget) -> None:
         self._core = _Core(self._search, prices, margin, self._solver, self._seed)
-        budget.spend(20 * np.count_nonzero(prices.shortfall < margin))
+        budget.spend(20 * int(np.count_nonzero(prices.shortfall < margin)))
