@@ -8,6 +8,7 @@ from .estimators._cos_plus import COSPlus
 from .estimators._discretizer import Discretizer
 from .estimators._hill_climbing import HillClimbing
 from .estimators._mmpc import MMPCSuperstructure
+from .estimators._order_search import OrderSearch
 from .estimators._regressor import BayesianNetworkRegressor
 from .learning._knowledge import Knowledge
 from .network._network import BayesianNetwork
@@ -25,6 +26,7 @@ __all__ = [
     "HillClimbing",
     "Knowledge",
     "MMPCSuperstructure",
+    "OrderSearch",
     "datasets",
     "graph",
     "metrics",

@@ -4,14 +4,19 @@ Local work uses plain threads: ``joblib.Parallel`` polls for results at interval
 of our tasks.
 """
 
+import math
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+
+from ._budget import Budget
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -126,3 +131,21 @@ def find_spares(n_jobs: int | None, n_tasks: int) -> Spares | None:
     """Return None unless the tasks run on several threads of this process."""
     n_threads = count_threads(n_jobs) if _backend_is_local() else 1
     return Spares(n_threads, n_tasks) if n_threads > 1 else None
+
+
+@contextmanager
+def alarm(stop: Any, budget: Budget) -> Iterator[None]:
+    """Raise a flag that kernels poll, once the time is up."""
+    is_done = threading.Event()
+
+    def watch() -> None:
+        while not is_done.wait(min(budget.seconds_left, 3600) + 0.005):
+            stop[0] |= budget.out_of_time()
+
+    stop[0] |= budget.out_of_time()
+    if budget.seconds_left < math.inf:
+        threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_done.set()

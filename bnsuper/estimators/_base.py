@@ -8,11 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._graphs._arguments import LearnedGraph
-from .._utils._checks import check_effort, require
+from .._runtime._budget import Budget, one_clock
+from .._utils._checks import check_effort, check_number, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, is_frame
@@ -187,11 +189,14 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
     categories: Any
     continuous: Any
     knowledge: Knowledge | None
+    max_time: float | None
     n_jobs: int | None
     verbose: int
 
     def _check_parameters(self) -> None:
         check_effort(self.n_jobs, self.verbose)
+        if self.max_time is not None:
+            check_number("max_time", self.max_time, 0)
         is_listed = isinstance(self.categories, list | tuple | np.ndarray | Mapping)
         require(is_auto(self.categories) or is_listed, "categories", "'auto', a list or a dict", self.categories)
         is_knowledge = self.knowledge is None or isinstance(self.knowledge, Knowledge)
@@ -203,7 +208,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
     def _binding_knowledge(self) -> list[Knowledge]:
         return [] if self.knowledge is None else [self.knowledge]
 
-    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+    def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         """Set the fitted attributes that are this estimator's own."""
         raise NotImplementedError
 
@@ -247,6 +252,10 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
     def _fit(self, X: Any) -> tuple[Any, Problem, Constraints]:
         """Return the table, the problem, and those of its constraints that bind later steps."""
         self._check_parameters()
+        with one_clock(self.max_time) as budget:
+            return self._fit_within(X, budget)
+
+    def _fit_within(self, X: Any, budget: Budget) -> tuple[Any, Problem, Constraints]:
         arrival = X if isinstance(X, Carrier) else None
         table, known = self._receive(X)
         if arrival is not None and is_auto(self.categories) and self.continuous is None:
@@ -261,7 +270,9 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
             arrival = Carrier(table, data, problem.constraints, type(self).__name__)
         with self._all_or_nothing():
             self._remember_problem(table, problem)
-            self._learn(problem, arrival)
+            self._learn(problem, arrival, budget)
+            if budget.remarks:
+                warn(" ".join(budget.remarks), ConvergenceWarning)
         return table, problem, stated
 
     def _remember_problem(self, table: Any, problem: Problem) -> None:

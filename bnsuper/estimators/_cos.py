@@ -5,7 +5,7 @@ from typing import Any
 
 from .._graphs._dag import to_adjacency, to_dag
 from .._runtime._budget import Budget
-from .._utils._checks import check_number, check_option
+from .._utils._checks import check_option
 from .._utils._warnings import warn
 from ..learning._cos import superstructure_around
 from ..learning._knowledge import Knowledge
@@ -86,29 +86,22 @@ class ConstrainedOptimalSearch(Search):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_solver(self.solver, self.max_time)
+        check_option("solver", self.solver, SOLVERS)
 
-    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+    def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         settings, skeleton, start = self._settings(), self._read_superstructure(problem, arrival), arrival.dag
         if skeleton is None and is_auto(self.superstructure):
-            skeleton = superstructure_around(problem, settings, MMPCOptions(), start)
+            skeleton, greedy = superstructure_around(problem, settings, MMPCOptions(), start, budget)
+            start = start or (greedy and greedy.result.dag)
         elif skeleton is not None and start is not None:
             start = to_dag(to_adjacency(start) & skeleton)
             if start != arrival.dag:
                 warn(f"The DAG learned by {arrival.sender} loses its edges outside the given superstructure.")
-        self._remember_outcome(
-            problem, search_exactly(problem, settings, skeleton, start, Budget(self.max_time), self.solver)
-        )
+        self._remember_outcome(problem, search_exactly(problem, settings, skeleton, start, budget, self.solver))
 
     def _remember_outcome(self, problem: Problem, outcome: Outcome) -> None:
         super()._remember_outcome(problem, outcome)
         self.is_optimal_, self.score_bound_ = outcome.result.is_optimal, self.network_score_ + outcome.result.gap
-
-
-def check_solver(solver: Any, max_time: Any) -> None:
-    check_option("solver", solver, SOLVERS)
-    if max_time is not None:
-        check_number("max_time", max_time, 0)
 
 
 def as_fitted_search(

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from .._utils._checks import check_integer
+from .._runtime._budget import Budget
+from .._utils._checks import check_integer, check_option
 from ..learning._cos import cos_plus
 from ..learning._knowledge import Knowledge
 from ..learning._problem import Problem
+from ..search.exact._solver import SOLVERS
 from ._carrier import Carrier
-from ._cos import as_fitted_search, check_solver
+from ._cos import as_fitted_search
 from ._docs import with_shared_docs
 from ._mmpc import mmpc_options
 from ._search import Search
@@ -66,6 +68,7 @@ class COSPlus(Search):
         degrees_of_freedom: str = "adjusted",
         symmetry: str = "and",
         max_degree: int | None = None,
+        max_tests: int | str | None = "auto",
         solver: str = "auto",
         max_time: float | None = 60.0,
         tabu_size: int = 0,
@@ -86,6 +89,7 @@ class COSPlus(Search):
         self.degrees_of_freedom = degrees_of_freedom
         self.symmetry = symmetry
         self.max_degree = max_degree
+        self.max_tests = max_tests
         self.solver = solver
         self.max_time = max_time
         self.tabu_size = tabu_size
@@ -103,11 +107,11 @@ class COSPlus(Search):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         mmpc_options(self)
-        check_solver(self.solver, self.max_time)
+        check_option("solver", self.solver, SOLVERS)
         check_integer("tabu_size", self.tabu_size, 0)
         check_integer("max_rounds", self.max_rounds, 1)
 
-    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+    def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         if arrival.skeleton is not None:
             self._warn_unused(arrival, "it runs MMPC itself; follow that step with ConstrainedOptimalSearch instead")
         exact, climbed, self.n_rounds_ = cos_plus(
@@ -115,8 +119,8 @@ class COSPlus(Search):
             self._settings(),
             mmpc_options(self),
             arrival.dag,
+            budget,
             solver=self.solver,
-            max_time=self.max_time,
             tabu_size=self.tabu_size,
             max_rounds=self.max_rounds,
         )

@@ -20,15 +20,23 @@ degrees_of_freedom : {"adjusted", "effective"}, default="adjusted"
 symmetry : {"and", "or"}, default="and"
     Keep an edge if both its ends chose it, or if either did, which misses fewer true edges.
 max_degree : int or None, default=None
-    Withdraw the weakest edges until no variable has more than this many.""",
+    Withdraw the weakest edges until no variable has more than this many.
+max_tests : "auto", int or None, default="auto"
+    After this many tests, a variable is conditioned only on its newest and its five strongest
+    neighbours, and after twice as many it takes no more. ``"auto"`` is generous where few variables
+    need many tests. None, no limit, is the paper's setting.""",
     "solver_parameters": """\
 solver : {"auto", "dp", "ilp", "order"}, default="auto"
     ``"dp"`` is the paper's dynamic program, which refuses what would not fit in memory. ``"ilp"``
     is branch-and-cut. ``"auto"`` picks the faster of the two for each part of the problem.
     ``"order"`` is a heuristic search over orderings, which proves nothing.
 max_time : float or None, default=60.0
-    Seconds for the exact stage. When they run out, the result is the best DAG found, with a
-    ``ConvergenceWarning``.""",
+    Seconds for the whole fit, apart from one plain hill climb. When they run out, the result is the
+    best DAG found, with a ``ConvergenceWarning``.""",
+    "time_parameter": """\
+max_time : float or None, default=None
+    Seconds for the whole fit, apart from one plain hill climb. When they run out, the result is the
+    best DAG found, with a ``ConvergenceWarning``.""",
     "search_parameters": """\
 criterion : {"bic", "aic", "bdeu", "k2", "bge"}, default="bic"
     The score to maximise. BDeu and K2 need discrete columns, and BGe continuous ones.
@@ -42,7 +50,7 @@ random_state : int, RandomState or None, default=None
 categories : "auto", list or dict, default="auto"
     The states of each column: those that occur, a list for every column, or a dict of lists for
     some columns.
-continuous : "auto", None or list, default=None
+continuous : "auto", None or list
     The continuous columns, as labels, positions or a mask. ``"auto"`` takes the numeric ones with
     over 20 distinct values, or with fractions and over 2. None does so only in a table that holds
     fractions, and follows any earlier step of a Pipeline.

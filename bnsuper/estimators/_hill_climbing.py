@@ -7,7 +7,6 @@ from .._utils._checks import check_integer, check_option
 from ..learning._knowledge import Knowledge
 from ..learning._problem import Problem
 from ..learning._stages import climb
-from ._base import is_auto
 from ._carrier import Carrier
 from ._docs import with_shared_docs
 from ._search import Search
@@ -35,6 +34,7 @@ class HillClimbing(Search):
     tie_break : "first", "random" or graph, default="first"
         Which of equally good moves to make: the first in column order, any, or the one that agrees
         best with a given DAG.
+    {time_parameter}
     {search_parameters}
     {common_parameters}
 
@@ -65,6 +65,7 @@ class HillClimbing(Search):
         n_restarts: int = 0,
         max_iter: int | None = None,
         tie_break: Any = "first",
+        max_time: float | None = None,
         criterion: str = "bic",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
@@ -81,6 +82,7 @@ class HillClimbing(Search):
         self.n_restarts = n_restarts
         self.max_iter = max_iter
         self.tie_break = tie_break
+        self.max_time = max_time
         self.criterion = criterion
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents
@@ -99,13 +101,9 @@ class HillClimbing(Search):
         if isinstance(self.tie_break, str):
             check_option("tie_break", self.tie_break, ("first", "random"))
 
-    def _learn(self, problem: Problem, arrival: Carrier) -> None:
-        skeleton, start = self._read_superstructure(problem, arrival), arrival.dag
-        if not is_auto(self.init):
-            start = None if self.init is None else self._read_dag("init", problem, arrival)
-            if arrival.dag is not None:
-                self._warn_unused(arrival, "its init parameter is not 'auto'")
+    def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
+        skeleton, start = self._read_superstructure(problem, arrival), self._read_init(problem, arrival)
         tie_break = self.tie_break if isinstance(self.tie_break, str) else self._read_dag("tie_break", problem, arrival)
-        budget, options = Budget(), {name: getattr(self, name) for name in ("tabu_size", "n_restarts", "max_iter")}
+        options = {name: getattr(self, name) for name in ("tabu_size", "n_restarts", "max_iter")}
         self._remember_outcome(problem, climb(problem, self._settings(), skeleton, start, budget, tie_break, **options))
         self.n_iter_ = budget.n_steps

@@ -17,7 +17,7 @@ from ..learning._stages import MMPCOptions, Settings, climb, find_superstructure
 from ..network._drawing import Drawing, skeleton_to_dot
 from ..network._network import BayesianNetwork
 from ..scores._criteria import Criterion
-from ._base import StructureLearner
+from ._base import StructureLearner, is_auto
 from ._carrier import Carrier
 from ._docs import with_shared_docs
 
@@ -31,6 +31,8 @@ def mmpc_options(estimator: Any) -> MMPCOptions:
     check_option("degrees_of_freedom", options.degrees_of_freedom, DEGREES_OF_FREEDOM)
     check_option("symmetry", options.symmetry, ("and", "or"))
     check_integer("max_degree", options.max_degree, 0, or_none=True)
+    if not is_auto(options.max_tests):
+        check_integer("max_tests", options.max_tests, 1, or_none=True)
     return options
 
 
@@ -64,6 +66,9 @@ class MMPCSuperstructure(StructureLearner):
     Parameters
     ----------
     {mmpc_parameters}
+    max_time : float or None, default=None
+        Seconds for the fit. If they run out, the edges of one plain hill climb stand in for those
+        not yet found, with a ``ConvergenceWarning``.
     {common_parameters}
 
     Attributes
@@ -99,6 +104,8 @@ class MMPCSuperstructure(StructureLearner):
         degrees_of_freedom: str = "adjusted",
         symmetry: str = "and",
         max_degree: int | None = None,
+        max_tests: int | str | None = "auto",
+        max_time: float | None = None,
         categories: Any = "auto",
         continuous: Any = None,
         knowledge: Knowledge | None = None,
@@ -111,6 +118,8 @@ class MMPCSuperstructure(StructureLearner):
         self.degrees_of_freedom = degrees_of_freedom
         self.symmetry = symmetry
         self.max_degree = max_degree
+        self.max_tests = max_tests
+        self.max_time = max_time
         self.categories = categories
         self.continuous = continuous
         self.knowledge = knowledge
@@ -121,11 +130,13 @@ class MMPCSuperstructure(StructureLearner):
         super()._check_parameters()
         mmpc_options(self)
 
-    def _learn(self, problem: Problem, arrival: Carrier) -> None:
+    def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         if arrival.skeleton is not None or arrival.dag is not None:
             self._warn_unused(arrival, "it learns from the data alone")
         settings = Settings(n_jobs=self.n_jobs, verbose=self.verbose)
-        self.superstructure_, log_p, self.n_tests_ = find_superstructure(problem, settings, mmpc_options(self))
+        self.superstructure_, log_p, self.n_tests_, _ = find_superstructure(
+            problem, settings, mmpc_options(self), budget
+        )[0]
         self.pvalues_ = np.exp(log_p, out=log_p)
         self.edges_ = labelled_edges(np.triu(self.superstructure_), problem.data.labels)
         self._deferred = _DeferredNetwork(problem, self.superstructure_, self.n_jobs)

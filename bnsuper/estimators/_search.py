@@ -19,6 +19,7 @@ from ._inheritance import Inheritance, heir_of
 
 class Search(StructureLearner):
     superstructure: Any
+    init: Any
     criterion: str
     equivalent_sample_size: float
     max_parents: int | None
@@ -82,6 +83,13 @@ class Search(StructureLearner):
         if self.superstructure is None or is_auto(self.superstructure):
             return None
         return problem.add_required(to_skeleton(self._read_graph("superstructure", problem, arrival)))
+
+    def _read_init(self, problem: Problem, arrival: Carrier) -> Dag | None:
+        if is_auto(self.init):
+            return arrival.dag
+        if arrival.dag is not None:
+            self._warn_unused(arrival, "its init parameter is not 'auto'")
+        return None if self.init is None else self._read_dag("init", problem, arrival)
 
     def _remember_outcome(self, problem: Problem, outcome: Outcome) -> None:
         self.network_ = BayesianNetwork._around(outcome.network(problem, self._settings().criterion))

@@ -54,7 +54,7 @@ def _run_tests(state: G2State, target: int, given: Array, others: Array, results
 class G2(Test):
     def __init__(self, statistics: Statistics, min_samples_per_cell: float, degrees_of_freedom: str) -> None:
         self._data, self._rule = statistics.indexed, (float(min_samples_per_cell), degrees_of_freedom == "effective")
-        self.n_states = self._data.n_states
+        self.n_states, self.n_rows = self._data.n_states, self._data.codes.shape[1]
         self.most_cells = statistics.dataset.n_rows / min_samples_per_cell if min_samples_per_cell else np.inf
 
     def make_state(self) -> G2State:

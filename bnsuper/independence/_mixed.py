@@ -71,6 +71,7 @@ def _run_tests(state: _State, target: int, given: Array, others: Array, results:
 class MixedTest(Test):
     def __init__(self, statistics: Statistics, g2: G2) -> None:
         self.n_states, self._statistics, self._g2 = g2.n_states, statistics, g2
+        self.n_rows = 20 * g2.n_rows  # sums of products take that much longer than counting bits
 
     def make_state(self) -> _State:
         return _State(self._g2.make_state(), make_regressor(self._statistics))

@@ -29,6 +29,7 @@ class Test:
     """A subclass gives `make_state`, and registers a `run_tests` for the class of that state."""
 
     n_states: Array
+    n_rows = 0  # that one test reads
     most_cells = np.inf  # no test is run on variables with more joint states
 
     def make_state(self) -> Any:

@@ -2,15 +2,24 @@
 
 from .._graphs._dag import to_adjacency, to_skeleton
 from .._runtime._budget import Budget
+from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
+from ..scores._score import Score
+from ..search._space import Result, Space
+from ..search.local._hill_climbing import plain_climb
+from ..search.local._order_search import improve
 from ._problem import Problem
-from ._stages import MMPCOptions, Outcome, Settings, climb, find_superstructure, search_exactly
+from ._size import within_size
+from ._stages import MMPCOptions, Outcome, Settings, climb, draw_seed, find_superstructure, search_exactly
 from ._widening import widen
 
 
-def superstructure_around(problem: Problem, settings: Settings, options: MMPCOptions, start: Dag | None) -> Array:
-    skeleton = find_superstructure(problem, settings, options).skeleton
-    return skeleton if start is None else skeleton | to_skeleton(to_adjacency(start))
+def superstructure_around(
+    problem: Problem, settings: Settings, options: MMPCOptions, start: Dag | None, budget: Budget
+) -> tuple[Array, Outcome | None]:
+    """Return what `find_superstructure` does, with the edges of ``start`` added."""
+    found, greedy = find_superstructure(problem, settings, options, budget)
+    return found.skeleton if start is None else found.skeleton | to_skeleton(to_adjacency(start)), greedy
 
 
 def cos_plus(
@@ -18,16 +27,32 @@ def cos_plus(
     settings: Settings,
     options: MMPCOptions,
     start: Dag | None,
+    budget: Budget,
     *,
     solver: str,
-    max_time: float | None,
     tabu_size: int,
     max_rounds: int,
 ) -> tuple[Outcome, Outcome, int]:
     """Return the last exact stage, the climb from it, and the number of rounds."""
-    skeleton = superstructure_around(problem, settings, options, start)
-    exact = search_exactly(problem, settings, skeleton, start, budget := Budget(max_time), solver)
-    climbed = climb(problem, settings, None, exact.result.dag, Budget(), tabu_size=tabu_size)
+    skeleton, greedy = superstructure_around(problem, settings, options, start, budget)
+    exact = search_exactly(problem, settings, skeleton, start, budget, solver, gives_up=True)
+    if greedy is None:
+        climbed = climb(problem, settings, None, exact.result.dag, budget, tabu_size=tabu_size, must_finish=False)
+    else:
+        climbed = max(greedy, exact, key=lambda outcome: greedy.scorer.score_dag(outcome.result.dag))
+    if greedy is None and (exact.result.stopped_by or budget.out_of_time()):
+        climbed = _without_proof(problem, settings, climbed, budget)
     if max_rounds == 1:
         return exact, climbed, 1
     return widen(problem, settings, exact, climbed, budget, solver, tabu_size, max_rounds)
+
+
+def _without_proof(problem: Problem, settings: Settings, climbed: Outcome, budget: Budget) -> Outcome:
+    """Do at least as well as plain hill climbing, and spend any time left on a free search over orders."""
+
+    def search(scorer: Score, space: Space, _: Dag | None, budget: Budget, rng: Rng) -> Result:
+        dag = max(climbed.result.dag, plain_climb(scorer, space), key=scorer.score_dag)
+        return Result(improve(scorer, space, dag, budget, rng))
+
+    space, rng = problem.space(None, settings.max_parents), Rng(draw_seed(settings.random_state))
+    return climbed._replace(result=within_size(search, climbed.completed)(climbed.scorer, space, None, budget, rng))

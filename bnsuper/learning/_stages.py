@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from .._graphs._dag import to_adjacency, to_skeleton
@@ -13,7 +12,6 @@ from .._runtime._parallel import count_threads
 from .._runtime._progress import progress_bar
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
-from .._utils._warnings import warn
 from ..data._dataset import Dataset
 from ..independence._choice import choose_test
 from ..network._labelled import Labelled
@@ -24,8 +22,9 @@ from ..scores._score import Score
 from ..search._space import Result, Search
 from ..search.exact._solver import solve
 from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
+from ..search.local._order_search import order_search
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
-from ._em import structural_em
+from ._em import StructuralEM
 from ._problem import Problem
 from ._size import within_size
 
@@ -47,6 +46,7 @@ class MMPCOptions(NamedTuple):
     degrees_of_freedom: str = "adjusted"
     symmetry: str = "and"
     max_degree: int | None = None
+    max_tests: int | str | None = "auto"
 
 
 class Outcome(NamedTuple):
@@ -73,22 +73,32 @@ def draw_seed(random_state: Any) -> int:
     return 0 if random_state is None else int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def find_superstructure(problem: Problem, settings: Settings, options: MMPCOptions) -> Superstructure:
+def find_superstructure(
+    problem: Problem, settings: Settings, options: MMPCOptions, budget: Budget
+) -> tuple[Superstructure, Outcome | None]:
+    """Run MMPC. If time runs out, a plain climb's edges stand in for those not found, and it is returned too."""
     found = mmpc(
         choose_test(problem.statistics, options.min_samples_per_cell, options.degrees_of_freedom),
         to_skeleton(problem.space(None, None).allowed),
+        budget,
         alpha=options.alpha,
         max_conditioning_size=options.max_conditioning_size,
+        max_tests=options.max_tests,
         symmetry=options.symmetry,
         n_jobs=settings.n_jobs,
         verbose=settings.verbose,
     )
+    greedy = None
+    if not found.is_whole:
+        budget.note_cut("MMPC")
+        greedy = climb(problem, settings, None, None, budget)
+        found.skeleton[:] |= to_skeleton(to_adjacency(greedy.result.dag))
     problem.add_required(found.skeleton)
     if options.max_degree is not None:
         limit_degree(
             found.skeleton, found.log_p, options.max_degree, problem.add_required(np.zeros_like(found.skeleton))
         )
-    return found
+    return found, greedy
 
 
 def optimise(
@@ -106,15 +116,8 @@ def optimise(
     search, start = within_size(search, completed), None if start is None else problem.admissible(start)
     if observed.dataset.has_missing.any():
         completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
-        result, scorer = structural_em(
-            observed,
-            completions,
-            criterion,
-            n_threads,
-            space,
-            lambda scorer, dag: search(scorer, space, dag, budget, rng),
-            start,
-        )
+        em = StructuralEM(observed, completions, criterion, n_threads, space, budget)
+        result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
         completed = completions.completed(completed, problem.aside)
     else:
         scorer = criterion.on(observed, n_threads)
@@ -123,26 +126,62 @@ def optimise(
 
 
 def search_exactly(
-    problem: Problem, settings: Settings, skeleton: Array | None, start: Dag | None, budget: Budget, solver: str
+    problem: Problem,
+    settings: Settings,
+    skeleton: Array | None,
+    start: Dag | None,
+    budget: Budget,
+    solver: str,
+    gives_up: bool = False,
 ) -> Outcome:
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
-        search = partial(solve, solver=solver, progress=progress)
+        search = partial(solve, solver=solver, gives_up=gives_up, progress=progress)
         outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
-    warn_of_gap(outcome, budget)
+    note_gap(outcome, budget)
     return outcome
 
 
-def warn_of_gap(outcome: Outcome, budget: Budget) -> None:
-    if outcome.result.stopped_by in (None, "work"):
+def note_gap(outcome: Outcome, budget: Budget) -> None:
+    """Say why an exact search ended without a proof, unless its fixed amount of work ran out."""
+    (_, gap, _, cause, advice), scorer = outcome.result, outcome.scorer
+    if cause in (None, "work"):
         return
-    score, gap, is_time = outcome.score, outcome.result.gap, outcome.result.stopped_by == "time"
-    cause = f"reached max_time={budget.seconds:g} s" if is_time else "reached its memory limit"
-    warn(
-        f"The exact search {cause} without a proof. The best DAG found scores {score:,.2f}, and none scores above "
-        f"{score + gap:,.2f}: a gap of {gap:,.2f}. To close it, {'raise max_time, ' * is_time}lower max_parents, or "
-        "use a sparser super-structure (a lower alpha or max_degree).",
-        ConvergenceWarning,
+    if cause == "time":
+        budget.note_cut("The exact search")
+    else:
+        reason = (
+            "reached its memory limit"
+            if cause == "memory"
+            else "was stopped early, since it was not on course to finish"
+        )
+        budget.remarks.append(f"The exact search {reason}.")
+    score, gain = outcome.score, scorer.score_dag(outcome.result.dag) - scorer.score_dag([()] * len(outcome.result.dag))
+    bound = (
+        f", and none scores above {score + gap:,.2f}: a gap of {gap:,.2f}"
+        if gap <= gain
+        else ". No useful bound on the best score can be had"
     )
+    remedy = "raise max_time, " * (cause == "time")
+    budget.remarks.append(
+        f"Nothing is proven. The best DAG found scores {score:,.2f}{bound}. For a proof, {remedy}lower max_parents, or "
+        f"use a sparser super-structure (a lower alpha or max_degree). {advice}".strip()
+    )
+
+
+def search_orders(
+    problem: Problem,
+    settings: Settings,
+    skeleton: Array | None,
+    start: Dag | None,
+    budget: Budget,
+    n_restarts: int | None = None,
+) -> Outcome:
+    with progress_bar(settings.verbose, "Order search", "restarts") as progress:
+        search = partial(order_search, n_restarts=n_restarts, progress=progress)
+        outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
+    if outcome.result.stopped_by:
+        budget.note_cut("The search over orders")
+    return outcome
 
 
 def climb(
@@ -161,8 +200,8 @@ def climb(
     with progress_bar(settings.verbose, "Hill climbing", "moves") as progress:
         search = partial(hill_climb, tie_break=choose, progress=progress, **options)
         outcome = optimise(problem, settings, search, skeleton, start, budget, rng)
-    if outcome.result.stopped_by:
-        warn(
-            f"Hill climbing stopped early, at max_iter={options['max_iter']}. Raise it or use None.", ConvergenceWarning
-        )
+    if outcome.result.stopped_by == "steps":
+        budget.remarks.append(f"Hill climbing stopped early, at max_iter={options['max_iter']}. Raise it or use None.")
+    elif outcome.result.stopped_by:
+        budget.note_cut("Hill climbing")
     return outcome

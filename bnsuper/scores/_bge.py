@@ -11,8 +11,8 @@ from scipy.special import gammaln
 
 from .._utils._typing import Array
 from ..stats._statistics import Statistics
-from ._gaussian import NOMINAL_ROWS, ContinuousScore, Sweep, make_sweep, score_gaussian, score_regression
-from ._kernels import score_batch
+from ._boxes import score_batch
+from ._gaussian import GaussianScore, Sweep, make_sweep, score_gaussian, score_regression
 
 _PRIOR_SCALE = 0.5
 
@@ -33,9 +33,9 @@ def _score(state: _State, child: int, n_parents: int, residual: float, log: floa
     return state.constants[n_parents] - logs / 2, 0.0
 
 
-class BGe(ContinuousScore):
+class BGe(GaussianScore):
     def __init__(self, statistics: Statistics, n_threads: int = 1) -> None:
-        super().__init__(statistics, NOMINAL_ROWS, n_threads)
+        super().__init__(statistics, n_threads)
         self.offset, self.most_parents = 0.0, len(self.n_states)
 
     def make_state(self) -> _State:

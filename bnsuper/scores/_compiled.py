@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime._parallel import Team
 from .._utils._typing import Array
+from ._boxes import box_state
 from ._kernels import MAILBOX_SIZE, score_together, score_toggles
 from ._score import NO_STATISTICS, Batches, Score
 
@@ -31,15 +32,15 @@ class CompiledScore(Score):
         raise NotImplementedError
 
     @cached_property
-    def states(self) -> list[Any]:
-        return [self.make_state() for _ in range(self.team.size)]
+    def boxes(self) -> list[Array]:  # type: ignore[override]
+        return [box_state(self.make_state()) for _ in range(self.team.size)]
 
     def limit_cells(self, most_cells: int) -> None:
         super().limit_cells(most_cells)
-        vars(self).pop("states", None)
+        vars(self).pop("boxes", None)
 
     def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
-        leader, step, starts = self.states[0], self.families_per_call, batches.starts.tolist()
+        leader, step, starts = self.boxes[0], self.families_per_call, batches.starts.tolist()
         n_members = min(self.team.size, self.team.n_processors)
         mailboxes = np.zeros((n_members, MAILBOX_SIZE), np.int64)
         helpers: dict[int, Future[None]] = {}
@@ -54,7 +55,7 @@ class CompiledScore(Score):
                     continue
                 for member in range(1, n_members):
                     if member not in helpers or helpers[member].done():
-                        job = (self.states[member], batches, 0, 0, 0, scores, mailboxes, member)
+                        job = (self.boxes[member], batches, 0, 0, 0, scores, mailboxes, member)
                         helpers[member] = self.team.start(score_together, *job)
                 score_together(leader, batches, batch, start, end, scores, mailboxes, 0)
 
@@ -69,6 +70,6 @@ class CompiledScore(Score):
         def score_stretch(member: int, start: int) -> None:
             batch = int(batches.starts.searchsorted(start, side="right")) - 1
             end = min(start + step, n_families)
-            score_toggles(self.states[member], batches, batch, start, end, scores, statistics)
+            score_toggles(self.boxes[member], batches, batch, start, end, scores, statistics)
 
         self.team.run(score_stretch, range(0, n_families, step))

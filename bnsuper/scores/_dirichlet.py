@@ -10,8 +10,8 @@ from .._utils._typing import Array
 from ..stats._counting import cell_term, margin_term, tally
 from ..stats._index import Indexed, Workspace, make_workspace
 from ..stats._statistics import Statistics
+from ._boxes import score_batch
 from ._counted import CountedScore, score_counted, score_extra
-from ._kernels import score_batch
 from ._likelihood import best_likelihoods
 from ._score import Families
 

@@ -11,13 +11,13 @@ from ..data._measurements import LEAST_VARIANCE
 from ..stats._cholesky import against, dot, project, regress
 from ..stats._regression import highest_log_density, log_density
 from ..stats._statistics import Statistics
+from ._boxes import score_batch
 from ._compiled import CompiledScore
-from ._kernels import score_batch
 from ._score import Families
 
 ROWS_PER_PARENT = 5  # with fewer, chance alone gives a nearly perfect fit
 CEILING_SLACK = 1e-4  # a row; covers the parents that a regression drops as nearly determined by the others
-NOMINAL_ROWS = 300  # that counting could read in the time of one family
+_NOMINAL_ROWS = 300  # that counting could read in the time of one family
 
 
 class ContinuousScore(CompiledScore):
@@ -30,6 +30,16 @@ class ContinuousScore(CompiledScore):
         self.tolerance, self.most_parents = 1e-8 * (1 + self.n_samples), int(self.n_samples // ROWS_PER_PARENT)
         self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * self.n_samples))
         self.offset = -self.n_samples * float(np.log(statistics.measurements.scales.deviation).sum())
+
+
+class GaussianScore(ContinuousScore):
+    most_to_swap = 0
+
+    def __init__(self, statistics: Statistics, n_threads: int) -> None:
+        super().__init__(statistics, _NOMINAL_ROWS, n_threads)
+
+    def work(self, n_parents: int) -> float:
+        return 0.04 + 0.01 * n_parents + 0.001 * n_parents**2
 
 
 class Sweep(NamedTuple):
@@ -104,11 +114,11 @@ def _score(state: _State, child: int, n_parents: int, residual: float, log: floa
     return state.n_rows * log_density(residual, state.floor[child]) - state.penalty * (n_parents + 2), n_parents + 2.0
 
 
-class GaussianLikelihood(ContinuousScore):
+class GaussianLikelihood(GaussianScore):
     """BIC or AIC. A family's statistic is its number of parameters."""
 
     def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
-        super().__init__(statistics, NOMINAL_ROWS, n_threads)
+        super().__init__(statistics, n_threads)
         self.penalty, self._floor = penalty, statistics.measurements.scales.floor
 
     def make_state(self) -> _State:

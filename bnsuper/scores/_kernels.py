@@ -1,10 +1,9 @@
 """Scoring batches of families, under any compiled score."""
 
-from typing import Any
-
 from .._runtime._intrinsics import load_first, swap_first
-from .._runtime._jit import dispatched, expanded, generic_kernel
+from .._runtime._jit import expanded, kernel
 from .._utils._typing import Array
+from ._boxes import score_boxed
 from ._score import Batches
 
 # A mailbox is its state, then a batch and a range of toggles. It fills a cache line or two.
@@ -13,35 +12,30 @@ _EMPTY, _POSTED, _TAKEN = range(3)
 _PATIENCE = 1_000_000  # looks at an empty mailbox before a helper leaves: about half a millisecond
 
 
-@dispatched
-def score_batch(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
-    """Score one family with each toggle, as `Score.score` does. ``statistics`` may be empty."""
-
-
 @expanded
 def _score_stretch(
-    state: Any, batches: Batches, batch: int, first: int, last: int, scores: Array, statistics: Array
+    box: Array, batches: Batches, batch: int, first: int, last: int, scores: Array, statistics: Array
 ) -> None:
     while first < last:
         end = min(last, batches.starts[batch + 1])
         toggles = batches.toggles[first:end]
-        score_batch(
-            state, batches.children[batch], batches.parents[batch], toggles, scores[first:end], statistics[first:end]
+        score_boxed(
+            box, batches.children[batch], batches.parents[batch], toggles, scores[first:end], statistics[first:end]
         )
         first, batch = end, batch + 1
 
 
-@generic_kernel
+@kernel
 def score_toggles(
-    state: Any, batches: Batches, batch: int, first: int, last: int, scores: Array, statistics: Array
+    box: Array, batches: Batches, batch: int, first: int, last: int, scores: Array, statistics: Array
 ) -> None:
     """Score ``toggles[first:last]``, the first of which belongs to ``batch``."""
-    _score_stretch(state, batches, batch, first, last, scores, statistics)
+    _score_stretch(box, batches, batch, first, last, scores, statistics)
 
 
-@generic_kernel
+@kernel
 def score_together(
-    state: Any, batches: Batches, batch: int, first: int, last: int, scores: Array, mailboxes: Array, member: int
+    box: Array, batches: Batches, batch: int, first: int, last: int, scores: Array, mailboxes: Array, member: int
 ) -> None:
     """Share one batch among threads. Member 0 leads; the others serve until no work has come for a while.
 
@@ -58,7 +52,7 @@ def score_together(
     while turn < n_members and n_looks < _PATIENCE:
         mailbox = mailboxes[turn]
         if load_first(mailbox) == _POSTED and swap_first(mailbox, _POSTED, _TAKEN):
-            _score_stretch(state, batches, mailbox[1], mailbox[2], mailbox[3], scores, scores[:0])
+            _score_stretch(box, batches, mailbox[1], mailbox[2], mailbox[3], scores, scores[:0])
             swap_first(mailbox, _TAKEN, _EMPTY)
             n_looks = 0
         elif member:

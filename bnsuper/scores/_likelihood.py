@@ -8,8 +8,8 @@ from .._utils._typing import Array
 from ..stats._counting import NLogN, tally
 from ..stats._index import Indexed, Workspace, make_workspace
 from ..stats._statistics import Statistics
+from ._boxes import score_batch
 from ._counted import CountedScore, score_counted, score_extra
-from ._kernels import score_batch
 from ._score import Families
 
 

@@ -9,9 +9,9 @@ from .._runtime._jit import expanded, kernel
 from .._utils._typing import Array
 from ..stats._index import Indexed, Workspace
 from ..stats._regression import Regressor, fit_family, highest_log_density, make_regressor, n_parameters
+from ._boxes import score_batch
 from ._counted import CountedScore
 from ._gaussian import CEILING_SLACK, ContinuousScore
-from ._kernels import score_batch
 from ._likelihood import LikelihoodState
 from ._score import Families
 
@@ -83,7 +83,7 @@ class MixedScore(ContinuousScore):
         ceilings[is_discrete] = self.counted.ceilings(
             children[is_discrete], None if parents is None else parents[is_discrete]
         )
-        counted, tools, *_ = self.states[0]
+        counted, tools, *_ = self.make_state()
         for i in np.flatnonzero(~is_discrete):
             if parents is None:
                 ceilings[i] = self.n_samples * highest_log_density(tools.floor[tools.column_of[children[i]]])

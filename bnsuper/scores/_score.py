@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._runtime._parallel import Team
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array, Dag
 
@@ -43,9 +44,12 @@ class Score(Protocol):
     n_rows: int  # that scoring a family reads, which sets its cost
     tolerance: float  # differences below this are rounding, not evidence
     most_parents: int  # that one variable can gain
+    team: Team
+    boxes: list[Array]  # for kernels, one for each thread of the team; only the search over orders needs them
     offset = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
     keeps_its_ties = False  # which of its tied optima comes out is a released result, so no new pruning may touch it
+    most_to_swap = 3  # parents; in a larger family, one is cheap enough to be added before another goes
     most_cells = MAX_TABLE_CELLS
     families_per_call: int = 10_000  # about a tenth of a second's worth
 
@@ -63,6 +67,10 @@ class Score(Protocol):
             )
 
         return score_batch
+
+    def work(self, n_parents: int) -> float:
+        """Estimate the microseconds that one family of a batch takes."""
+        return 0.1 + self.n_rows * 4e-6 * min(2**n_parents * float(self.n_states.mean()) ** 2 / 4, 200)
 
     def limit_cells(self, most_cells: int) -> None:
         """From now on, refuse any addition that takes a table past this size."""

@@ -22,7 +22,10 @@ class Result(NamedTuple):
     dag: Dag
     gap: float = math.inf  # no DAG in the space scores more than this much higher
     is_optimal: bool = False
-    stopped_by: str | None = None  # "time", "work", "memory" or "steps"
+    stopped_by: str | None = (
+        None  # "time", "work", "memory", "steps", or "size" if it saw early that it could not finish
+    )
+    advice: str = ""  # on what would make a proof possible
 
 
 Search = Callable[[Score, Space, Dag | None, Budget, Rng], Result]

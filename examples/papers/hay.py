@@ -41,7 +41,7 @@ def searches(truth: BayesianNetwork, max_time: float, seed: int) -> dict[str, An
     shared = {"criterion": "bdeu", "equivalent_sample_size": EQUIVALENT_SAMPLE_SIZE, "categories": states}
     greedy = partial(HillClimbing, tie_break="random", random_state=seed, **shared)
     exact = partial(ConstrainedOptimalSearch, max_time=max_time, **shared)
-    mmpc = partial(MMPCSuperstructure, 0.05, max_conditioning_size=None, categories=states)
+    mmpc = partial(MMPCSuperstructure, 0.05, max_conditioning_size=None, max_tests=None, categories=states)
     steps = {
         "cGS(parents)": [greedy(truth, knowledge=Knowledge(forbidden=[(v, u) for u, v in truth.edges]))],
         "cGS(ancestors)": [greedy(knowledge=Knowledge(forbidden=not_from_ancestors(truth)))],

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 
 from bnsuper import ConstrainedOptimalSearch, COSPlus, HillClimbing, MMPCSuperstructure
 
-SECTION_5_1_4: dict[str, Any] = {"max_conditioning_size": None, "degrees_of_freedom": "effective"}
+SECTION_5_1_4: dict[str, Any] = {"max_conditioning_size": None, "max_tests": None, "degrees_of_freedom": "effective"}
 mmpc = partial(MMPCSuperstructure, **SECTION_5_1_4)
 cos_plus = partial(COSPlus, **SECTION_5_1_4)
 

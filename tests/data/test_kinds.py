@@ -167,8 +167,8 @@ def test_a_discrete_fit_compiles_no_gaussian_kernel():
     program = """
 import numpy, bnsuper
 from bnsuper.scores import _compiled
-kinds, make = set(), _compiled.CompiledScore.states.func
-_compiled.CompiledScore.states.func = lambda self: kinds.add(type(self).__name__) or make(self)
+kinds, make = set(), _compiled.CompiledScore.boxes.func
+_compiled.CompiledScore.boxes.func = lambda self: kinds.add(type(self).__name__) or make(self)
 X = numpy.random.default_rng(0).integers(3, size=(500, 8)).cumsum(axis=1) % 5
 bnsuper.COSPlus().fit(X).score(X)
 assert kinds == {"PenalisedLikelihood"} and not bnsuper.stats._cholesky.regress.signatures

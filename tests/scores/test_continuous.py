@@ -92,7 +92,8 @@ def test_pruning_loses_no_set_that_beats_its_subsets(rng, kind):
     scorer, space = scorer_of(X, is_continuous, kind[0]), Space(~np.identity(7, bool), [()] * 7, 7)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_enumeration, "_MIN_SETS_FOR_CEILING", 1)
-        candidates, _ = _enumeration.enumerate_candidates(scorer, space, Budget(), Progress())
+        patch.setattr(_enumeration, "_MIN_SETS_OF_HUB", np.inf)
+        candidates = _enumeration.enumerate_candidates(scorer, space, Budget(), Progress())
     kept = set(zip(candidates.children.tolist(), candidates.to_dag(np.arange(len(candidates.scores)))))
     for child in range(7):
         sets = naive.subsets([v for v in range(7) if v != child])

@@ -4,6 +4,7 @@ All variables advance together, one size at a time, so that the small sets of ev
 known if time runs out. A set is scored only if each subset one smaller still has room to grow.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,12 +20,24 @@ from ...scores._score import Batches, Families, Score, pad_parents
 from .._space import Space
 from ._candidates import Candidates, collect, left_align
 from ._hubs import Forgone
+from ._projection import project_levels
 
 # A variable's own ceiling can cost a sort of the data. It pays once the variable has this many
 # growing sets, and with more neighbours than this it says little.
 _MIN_SETS_FOR_CEILING = 40
 _MAX_NEIGHBOURS_FOR_CEILING = 64
 _MIN_SETS_OF_HUB = 120
+_WORK_WORTH_PROJECTING = 5e5
+_OVERESTIMATE = 8  # by which a projection may err
+
+
+class Shortfall(NamedTuple):
+    """What is known of an enumeration that could not finish."""
+
+    cause: str  # as in a `Result`
+    bound: float  # on the score of any DAG
+    max_parents: int  # with which it would finish
+    n_projected: float = 0  # sets that it would have had to score
 
 
 class _Level(NamedTuple):
@@ -183,21 +196,44 @@ class _Enumeration:
         )
         return candidates.select(np.flatnonzero(is_kept))
 
-    def bounds(self, *unfinished: _Level) -> Array:
+    def bound(self, *unfinished: _Level) -> float:
+        """Sum each variable's best family, or the most that one not yet scored could reach."""
         bounds = np.full(len(self.required), -np.inf)
         for level in unfinished:
             children = level.children
             bound = self.scorer.superset_bounds(level.families, self.ceilings[children])
             np.maximum.at(bounds, children, np.where(level.room > 2, bound, -np.inf))
-        return np.where(self.optional.any(axis=1), bounds, -np.inf)
+        bounds[~self.optional.any(axis=1)] = -np.inf
+        for children, _, scores in self.kept:
+            np.maximum.at(bounds, children, scores)
+        return math.fsum(bounds)
+
+    def give_up_if_hopeless(self, level: _Level, crowded: Array, budget: Budget) -> Shortfall | None:
+        size, (growing,) = level.members.shape[1], np.nonzero(level.room > 2)
+        most_next = np.count_nonzero(self.optional, axis=1)[level.children[growing]].sum() / (size + 1)
+        if size < 2 or scoring_work(self.scorer, most_next, size) < min(_WORK_WORTH_PROJECTING, budget.work_left / 4):
+            return None
+        for first in range(0, len(crowded), 32):
+            if not budget.out_of_time():
+                self.find_ceilings(first + np.flatnonzero(crowded[first : first + 32]))
+        families = Families(*(column[growing] for column in level.families))
+        parents = self.parents(families.children, level.members[growing])
+        counts = project_levels(self.scorer, families, parents, self.optional, self.ceilings, self.space.max_parents)
+        work = np.cumsum([scoring_work(self.scorer, count, size + i) for i, count in enumerate(counts)])
+        affordable = min(1e6 * budget.seconds_left, budget.work_left)
+        if max(counts) < _OVERESTIMATE * MAX_PARENT_SETS and work[-1] < _OVERESTIMATE * affordable:
+            return None
+        # The sets of the last size need no room, since they do not grow.
+        is_within = (work < affordable) & (np.cumsum([0, *counts[:-1]]) < MAX_PARENT_SETS)
+        cause = "work" if work[-1] > budget.work_left < 1e6 * budget.seconds_left else "size"
+        return Shortfall(cause, self.bound(level), size + int(is_within.sum()), sum(counts))
 
 
 def scoring_work(scorer: Score, n_families: int, n_parents: int) -> float:
     return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents))
 
 
-def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: Progress) -> tuple[Candidates, Array]:
-    """Return the candidates and, per variable, a bound on any that were not reached (else -inf)."""
+def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: Progress) -> Candidates | Shortfall:
     enumeration = _Enumeration(scorer, space)
     n_variables = len(space.required)
     level, n_before = enumeration.roots(), 0
@@ -205,13 +241,17 @@ def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: 
         n_sets = np.bincount(level.children, minlength=n_variables)
         crowded = n_sets >= _MIN_SETS_FOR_CEILING
         enumeration.prune_hubs(level, n_sets)
+        if hopeless := enumeration.give_up_if_hopeless(level, crowded, budget):
+            return hopeless
         grown: list[_Level] = []
         n_held = len(level.room)
         for sets, *proposal in enumeration.proposals(level, n_before):
             if budget.exhausted() or n_held + enumeration.n_kept > MAX_PARENT_SETS:
                 # Every set not scored is a strict superset of one not yet extended, or of one just grown.
                 rest = _Level(*(column[sets.start :] for column in level))
-                return collect(n_variables, enumeration.kept), enumeration.bounds(rest, *grown)
+                return Shortfall(
+                    budget.cause_of_end() or "memory", enumeration.bound(rest, *grown), level.members.shape[1]
+                )
             children = np.unique(level.children[sets])
             enumeration.find_ceilings(children[crowded[children]])
             grown.append(enumeration.extend(level, sets, *proposal))
@@ -220,4 +260,4 @@ def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: 
             budget.spend(scoring_work(scorer, n_scored, level.members.shape[1]))
             progress.advance(n_scored)
         level, n_before = _Level(*map(np.concatenate, zip(*grown))), len(level.room)
-    return enumeration.candidates(), np.full(n_variables, -np.inf)
+    return enumeration.candidates()

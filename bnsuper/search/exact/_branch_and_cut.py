@@ -14,7 +14,7 @@ from ..._utils._typing import Array
 from ._ascent import ascend
 from ._cuts import Cluster, CutWriter
 from ._gomory import gomory_cuts
-from ._order import OrderSearch
+from ._order import Annealer
 from ._relaxation import Relaxation
 from ._separation import Support, find_clusters, find_cycles, find_pairs, make_support, round_to_order
 
@@ -70,7 +70,7 @@ class BranchAndCut:
     _heuristic_share = 0.15  # of the work
     _plunges, _uses_gomory = False, True
 
-    def __init__(self, search: OrderSearch, tolerance: float, seed: int) -> None:
+    def __init__(self, search: Annealer, tolerance: float, seed: int) -> None:
         self._search, self._tolerance = search, tolerance
         self._rng = np.random.default_rng(seed)
         candidates = search.candidates

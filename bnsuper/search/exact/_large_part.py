@@ -16,7 +16,7 @@ from ..candidates._candidates import Candidates
 from ._ascent import ascend
 from ._centring import Prices, centred_prices
 from ._cuts import Cluster, CutWriter
-from ._order import OrderSearch
+from ._order import Annealer
 from ._part import Part, tolerance_for
 from ._pieces import bypass_settled, split
 from ._plunging import PlungingTree, separate_everywhere, without_weak_giants
@@ -35,7 +35,7 @@ _TURN = 50_000
 class _Core:
     """The incumbent and the candidates that fall short by less than ``margin``, as independent parts."""
 
-    def __init__(self, search: OrderSearch, prices: Prices, margin: float, solver: str, seed: int) -> None:
+    def __init__(self, search: Annealer, prices: Prices, margin: float, solver: str, seed: int) -> None:
         self.margin = margin
         self._candidates, self._origin = bypass_settled(search.candidates, prices.shortfall < margin, search.best)
         self._choice = self._origin.searchsorted(search.best)
@@ -61,7 +61,7 @@ class LargePart:
     def __init__(self, candidates: Candidates, choice: Array, solver: str, seed: int) -> None:
         self.candidates, self.is_finished = candidates, False
         self._solver, self._seed, self._rng = solver, seed, np.random.default_rng(seed)
-        self._search = OrderSearch(candidates, choice, seed)
+        self._search = Annealer(candidates, choice, seed)
         self._bound = float(candidates.scores[candidates.starts[:-1]].sum())
         self._tolerance = tolerance_for(self._bound)
         self._relaxation: Relaxation | None = None

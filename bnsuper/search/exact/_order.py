@@ -174,7 +174,7 @@ def _climb(ordering: _Ordering, n_queued: int, n_trials: int, temperature: float
     return n_queued
 
 
-class OrderSearch:
+class Annealer:
     """Iterated local search over orderings, which remembers the best choice that it has met."""
 
     def __init__(self, candidates: Candidates, choice: Array, seed: int) -> None:

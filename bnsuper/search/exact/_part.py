@@ -11,7 +11,7 @@ from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
 from ._branch_and_cut import BranchAndCut
 from ._dp import MAX_SUBSETS, solve_by_dp, work_per_subset
-from ._order import OrderSearch
+from ._order import Annealer
 from ._recombination import recombine
 
 _LEAST_LP_WORK = 4000  # what branch-and-cut costs on even an easy part
@@ -40,7 +40,7 @@ class Part:
         self._bound = float(candidates.scores[candidates.starts[:-1]].sum())
         self._tolerance = tolerance_for(self._bound)
         self._tree: BranchAndCut | None = None
-        self._search: OrderSearch | None = None
+        self._search: Annealer | None = None
         self._tree_work = 0.0
 
     @property
@@ -67,7 +67,7 @@ class Part:
         else:
             turn = budget.share(work=work)
             if self._tree is None:
-                self._search = OrderSearch(self.candidates, self._choice, self._seed)
+                self._search = Annealer(self.candidates, self._choice, self._seed)
                 self._search.improve(turn, 0)
                 self._tree = self._tree_class(self._search, self._tolerance, self._seed)
             elif self._tree_class is BranchAndCut:  # a plunging tree finds its own incumbents
@@ -101,7 +101,7 @@ class Part:
         return count_subsets(self._neighbours, min(affordable, MAX_SUBSETS))
 
     def _search_orders(self, budget: Budget, report: Callable[[], None]) -> None:
-        self._search = search = OrderSearch(self.candidates, self._choice, self._seed)
+        self._search = search = Annealer(self.candidates, self._choice, self._seed)
         n_fruitless = 0
         while n_fruitless < _ORDER_PATIENCE and not budget.exhausted():
             before = search.best_score

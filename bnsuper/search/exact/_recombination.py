@@ -8,12 +8,12 @@ import numpy as np
 
 from ..._runtime._budget import Budget
 from ._branch_and_cut import BranchAndCut
-from ._order import OrderSearch
+from ._order import Annealer
 
 _N_LOCAL_OPTIMA = 5
 
 
-def recombine(search: OrderSearch, tolerance: float, rng: np.random.Generator, budget: Budget) -> None:
+def recombine(search: Annealer, tolerance: float, rng: np.random.Generator, budget: Budget) -> None:
     candidates, n = search.candidates, search.candidates.n_variables
     everyone, starting = np.arange(n)[:, None], budget.share(0.5)
     in_union = np.zeros((n + 1, n), np.bool_)  # the last row takes the padding
@@ -25,7 +25,7 @@ def recombine(search: OrderSearch, tolerance: float, rng: np.random.Generator, b
     kept = np.flatnonzero(in_union[candidates.parents, candidates.children[:, None]].all(axis=1))
     if 2 * len(kept) < len(candidates.scores):
         seed = int(rng.integers(2**31))
-        inner = OrderSearch(candidates.select(kept), kept.searchsorted(search.best), seed)
+        inner = Annealer(candidates.select(kept), kept.searchsorted(search.best), seed)
         BranchAndCut(inner, tolerance, seed).run(budget.share(), lambda: None)
         search.offer(kept[inner.best])
         search.improve(budget, n)

@@ -15,9 +15,9 @@ from ..._utils._typing import Array, Dag
 from ...scores._score import Score, pad_parents
 from .._space import Result, Space
 from .._ties import settle_ties
-from ..candidates._enumeration import enumerate_candidates
-from ..candidates._salvage import salvage
+from ..candidates._enumeration import Shortfall, enumerate_candidates
 from ..local._hill_climbing import plain_climb
+from ..local._order_search import improve
 from ._dp import MAX_SUBSETS
 from ._large_part import LargePart
 from ._part import Part
@@ -29,6 +29,7 @@ SOLVERS = ("auto", "dp", "ilp", "order")
 # for a good DAG more than for a proof.
 _ENUMERATION_TIME, _ENUMERATION_WORK = 0.8, 0.3
 _FIRST_TURN = 200_000  # work; each part's turn doubles until all are done
+_LEAST_WORK_TO_JUDGE, _PROJECTION_MARGIN = 3e6, 8
 # In variables. The method decides among tied optima, so lowering the first would change discrete fits' graphs.
 _LARGEST_PLAIN_PART, _LARGEST_PLAIN_CONTINUOUS_PART = 1000, 300
 
@@ -58,30 +59,49 @@ def _make_part(piece: Piece, choice: Array, solver: str, seed: int, scorer: Scor
     return Part(piece.candidates, choice, solver, seed, piece.skeleton)
 
 
-def _take_turns(parts: list[Part | LargePart], budget: Budget, report: Callable[[], None]) -> None:
+def _take_turns(parts: list[Part | LargePart], budget: Budget, report: Callable[[], None], gives_up: bool) -> None:
     """Let no hard part starve the others."""
     work, unfinished = float(_FIRST_TURN), sorted(parts, key=lambda part: len(part.candidates.scores))
+    gap = math.inf
     while unfinished and not budget.exhausted():
         for part in unfinished:
             part.advance(budget, work, report)
         work, unfinished = 2 * work, [part for part in unfinished if not part.is_finished]
+        fall, gap = gap - (left := sum(part.gap for part in unfinished)), left
+        # Each doubling of the work tends to close as much as the last did.
+        n_doublings_left = math.log2(max(_PROJECTION_MARGIN * budget.seconds_left * 1e6 / work, 1))
+        is_tree = all(isinstance(part, Part) for part in unfinished)
+        if gives_up and is_tree and work > _LEAST_WORK_TO_JUDGE and fall * n_doublings_left < gap:
+            return
 
 
 def solve(
-    scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, *, solver: str, progress: Progress
+    scorer: Score,
+    space: Space,
+    start: Dag | None,
+    budget: Budget,
+    rng: Rng,
+    *,
+    solver: str,
+    progress: Progress,
+    gives_up: bool = False,
 ) -> Result:
-    """Find the best DAG in the space. It is never worse than hill climbing, from ``start`` or from nothing."""
+    """Find the best DAG in the space. It is never worse than hill climbing, from ``start`` or from nothing.
+
+    With ``gives_up``, branch-and-cut stops once its gap closes far too slowly for the time left.
+    """
     plan = _plan_dp(space) if solver == "dp" else None
-    starts = [None, start] if start and any(start) else [None]
+    starts = [start] if start and budget.out_of_time() else [None, start] if start and any(start) else [None]
     incumbent = max((plain_climb(scorer, space, dag) for dag in starts), key=scorer.score_dag)
 
     enumerating = budget.share(_ENUMERATION_TIME, work=_ENUMERATION_WORK * budget.work_left)
-    candidates, unreached = enumerate_candidates(scorer, space, enumerating, progress)
-    ceiling = math.fsum(np.maximum(candidates.scores[candidates.starts[:-1]], unreached))
-    is_complete = unreached.max() == -np.inf
-    stopped_by = None if is_complete else enumerating.cause_of_end() or "memory"
-    if not is_complete:
-        candidates = salvage(candidates, scorer, space, incumbent, budget.share(0.4))
+    candidates = enumerate_candidates(scorer, space, enumerating, progress)
+    if isinstance(candidates, Shortfall):
+        dag = improve(scorer, space, incumbent, budget, rng)
+        advice = f"With max_parents={candidates.max_parents} they could all be scored." * (candidates.max_parents > 0)
+        if candidates.n_projected:
+            advice = f"It would have to score about {candidates.n_projected:.0e} parent sets. {advice}"
+        return Result(dag, max(candidates.bound - scorer.score_dag(dag), 0.0), False, candidates.cause, advice)
 
     choice = np.empty(len(incumbent), np.int64)
     if plan is None:
@@ -99,18 +119,24 @@ def solve(
         for piece, part in zip(pieces, parts):
             choice[piece.variables] = piece.origin[part.choice]
         score = math.fsum(candidates.scores[choice])
-        return score, math.fsum(part.gap for part in parts) if is_complete else max(ceiling - score, 0.0)
+        return score, math.fsum(part.gap for part in parts)
 
     def report() -> None:
         if progress.is_due:
             score, gap = score_and_gap()
             progress.advance(0, incumbent=score, bound=score + gap, gap=gap)
 
-    _take_turns(parts, budget, report)
+    _take_turns(parts, budget, report, gives_up and solver in ("auto", "ilp") and budget.seconds_left < math.inf)
     score, gap = score_and_gap()
     progress.advance(0, incumbent=score, bound=score + gap, gap=gap)
-    if not all(part.is_finished for part in parts):
-        stopped_by = "time" if budget.out_of_time() else stopped_by or "work"
+    dag = settle_ties(scorer, space, candidates.to_dag(choice))
+    if all(part.is_finished for part in parts):
+        return Result(dag, gap, solver != "order")
+    # Pruning may have dropped a family of the incumbent.
+    dag = max(dag, incumbent, key=scorer.score_dag)
     return Result(
-        settle_ties(scorer, space, candidates.to_dag(choice)), gap, stopped_by is None and solver != "order", stopped_by
+        dag,
+        max(score + gap - scorer.score_dag(dag), 0.0),
+        False,
+        "time" if budget.out_of_time() else budget.cause_of_end() or "size",
     )

@@ -139,13 +139,15 @@ class _Search:
         self, climber: Climber, tie_break: TieBreak, budget: Budget, max_iter: float, progress: Progress
     ) -> None:
         self.climber, self.tie_break, self.max_iter, self.progress = climber, tie_break, max_iter, progress
-        self.budget, self.cut_short = budget, False
+        self.budget, self.watches_clock = budget, False
+        self.stopped_by: str | None = None
 
     def step(self, floor: float) -> Move | None:
         """Make the best move that gains more than ``floor``, if there is one."""
         moves = self.climber.best_moves(floor)
-        if self.budget.n_steps >= self.max_iter:
-            self.cut_short |= bool(moves)
+        if self.budget.n_steps >= self.max_iter or (self.watches_clock and self.budget.out_of_time()):
+            if moves:
+                self.stopped_by = "steps" if self.budget.n_steps >= self.max_iter else "time"
             return None
         self.budget.n_steps += 1
         if not moves:
@@ -197,9 +199,15 @@ def hill_climb(
     n_restarts: int = 0,
     max_iter: int | None = None,
     tie_break: TieBreak = first_move,
+    must_finish: bool = True,
     progress: Progress | None = None,
 ) -> Result:
-    """Climb from ``start``, which must hold the required edges and may hold edges outside the space."""
+    """Climb from ``start``, which must hold the required edges and may hold edges outside the space.
+
+    Unless ``must_finish`` is false, the first climb ignores the clock.
+    """
+    if not must_finish and start is not None and budget.out_of_time():
+        return Result(start, stopped_by="time")
     climber = Climber(scorer, space, start or space.required)
     climber.trim()
     search = _Search(climber, tie_break, budget, math.inf if max_iter is None else max_iter, progress or Progress())
@@ -208,14 +216,18 @@ def hill_climb(
         if attempt:
             climber.go_to(best)
             climber.shake(rng.stream)
+        search.watches_clock = bool(attempt) or not must_finish
         search.climb()
+        search.watches_clock = True
         if tabu_size:
             search.wander(tabu_size)
         if climber.score > best_score + scorer.tolerance:
             best, best_score = climber.dag, climber.score
-        if search.cut_short:
+        if attempt < n_restarts and budget.out_of_time():
+            search.stopped_by = search.stopped_by or "time"
+        if search.stopped_by:
             break
-    return Result(best, stopped_by="steps" if search.cut_short else None)
+    return Result(best, stopped_by=search.stopped_by)
 
 
 def plain_climb(scorer: Score, space: Space, start: Dag | None = None) -> Dag:

@@ -14,6 +14,7 @@ from ..._utils._typing import Array
 from ...independence._test import LOG_P, run_tests
 
 OUT, OPEN, MEMBER = range(3)
+N_STRONGEST = 5  # the oldest members, to which conditioning is narrowed once a target has had its tests
 
 
 class Rule(NamedTuple):
@@ -21,6 +22,7 @@ class Rule(NamedTuple):
     max_conditioning_size: int
     n_states: Array
     most_cells: float
+    max_tests: float  # for one target; at twice as many, those still open are left out
 
 
 class Growth(NamedTuple):
@@ -92,7 +94,9 @@ def next_stage(growth: Growth, log_alpha: float, stage: Stage) -> Stage:
 
 
 @subkernel
-def _next_subset(growth: Growth, n_states: Array, stage: Stage, size: int, most_cells: float, first: bool) -> bool:
+def _next_subset(
+    growth: Growth, n_states: Array, stage: Stage, n_usable: int, size: int, most_cells: float, first: bool
+) -> bool:
     """Put the next subset of PC with this size and few enough cells in ``given``, if there is one."""
     given, cursor, n_fixed = growth.given, growth.cursor, stage.n_fixed
     if n_fixed:
@@ -104,7 +108,7 @@ def _next_subset(growth: Growth, n_states: Array, stage: Stage, size: int, most_
         cursor[depth] = -1
     while depth >= n_fixed:
         cursor[depth] += 1
-        if cursor[depth] > stage.n_members - n_fixed - (size - depth):
+        if cursor[depth] > min(stage.n_members - n_fixed, n_usable) - (size - depth):
             depth -= 1
             continue
         given[depth] = growth.members[cursor[depth]]
@@ -120,13 +124,14 @@ def _next_subset(growth: Growth, n_states: Array, stage: Stage, size: int, most_
 
 
 @expanded
-def _sweep(test: Any, rule: Rule, growth: Growth, target: int, stage: Stage, stop: Array) -> int:
+def _sweep(test: Any, rule: Rule, growth: Growth, target: int, stage: Stage, n_before: int, stop: Array) -> int:
     """Test the pending variables given subsets of PC, smallest first, and return the number of tests."""
     given, pending, batch, log_p = growth.given, growth.pending, growth.batch, growth.log_p
     most_cells = rule.most_cells / (2 * rule.n_states[target])
+    n_usable = N_STRONGEST if n_before > rule.max_tests else stage.n_members
     n_pending, size, first, n_tests = stage.n_pending, np.int64(stage.n_members > 0), np.bool_(True), 0
     while n_pending and size <= rule.max_conditioning_size and size <= stage.n_members and not stop[0]:
-        if not _next_subset(growth, rule.n_states, stage, size, most_cells, first):
+        if not _next_subset(growth, rule.n_states, stage, n_usable, size, most_cells, first):
             if first:  # larger subsets have more cells still
                 break
             size, first = size + 1, True
@@ -150,8 +155,8 @@ def _sweep(test: Any, rule: Rule, growth: Growth, target: int, stage: Stage, sto
 
 
 @generic_kernel
-def sweep(test: Any, rule: Rule, growth: Growth, target: int, stage: Stage, stop: Array) -> int:
-    return _sweep(test, rule, growth, target, stage, stop)
+def sweep(test: Any, rule: Rule, growth: Growth, target: int, stage: Stage, n_before: int, stop: Array) -> int:
+    return _sweep(test, rule, growth, target, stage, n_before, stop)
 
 
 @generic_kernel
@@ -160,7 +165,7 @@ def grow(
 ) -> tuple[int, ...]:
     """Sweep until PC is final or has ``pause_at`` members. Return the number of tests, then the `Stage`."""
     stage, n_tests = Stage(0, n_open, 0, 0, 0), 0
-    while stage.n_pending and stage.n_members < pause_at and not stop[0]:
-        n_tests += _sweep(test, rule, growth, target, stage, stop)
+    while stage.n_pending and stage.n_members < pause_at and n_tests <= 2 * rule.max_tests and not stop[0]:
+        n_tests += _sweep(test, rule, growth, target, stage, n_tests, stop)
         stage = next_stage(growth, rule.log_alpha, stage)
     return n_tests, stage.n_members, stage.n_pending, stage.n_fixed, stage.position, stage.left

@@ -11,7 +11,7 @@ from bnsuper.scores._score import pad_parents
 from bnsuper.search.candidates._candidates import collect
 from bnsuper.search.exact import _branch_and_cut
 from bnsuper.search.exact._branch_and_cut import BranchAndCut
-from bnsuper.search.exact._order import OrderSearch
+from bnsuper.search.exact._order import Annealer
 from bnsuper.search.exact._relaxation import Relaxation
 from tests import naive
 from tests.problems import rngs
@@ -30,7 +30,7 @@ def random_candidates(rng, n, n_sets, scale=1.0):
 
 
 def start(candidates, scale=1.0):
-    search = OrderSearch(candidates, candidates.starts[1:] - 1, 0)
+    search = Annealer(candidates, candidates.starts[1:] - 1, 0)
     return search, BranchAndCut(search, 1e-7 * scale, 0)
 
 

@@ -14,7 +14,7 @@ from bnsuper.search.exact import _large_part, _pieces, _solver
 from bnsuper.search.exact._centring import centred_prices
 from bnsuper.search.exact._cuts import CutWriter
 from bnsuper.search.exact._large_part import LargePart
-from bnsuper.search.exact._order import OrderSearch
+from bnsuper.search.exact._order import Annealer
 from bnsuper.search.exact._pieces import bypass_settled
 from bnsuper.search.exact._plunging import PlungingTree
 from bnsuper.search.exact._separation import make_support, round_to_order
@@ -87,7 +87,7 @@ def test_a_plunging_tree_finds_the_optimum_unaided(rng):
     candidates, optimum = random_candidates(rng, 9, 10)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(PlungingTree, "_heuristic_share", 0)
-        search = OrderSearch(candidates, candidates.starts[1:] - 1, 0)
+        search = Annealer(candidates, candidates.starts[1:] - 1, 0)
         tree = PlungingTree(search, 1e-7, 0)
         while not tree.run(Budget(work=10_000), lambda: None):
             assert optimum <= tree.bound + 1e-6

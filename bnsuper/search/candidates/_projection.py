@@ -1,0 +1,48 @@
+"""Projecting the cost of an enumeration by random probes (Knuth, 1975)."""
+
+import numpy as np
+
+from ..._utils._typing import Array
+from ...scores._score import Batches, Families, Score
+from ._candidates import left_align
+
+_N_PROBES = 300
+
+
+def project_levels(
+    scorer: Score, families: Families, parents: Array, optional: Array, ceilings: Array, max_parents: int
+) -> list[float]:
+    """Estimate how many sets of each further size would be scored, from those that may still grow.
+
+    A probe grows one of them by random parents. It sees only some of its subsets, so the estimates run high.
+    """
+    rng, n_sets = np.random.default_rng(0), len(parents)
+    drawn = rng.integers(n_sets, size=_N_PROBES)
+    families, parents, weights = (
+        Families(*(field[drawn] for field in families)),
+        parents[drawn],
+        np.full(_N_PROBES, n_sets / _N_PROBES),
+    )
+    room, counts = np.full(_N_PROBES, np.inf), []
+    while len(weights) and sum(counts) < 1e15:
+        children, each, sizes = families.children, np.arange(len(weights)), np.count_nonzero(parents >= 0, axis=1)
+        options = np.hstack([optional[children], np.zeros((len(children), 1), np.bool_)])
+        options[each[:, None], parents] = False
+        extras = (options * rng.random(options.shape)).argmax(axis=1).astype(np.int32)
+        n_members = np.count_nonzero((parents >= 0) & optional[children[:, None], parents], axis=1)
+        weights = weights * options.sum(axis=1) / (n_members + 1)
+        alive = (weights > 0) & (scorer.n_states[extras] < room) & (sizes < max_parents)
+        counts.append(float(weights[alive].sum()))
+        if not alive.any():
+            break
+        families, weights, extras = Families(*(field[alive] for field in families)), weights[alive], extras[alive]
+        parents, children = left_align(np.hstack([parents[alive], extras[:, None]])), families.children
+        toggles = np.hstack([children[:, None], np.where(parents >= 0, parents, extras[:, None])]).astype(np.int32)
+        scores, statistics = np.empty((2, *toggles.shape))
+        starts = np.arange(len(children) + 1) * toggles.shape[1]
+        scorer.score(Batches(children, parents, starts, toggles.ravel()), scores.ravel(), statistics.ravel())
+        best = np.maximum(families.best, scores.max(axis=1))
+        families = Families(children, families.n_configurations * scorer.n_states[extras], statistics[:, 0], best)
+        room = scorer.room_to_grow(families, ceilings[children], toggles[:, 1:], statistics[:, 1:])
+        room[parents.shape[1] >= scorer.most_parents] = 0
+    return counts
