@@ -35,7 +35,7 @@ class StructuralEM(NamedTuple):
     def _strongest_pairs(self) -> Dag:
         """Return a forest of the clearest dependences, each tested on the rows that know both its ends."""
         log_p = marginal_log_p(choose_test(self.observed), to_skeleton(self.space.allowed), self.budget)
-        n_varying = max(np.count_nonzero(self.observed.dataset.n_states > 1), 1)
+        n_varying = max(int((self.observed.dataset.n_states > 1).sum()), 1)
         is_clear = (log_p > -np.inf) & (log_p < math.log(_FOREST_ALPHA / n_varying**2))
         return lightest_forest(
             np.where(is_clear, log_p, np.inf), np.count_nonzero(self.observed.indexed.codes < 0, axis=1)

@@ -38,7 +38,7 @@ class Criterion(NamedTuple):
             kind, other = ("discrete", "continuous")[:: -1 if _ONE_KIND[self.name] else 1]
             raise ValueError(
                 f"criterion={self.name!r} needs {kind} columns, but these are {other}: "
-                f"{listing(labels[j] for j in misfits)}. Use criterion='bic', which takes both kinds."
+                f"{listing(labels[j] for j in misfits.tolist())}. Use criterion='bic', which takes both kinds."
             )
 
 

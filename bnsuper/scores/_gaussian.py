@@ -23,6 +23,8 @@ _NOMINAL_ROWS = 300  # that counting could read in the time of one family
 class ContinuousScore(CompiledScore):
     """Works in standardised units, and rounds to a grid, so that rescaling a column changes no comparison."""
 
+    is_continuous: Array
+
     def __init__(self, statistics: Statistics, n_rows_read: int, n_threads: int) -> None:
         super().__init__(statistics.dataset.n_states, n_rows_read, n_threads)
         self.statistics, self.n_samples = statistics, statistics.dataset.n_rows

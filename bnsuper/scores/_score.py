@@ -46,11 +46,13 @@ class Score(Protocol):
     most_parents: int  # that one variable can gain
     team: Team
     boxes: list[Array]  # for kernels, one for each thread of the team; only the search over orders needs them
-    offset = 0.0  # what every DAG scores beyond the sum of its families
+    offset: float = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
-    keeps_its_ties = False  # which of its tied optima comes out is a released result, so no new pruning may touch it
-    most_to_swap = 3  # parents; in a larger family, one is cheap enough to be added before another goes
-    most_cells = MAX_TABLE_CELLS
+    keeps_its_ties: bool = (
+        False  # which of its tied optima comes out is a released result, so no new pruning may touch it
+    )
+    most_to_swap: int = 3  # parents; in a larger family, one is cheap enough to be added before another goes
+    most_cells: int = MAX_TABLE_CELLS
     families_per_call: int = 10_000  # about a tenth of a second's worth
 
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:

@@ -46,16 +46,20 @@ class Fit(NamedTuple):
 def make_regressor(statistics: Statistics) -> Regressor:
     dataset, measurements = statistics.dataset, statistics.measurements
     size, scales = len(dataset.continuous) + 1, measurements.scales
+    family, needed, columns = np.empty((3, len(dataset.n_states) + 2), np.int64)
     return Regressor(
         make_strata(measurements.standardised, dataset.n_copies),
         dataset.column_of,
         scales.floor,
         scales.shares_variance,
         dataset.n_copies,
-        *np.empty((3, len(dataset.n_states) + 2), np.int64),
+        family,
+        needed,
+        columns,
         np.empty((size, size + 1), np.int64),
         np.empty((size, size)),
-        *np.empty((2, size)),
+        np.empty(size),
+        np.empty(size),
     )
 
 

@@ -33,13 +33,12 @@ def extension(cpdag: np.ndarray) -> np.ndarray:
 def against_flopsearch(benchmark: Benchmark) -> None:
     rows, ratios = {}, []
     for name, restarts in [*((name, 20) for name in FIVE_GAUSSIAN), ("gauss-500-4", 0)]:
-        X, model, found = benchmark.measurements(name)[0], OrderSearch(), []
-        peer = min(
-            timed(lambda: found.append(flopsearch.flop(X.to_numpy(), 1.0, restarts=restarts)))
-            for _ in range(1 + 2 * bool(restarts))
-        )  # noqa: B023
+        X, model = benchmark.measurements(name)[0], OrderSearch()
+        flop = partial(flopsearch.flop, X.to_numpy(), 1.0, restarts=restarts)
+        start, found = time.perf_counter(), flop()
+        peer = min([time.perf_counter() - start, *(timed(flop) for _ in range(2 * bool(restarts)))])
         ours = race({"ours": partial(model.fit, X)}, {})["ours"]
-        lead = model.network_score_ - network_score(extension(found[0]), X)
+        lead = model.network_score_ - network_score(extension(found), X)
         rows[name] = {
             "seconds": figure(ours),
             "time / peer's": figure(ours / peer),

@@ -229,7 +229,7 @@ class _Enumeration:
         return Shortfall(cause, self.bound(level), size + int(is_within.sum()), sum(counts))
 
 
-def scoring_work(scorer: Score, n_families: int, n_parents: int) -> float:
+def scoring_work(scorer: Score, n_families: float, n_parents: int) -> float:
     return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents))
 
 

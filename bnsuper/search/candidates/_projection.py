@@ -23,7 +23,8 @@ def project_levels(
         parents[drawn],
         np.full(_N_PROBES, n_sets / _N_PROBES),
     )
-    room, counts = np.full(_N_PROBES, np.inf), []
+    room = np.full(_N_PROBES, np.inf)
+    counts: list[float] = []
     while len(weights) and sum(counts) < 1e15:
         children, each, sizes = families.children, np.arange(len(weights)), np.count_nonzero(parents >= 0, axis=1)
         options = np.hstack([optional[children], np.zeros((len(children), 1), np.bool_)])

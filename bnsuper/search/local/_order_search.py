@@ -77,7 +77,7 @@ class _Search:
         """Widen the neighbourhood around the best DAG, and climb in it from every variable."""
         self._add_extras(self.best.dag, _N_EXTRA)
         join_families(self._pairs, self.best.dag)
-        n_pairs = np.count_nonzero(self._pairs | self._pairs.T)
+        n_pairs = int(np.count_nonzero(self._pairs | self._pairs.T))
         if n_pairs < _WORTH_A_NEW_MEMO * self._n_pairs and not (to_adjacency(self.best.dag) & ~self._searched).any():
             return
         self._n_pairs, self._searched = n_pairs, to_skeleton((self._pairs | self._pairs.T) & self.space.allowed)
