@@ -7,6 +7,7 @@ from .estimators._cos import ConstrainedOptimalSearch
 from .estimators._cos_plus import COSPlus
 from .estimators._discretizer import Discretizer
 from .estimators._hill_climbing import HillClimbing
+from .estimators._learner import BayesianNetworkLearner
 from .estimators._mmpc import MMPCSuperstructure
 from .estimators._order_search import OrderSearch
 from .estimators._regressor import BayesianNetworkRegressor
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BayesianNetwork",
     "BayesianNetworkClassifier",
+    "BayesianNetworkLearner",
     "BayesianNetworkRegressor",
     "BootstrapConsensus",
     "COSPlus",

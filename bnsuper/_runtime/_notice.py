@@ -9,7 +9,7 @@ from numba.core import event
 _MESSAGE = "bnsuper is compiling its kernels for this first use, which can take a minute or so."
 
 
-def _is_watched() -> bool:
+def is_watched() -> bool:
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     return hasattr(shell, "kernel") or getattr(sys.stderr, "isatty", bool)()
 
@@ -22,7 +22,7 @@ class CompilationNotice(event.Listener):
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("bnsuper.") and self._first.acquire(blocking=False) and _is_watched():
+        if module.startswith("bnsuper.") and self._first.acquire(blocking=False) and is_watched():
             print(_MESSAGE, file=sys.stderr, flush=True)
 
     def on_end(self, ended: Any) -> None:

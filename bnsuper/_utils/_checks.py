@@ -39,6 +39,11 @@ def check_equivalent_sample_size(value: Any) -> None:
     check_number("equivalent_sample_size", value, 1e-20, 1e7)
 
 
+def check_edge_penalty(value: Any) -> None:
+    if not (isinstance(value, str) and value == "auto"):
+        check_number("edge_penalty", value, 0)
+
+
 def check_effort(n_jobs: Any, verbose: Any) -> None:
     require(n_jobs is None or (is_integer(n_jobs) and n_jobs != 0), "n_jobs", "None or a non-zero integer", n_jobs)
     require(isinstance(verbose, Integral | np.bool_) and int(verbose) >= 0, "verbose", "0, 1 or a boolean", verbose)

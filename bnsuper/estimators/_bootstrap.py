@@ -146,7 +146,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             votes = count_votes(alike, table, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
             completed = _encode_like(self._preprocessed(table), core, self.is_continuous_)
-            model = fit_with_gaps(dag, completed, core.labels, search.equivalent_sample_size)
+            model = fit_with_gaps(dag, completed, core.labels, search._settings().criterion.prior)
             settled = search._constraints.settled_edges(dag)
             self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes))
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges

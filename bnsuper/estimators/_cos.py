@@ -62,6 +62,7 @@ class ConstrainedOptimalSearch(Search):
         solver: str = "auto",
         max_time: float | None = 60.0,
         criterion: str = "bic",
+        edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
         random_state: Any = None,
@@ -75,6 +76,7 @@ class ConstrainedOptimalSearch(Search):
         self.solver = solver
         self.max_time = max_time
         self.criterion = criterion
+        self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents
         self.random_state = random_state

@@ -19,7 +19,7 @@ from ._search import Search
 class COSPlus(Search):
     """Learn a DAG by MMPC, exact search inside its super-structure, and free hill climbing (COS+).
 
-    This is the estimator to try first.
+    This is the paper's method, with its defaults. `BayesianNetworkLearner` usually gets nearer the truth.
 
     Parameters
     ----------
@@ -74,6 +74,7 @@ class COSPlus(Search):
         tabu_size: int = 0,
         max_rounds: int = 1,
         criterion: str = "bic",
+        edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
         random_state: Any = None,
@@ -95,6 +96,7 @@ class COSPlus(Search):
         self.tabu_size = tabu_size
         self.max_rounds = max_rounds
         self.criterion = criterion
+        self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents
         self.random_state = random_state

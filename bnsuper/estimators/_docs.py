@@ -38,15 +38,21 @@ max_time : float or None, default=None
     Seconds for the whole fit, apart from one plain hill climb. When they run out, the result is the
     best DAG found, with a ``ConvergenceWarning``.""",
     "search_parameters": """\
-criterion : {"bic", "aic", "bdeu", "k2", "bge"}, default="bic"
+criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
     The score to maximise. BDeu and K2 need discrete columns, and BGe continuous ones.
+{score_parameters}""",
+    "score_parameters": """\
+edge_penalty : "auto" or float, default="auto"
+    What each edge costs, in natural logs. ``"auto"`` is the log of the number of columns under
+    ``"bayes"``, and otherwise 0.
 equivalent_sample_size : float, default=1.0
     The weight of the BDeu prior, in that criterion and in the tables of ``network_``.
+    ``"bayes"`` has a prior of its own for both.
 max_parents : int or None, default=None
     The most parents that a variable may have.
 random_state : int, RandomState or None, default=None
     Seeds the random choices of the search and of structural EM. None acts as a fixed seed.""",
-    "common_parameters": """\
+    "table_parameters": """\
 categories : "auto", list or dict, default="auto"
     The states of each column: those that occur, a list for every column, or a dict of lists for
     some columns.
@@ -57,7 +63,9 @@ continuous : "auto", None or list
 knowledge : Knowledge or None, default=None
     Edges that must or must not be there. It also binds every later step of a Pipeline.
 n_jobs : int or None, default=None
-    The number of threads; -1 means all processors. It does not change the result.
+    The number of threads; -1 means all processors. It does not change the result.""",
+    "common_parameters": """\
+{table_parameters}
 verbose : int, default=0
     If not 0, show progress bars.""",
     "search_attributes": """\
@@ -84,11 +92,15 @@ feature_names_in_ : ndarray of str
 }
 
 
+def _expand(text: str) -> str:
+    lines = []
+    for line in text.splitlines():
+        entry = _ENTRIES.get(line.strip()[1:-1])
+        lines.append(line if entry is None else indent(_expand(entry), line[: line.index("{")]))
+    return "\n".join(lines)
+
+
 def with_shared_docs(cls: Class) -> Class:
     """Replace each line ``{name}`` of the class's docstring with that entry."""
-    lines = []
-    for line in (cls.__doc__ or "").splitlines():
-        entry = _ENTRIES.get(line.strip()[1:-1])
-        lines.append(line if entry is None else indent(entry, line[: line.index("{")]))
-    cls.__doc__ = "\n".join(lines)
+    cls.__doc__ = _expand(cls.__doc__ or "")
     return cls

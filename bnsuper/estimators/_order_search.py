@@ -55,6 +55,7 @@ class OrderSearch(Search):
         n_restarts: int | str = "auto",
         max_time: float | None = None,
         criterion: str = "bic",
+        edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
         random_state: Any = None,
@@ -69,6 +70,7 @@ class OrderSearch(Search):
         self.n_restarts = n_restarts
         self.max_time = max_time
         self.criterion = criterion
+        self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents
         self.random_state = random_state

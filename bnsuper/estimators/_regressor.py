@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._utils._typing import Array
+from ._learner import BayesianNetworkLearner
 from ._predictor import Predictor
 
 
@@ -20,7 +21,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
     ----------
     estimator : estimator or None, default=None
         One of the searches, a Pipeline of bnsuper's steps, or a `BootstrapConsensus`. None is
-        ``COSPlus(continuous="auto")``. Put any preprocessing before the regressor.
+        ``BayesianNetworkLearner()``. Put any preprocessing before the regressor.
     continuous : "auto", None or list, default="auto"
         The continuous features, as in the searches. A ``continuous`` that is set in ``estimator``
         comes first, and must agree with a list given here. The target is always continuous.
@@ -53,6 +54,8 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
     """
 
     _default_label = "target"
+
+    _default = BayesianNetworkLearner
 
     def __init__(self, estimator: Any = None, *, continuous: Any = "auto") -> None:
         self.estimator = estimator

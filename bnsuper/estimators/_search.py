@@ -4,7 +4,7 @@ from typing import Any
 
 from .._graphs._arguments import as_adjacency, as_dag, as_skeleton, refuse_superstructure
 from .._graphs._dag import to_adjacency, to_dag, to_skeleton
-from .._utils._checks import check_equivalent_sample_size, check_integer, check_option, check_seed
+from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_integer, check_option, check_seed
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag
 from ..learning._knowledge import Knowledge, resolve
@@ -21,6 +21,7 @@ class Search(StructureLearner):
     superstructure: Any
     init: Any
     criterion: str
+    edge_penalty: float | str
     equivalent_sample_size: float
     max_parents: int | None
     random_state: Any
@@ -30,6 +31,7 @@ class Search(StructureLearner):
         check_option("criterion", self.criterion, CRITERIA)
         check_equivalent_sample_size(self.equivalent_sample_size)
         check_integer("max_parents", self.max_parents, 0, or_none=True)
+        check_edge_penalty(self.edge_penalty)
         check_seed(self.random_state)
 
     def _check_problem(self, problem: Problem) -> None:
@@ -46,7 +48,7 @@ class Search(StructureLearner):
         return found
 
     def _settings(self) -> Settings:
-        criterion = Criterion(self.criterion, self.equivalent_sample_size)
+        criterion = Criterion(self.criterion, self.equivalent_sample_size, self.edge_penalty)
         return Settings(criterion, self.max_parents, self.random_state, self.n_jobs, self.verbose)
 
     def _graph_to_send(self) -> dict[str, Any]:

@@ -10,9 +10,10 @@ from ._inheritance import Inheritance
 
 class Wrapper(TableEstimator):
     estimator: Any
+    _default: Any = COSPlus
 
     def _wrapped(self) -> Any:
-        return COSPlus() if self.estimator is None else self.estimator
+        return self._default() if self.estimator is None else self.estimator
 
     def _receive(self, X: Any) -> tuple[Any, Inheritance]:
         if isinstance(X, Carrier):
@@ -31,5 +32,5 @@ class Wrapper(TableEstimator):
         self
         """
         if params.get("estimator", self.estimator) is None and any(name.startswith("estimator__") for name in params):
-            params["estimator"] = COSPlus()
+            params["estimator"] = self._default()
         return super().set_params(**params)

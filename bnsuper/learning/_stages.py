@@ -62,7 +62,7 @@ class Outcome(NamedTuple):
 
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
-        model = fit_model(dag, self.completed, data.labels, criterion.equivalent_sample_size)
+        model = fit_model(dag, self.completed, data.labels, criterion.prior)
         return Labelled(
             dict(zip(data.labels, data.states)), dag, model, problem.constraints.settled_edges(dag), data.dtypes
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._graphs._arguments import as_adjacency, as_cpdag, as_dag, common_labels, positions_of, superstructure_of
 from .._graphs._dag import has_edges, to_skeleton
-from .._utils._checks import check_equivalent_sample_size, check_option
+from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_option
 from .._utils._typing import Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, select_columns
@@ -132,6 +132,7 @@ def network_score(
     X: Any,
     *,
     criterion: str = "bic",
+    edge_penalty: float | str = "auto",
     equivalent_sample_size: float = 1.0,
     categories: Any = "auto",
     continuous: Any = None,
@@ -144,7 +145,9 @@ def network_score(
         A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
     X : table of shape (n_samples, n_features)
         It may have no missing value.
-    criterion : {"bic", "aic", "bdeu", "k2", "bge"}, default="bic"
+    criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
+    edge_penalty : "auto" or float, default="auto"
+        What each edge costs, as for the searches.
     equivalent_sample_size : float, default=1.0
         The weight of the BDeu prior.
     categories : "auto", list or dict, default="auto"
@@ -166,6 +169,7 @@ def network_score(
     """
     check_option("criterion", criterion, CRITERIA)
     check_equivalent_sample_size(equivalent_sample_size)
+    check_edge_penalty(edge_penalty)
     data = encode(as_table(X), categories, continuous)
     for remark in data.remarks:
         warn(remark)
@@ -177,7 +181,7 @@ def network_score(
         )
     isolated = ~has_edges(dag)
     data.check_states(~isolated)
-    measure, aside = Criterion(criterion, equivalent_sample_size), isolated & data.is_identifier
+    measure, aside = Criterion(criterion, equivalent_sample_size, edge_penalty), isolated & data.is_identifier
     measure.check(data.dataset, data.labels)
     scorer = measure.on(Statistics(data.without(aside)))
     return scorer.score_dag(dag) + scorer.offset + measure.score_alone(data.dataset, aside)

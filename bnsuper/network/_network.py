@@ -96,6 +96,7 @@ class BayesianNetwork:
         X: Any,
         graph: Any,
         *,
+        smoothing: str = "bdeu",
         equivalent_sample_size: float = 1.0,
         categories: Any = "auto",
         continuous: Any = None,
@@ -108,8 +109,11 @@ class BayesianNetwork:
             Every column becomes a variable. Missing values are handled by EM.
         graph : graph
             A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
+        smoothing : {"bdeu", "bayes"}, default="bdeu"
+            The prior whose posterior means are the tables. That of the ``"bayes"`` criterion adapts its
+            weight to each table.
         equivalent_sample_size : float, default=1.0
-            The weight of the BDeu prior. The tables are its posterior means.
+            The weight of the BDeu prior.
         categories : "auto", list or dict, default="auto"
             The states of the columns, as for the estimators.
         continuous : "auto", list or None, default=None
@@ -126,11 +130,14 @@ class BayesianNetwork:
         (0,)
         """
         check_equivalent_sample_size(equivalent_sample_size)
+        check_option("smoothing", smoothing, ("bdeu", "bayes"))
         data = encode(as_table(X), categories, continuous)
         dag = as_dag(graph, data.labels, "graph")
         for remark in data.remarks:
             warn(remark)
-        model = fit_with_gaps(dag, data.dataset, data.labels, equivalent_sample_size)
+        model = fit_with_gaps(
+            dag, data.dataset, data.labels, equivalent_sample_size if smoothing == "bdeu" else smoothing
+        )
         return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model, dtypes=data.dtypes))
 
     @property

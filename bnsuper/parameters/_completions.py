@@ -109,12 +109,10 @@ def complete(dataset: Dataset, labels: Sequence[Label], seed: int) -> Completion
     return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed)
 
 
-def fit_with_gaps(
-    dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float
-) -> Model | MixedModel:
+def fit_with_gaps(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Model | MixedModel:
     """Estimate the parameters of a fixed DAG, by EM if any value is unknown."""
     if dataset.has_missing.any():
         completions = complete(dataset, labels, seed=0)
         completions.settle(dag)
         dataset = completions.completed(dataset, np.zeros(len(dag), np.bool_))
-    return fit_model(dag, dataset, labels, equivalent_sample_size)
+    return fit_model(dag, dataset, labels, prior)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.special import gammaln, softmax
 
 from .._runtime._jit import kernel
 from .._utils._sizes import table_shapes
@@ -11,11 +12,12 @@ from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..inference._mixed_model import MixedModel
 from ..inference._model import Model, empty_model
+from ..stats._priors import CONCENTRATIONS
 from ._regressions import Regressions
 
 
 @kernel
-def _estimate(model: Model, codes: Array, row_weight: float, prior_weight: float, index: Array, cells: Array) -> None:
+def _count(model: Model, codes: Array, row_weight: float, index: Array, cells: Array) -> None:
     """``cells`` views the tables as integers, which count several times faster than floats do."""
     for variable in range(len(codes)):
         first, end = model.table_starts[variable], model.table_starts[variable + 1]
@@ -29,21 +31,44 @@ def _estimate(model: Model, codes: Array, row_weight: float, prior_weight: float
         for i in range(len(index)):
             if index[i] >= 0:
                 counts[np.uint32(index[i])] += 1
+        for cell in range(len(table)):
+            table[cell] = counts[cell] * row_weight
+
+
+@kernel
+def _smooth(model: Model, prior_weight: float) -> None:
+    """Turn counts into BDeu's posterior means."""
+    for variable in range(len(model.n_states)):
+        table = model.tables[model.table_starts[variable] : model.table_starts[variable + 1]]
         prior, n_states = prior_weight / len(table), model.n_states[variable]
         for start in range(0, len(table), n_states):
             total = 0.0
             for cell in range(start, start + n_states):
-                table[cell] = counts[cell] * row_weight + prior
+                table[cell] += prior
                 total += table[cell]
             for cell in range(start, start + n_states):
                 table[cell] /= total
 
 
-def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float) -> Model:
-    """Estimate each table as its BDeu posterior mean, from the rows in which its family is known."""
+def _smooth_by_average(table: Array) -> None:
+    """Turn counts into the posterior means of the ``"bayes"`` criterion."""
+    totals, n_states, c = table.sum(axis=1), table.shape[1], np.array(CONCENTRATIONS)[:, None]
+    evidence = (gammaln(table[table > 0] + c / n_states) - gammaln(c / n_states)).sum(axis=1)
+    evidence -= (gammaln(totals[totals > 0] + c) - gammaln(c)).sum(axis=1)
+    shares = softmax(evidence)[:, None] / (totals + c)
+    table *= shares.sum(axis=0)[:, None]
+    table += (shares * c).sum(axis=0)[:, None] / n_states
+
+
+def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Model:
+    """Estimate each table from the rows that know its family. ``prior`` is the weight of BDeu's, or "bayes"."""
     model, index = empty_model(dag, dataset.n_states, labels), np.empty(dataset.codes.shape[1], np.int32)
-    cells = model.tables.view(np.int64)
-    _estimate(model, dataset.codes, 1 / dataset.n_copies, float(equivalent_sample_size), index, cells)
+    _count(model, dataset.codes, 1 / dataset.n_copies, index, model.tables.view(np.int64))
+    if isinstance(prior, str):
+        for variable in range(len(dag)):
+            _smooth_by_average(model.table(variable))
+    else:
+        _smooth(model, float(prior))
     return model
 
 
@@ -61,7 +86,7 @@ def check_sizes(dag: Dag, dataset: Dataset, labels: Sequence[Label]) -> None:
 
 
 def fit_mixed(
-    dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float, *, in_user_units: bool = True
+    dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str, *, in_user_units: bool = True
 ) -> MixedModel:
     """Estimate tables and regressions, the latter by maximum likelihood, in the user's units or standardised."""
     assert dataset.measurements is not None
@@ -75,11 +100,11 @@ def fit_mixed(
             column, n_states[parent] = dataset.column_of[parent], dataset.n_states[parent]
             own = dataset.cuts[column]
             cuts[parent] = own if in_user_units else (own - scales.mean[column]) / scales.deviation[column]
-        model = fit_tables(counted, Dataset(dataset.codes, n_states, dataset.n_copies), labels, equivalent_sample_size)
+        model = fit_tables(counted, Dataset(dataset.codes, n_states, dataset.n_copies), labels, prior)
         parameters |= {variable: model.table(variable) for variable in discrete}
     return MixedModel(dag, n_states, dataset.is_continuous, cuts, [parameters[v] for v in range(len(dag))])
 
 
-def fit_model(dag: Dag, dataset: Dataset, labels: Sequence[Label], equivalent_sample_size: float) -> Model | MixedModel:
+def fit_model(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Model | MixedModel:
     """Estimate each family from the rows in which it is known."""
-    return (fit_mixed if dataset.continuous else fit_tables)(dag, dataset, labels, equivalent_sample_size)
+    return (fit_mixed if dataset.continuous else fit_tables)(dag, dataset, labels, prior)

@@ -1,7 +1,7 @@
 """Calling any compiled score from a kernel that was compiled without knowing it.
 
-A *box* is an array of words: the address of a score's compiled `score_batch`, then a copy of its state. Each
-score and each search is then compiled once, and not once for each pair of them.
+A *box* is an array of words: the address of a score's compiled `score_batch`, a copy of its state, and its charge for
+an edge. Each score and each search is then compiled once, and not once for each pair of them.
 """
 
 import inspect
@@ -33,7 +33,15 @@ def score_batch(state: Any, child: int, parents: Array, toggles: Array, scores: 
 
 
 def _entry(address: int, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
-    score_batch(_unbox(address), child, parents, toggles, scores, statistics)
+    state, edge_penalty = _unbox(address)
+    score_batch(state, child, parents, toggles, scores, statistics)
+    for i in range(len(toggles) if edge_penalty else 0):
+        n_edges = np.int64(toggles[i] != child)
+        for parent in parents:
+            if parent < 0:
+                break
+            n_edges += -1 if parent == toggles[i] else 1
+        scores[i] -= edge_penalty * n_edges
 
 
 @intrinsic
@@ -69,6 +77,7 @@ def score_boxed(
 def _sources(kind: Any) -> Iterator[int]:
     if isinstance(kind, types.BaseNamedTuple):
         yield _fingerprint(Path(inspect.getfile(kind.instance_class)))
+    if isinstance(kind, types.BaseTuple):
         for field in kind.types:
             yield from _sources(field)
 
@@ -102,7 +111,8 @@ class Box(np.ndarray):
     state: Any
 
 
-def box_state(state: Any) -> Array:
+def box_state(state: Any, edge_penalty: float) -> Array:
+    state = state, float(edge_penalty)
     entry, fill = _compile(numba.typeof(state))
     box = Box(1 + _MOST_WORDS, np.int64)
     box.state, box[0] = state, entry.address

@@ -23,6 +23,8 @@ _MIN_POLLED_WORK = 200_000
 class CompiledScore(Score):
     """A subclass gives `make_state`, and registers a `score_batch` for the class of that state."""
 
+    rounder: float  # adding and subtracting it puts a number on the grid of the scores
+
     def __init__(self, n_states: Array, n_rows: int, n_threads: int) -> None:
         self.n_states, self.n_rows, self.team, self.n_scored = n_states, n_rows, Team(n_threads), 0
         self.families_per_call = max(_MAX_CALL_WORK // max(n_rows, 1000), 1)
@@ -33,7 +35,7 @@ class CompiledScore(Score):
 
     @cached_property
     def boxes(self) -> list[Array]:  # type: ignore[override]
-        return [box_state(self.make_state()) for _ in range(self.team.size)]
+        return [box_state(self.make_state(), self.edge_penalty) for _ in range(self.team.size)]
 
     def limit_cells(self, most_cells: int) -> None:
         super().limit_cells(most_cells)

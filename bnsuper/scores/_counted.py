@@ -20,6 +20,7 @@ class CountedScore(CompiledScore):
     def __init__(self, statistics: Statistics, n_threads: int) -> None:
         self.statistics, self.row_weight = statistics, 1 / statistics.dataset.n_copies
         super().__init__(statistics.dataset.n_states, statistics.dataset.codes.shape[1], n_threads)
+        self.rounder = statistics.indexed.rounder
         self.tolerance = 1e-9 + 1e-11 * self.n_rows * self.row_weight
 
 

@@ -10,6 +10,7 @@ from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._dataset import Dataset
 from ..stats._statistics import Statistics
+from ._bayes import AveragedDirichlet
 from ._bge import BGe
 from ._compiled import CompiledScore
 from ._dirichlet import Dirichlet
@@ -21,9 +22,19 @@ from ._mixed import MixedScore
 class Criterion(NamedTuple):
     name: str = "bic"
     equivalent_sample_size: float = 1.0
+    edge_penalty: float | str = "auto"
+
+    @property
+    def prior(self) -> float | str:
+        """How the network's tables are smoothed."""
+        return "bayes" if self.name == "bayes" else self.equivalent_sample_size
 
     def on(self, statistics: Statistics, n_threads: int = 1) -> CompiledScore:
-        return CRITERIA[self.name](statistics, self, n_threads)
+        score, penalty = CRITERIA[self.name](statistics, self, n_threads), self.edge_penalty
+        if isinstance(penalty, str):
+            penalty = math.log(len(score.n_states)) if self.name == "bayes" else 0.0
+        score.edge_penalty = penalty + score.rounder - score.rounder
+        return score
 
     def score_alone(self, dataset: Dataset, columns: Array) -> float:
         """Score some columns without parents, each on the rows that know it."""
@@ -38,7 +49,7 @@ class Criterion(NamedTuple):
             kind, other = ("discrete", "continuous")[:: -1 if _ONE_KIND[self.name] else 1]
             raise ValueError(
                 f"criterion={self.name!r} needs {kind} columns, but these are {other}: "
-                f"{listing(labels[j] for j in misfits.tolist())}. Use criterion='bic', which takes both kinds."
+                f"{listing(labels[j] for j in misfits.tolist())}. Use criterion='bic' or 'bayes'."
             )
 
 
@@ -53,11 +64,19 @@ def penalised_likelihood(statistics: Statistics, penalty: float, n_threads: int)
     return MixedScore(counted, penalty) if statistics.dataset.continuous else counted
 
 
+def _bayes(statistics: Statistics, n_threads: int) -> CompiledScore:
+    if statistics.dataset.is_continuous.all():
+        return GaussianLikelihood(statistics, bic_penalty(statistics), n_threads)
+    counted = AveragedDirichlet(statistics, n_threads)
+    return MixedScore(counted, bic_penalty(statistics)) if statistics.dataset.continuous else counted
+
+
 CRITERIA: dict[str, Callable[[Statistics, Criterion, int], CompiledScore]] = {
     "bic": lambda data, _, n_threads: penalised_likelihood(data, bic_penalty(data), n_threads),
     "aic": lambda data, _, n_threads: penalised_likelihood(data, 1.0, n_threads),
     "bdeu": lambda data, criterion, n_threads: Dirichlet(data, criterion.equivalent_sample_size, 0, n_threads),
     "k2": lambda data, _, n_threads: Dirichlet(data, 0, 1, n_threads),
+    "bayes": lambda data, _, n_threads: _bayes(data, n_threads),
     "bge": lambda data, _, n_threads: BGe(data, n_threads),
 }
 _ONE_KIND = {"bdeu": False, "k2": False, "bge": True}  # whether that kind is continuous

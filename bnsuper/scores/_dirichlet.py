@@ -67,9 +67,18 @@ def _score_extra(state: _State, extra: int, n_configurations: float, n_states: i
     return sums.xyz - sums.yz, state.row_weight * sums.n_filled
 
 
-class Dirichlet(CountedScore):
-    """A family's statistic is the number of its filled cells."""
+class MarginalLikelihood(CountedScore):
+    """The bounds that hold under any symmetric Dirichlet prior. A family's statistic is its number of filled cells."""
 
+    def ceilings(self, children: Array, parents: Array | None = None) -> Array:
+        return best_likelihoods(self, children, parents)
+
+    def superset_bounds(self, families: Families, ceilings: Array) -> Array:
+        # The first row of each cell is predicted with probability 1/r at most, and more parents never merge cells.
+        return np.minimum(ceilings, -families.statistics * np.log(self.n_states[families.children]))
+
+
+class Dirichlet(MarginalLikelihood):
     keeps_its_ties = True
 
     def __init__(self, statistics: Statistics, per_table: float, per_cell: float, n_threads: int = 1) -> None:
@@ -80,10 +89,3 @@ class Dirichlet(CountedScore):
         data = self.statistics.indexed
         terms = _Terms(np.empty((2, _MEMO_SIZE)), np.zeros(2), self.row_weight, data.rounder)
         return _State(data, make_workspace(data), self.most_cells, self.row_weight, terms, *self._prior)
-
-    def ceilings(self, children: Array, parents: Array | None = None) -> Array:
-        return best_likelihoods(self, children, parents)
-
-    def superset_bounds(self, families: Families, ceilings: Array) -> Array:
-        # The first row of each cell is predicted with probability 1/r at most, and more parents never merge cells.
-        return np.minimum(ceilings, -families.statistics * np.log(self.n_states[families.children]))

@@ -132,7 +132,12 @@ class GaussianLikelihood(GaussianScore):
         if parents is None:
             return at_floor
         scores, n_parameters = self.score_families(children, parents)
-        likelihoods = scores + self.penalty * n_parameters + CEILING_SLACK * self.n_samples
+        likelihoods = (
+            scores
+            + self.penalty * n_parameters
+            + self.edge_penalty * (n_parameters - 2)
+            + CEILING_SLACK * self.n_samples
+        )
         # Above the floor the likelihood is a maximum, which no subset can pass.
         return np.where(likelihoods < at_floor - self.n_samples / 2, likelihoods, at_floor)
 

@@ -38,7 +38,7 @@ class PenalisedLikelihood(CountedScore):
 
     def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
         super().__init__(statistics, n_threads)
-        self.penalty = penalty + statistics.indexed.rounder - statistics.indexed.rounder
+        self.penalty = penalty + self.rounder - self.rounder
 
     def make_state(self) -> LikelihoodState:
         return LikelihoodState(

@@ -12,12 +12,11 @@ from ..stats._regression import Regressor, fit_family, highest_log_density, make
 from ._boxes import score_batch
 from ._counted import CountedScore
 from ._gaussian import CEILING_SLACK, ContinuousScore
-from ._likelihood import LikelihoodState
 from ._score import Families
 
 
 class _State(NamedTuple):
-    counted: LikelihoodState
+    counted: Any  # the state of the discrete children's score
     tools: Regressor
     penalty: float
     most_parents: int  # continuous ones

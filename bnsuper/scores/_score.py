@@ -46,6 +46,7 @@ class Score(Protocol):
     most_parents: int  # that one variable can gain
     team: Team
     boxes: list[Array]  # for kernels, one for each thread of the team; only the search over orders needs them
+    edge_penalty: float = 0.0  # taken off for each parent; the bounds leave it out
     offset: float = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
     keeps_its_ties: bool = (

@@ -44,7 +44,8 @@ def test_with_no_time_a_fit_names_its_stage_and_equals_a_plain_climb(model, stag
 @pytest.mark.parametrize("share_missing", [0, 0.1])
 def test_cos_plus_cut_anywhere_says_so_and_is_no_worse_than_a_plain_climb(share_missing, monkeypatch):
     table, stages = X.mask(RNG.random(X.shape) < share_missing), set()
-    plain = HillClimbing().fit(table)
+    with warnings.catch_warnings(action="ignore"):
+        plain = HillClimbing(max_time=0).fit(table)
     for max_time in np.geomspace(1, 2000, 16):
         monkeypatch.setattr(_budget, "now", itertools.count().__next__)
         with warnings.catch_warnings(record=True) as caught:

@@ -144,8 +144,9 @@ class _Enumeration:
                 yield sets, starts, extras, (rows + first).astype(np.int32)[:, None]
             return
         extensions = level.subsets[:, -1].searchsorted(np.arange(n_before + 1))
-        starts, toggles = np.empty(self.chunk_size + 1, np.int64), np.empty(self.chunk_size, np.int32)
-        subsets = np.empty((self.chunk_size, size + 1), np.int32)
+        most = max(self.chunk_size // _slowdown(self.scorer, size), len(n_states))
+        starts, toggles = np.empty(most + 1, np.int64), np.empty(most, np.int32)
+        subsets = np.empty((most, size + 1), np.int32)
         first = 0
         while first < n_sets:
             end = _propose(level, extensions, n_states, first, starts, toggles, subsets)
@@ -168,7 +169,8 @@ class _Enumeration:
 
         sizes = level.n_configurations[bases] * scorer.n_states[toggles]
         families = Families(children, sizes, statistics, np.maximum(scores, best_subset))
-        room = scorer.room_to_grow(families, self.ceilings[children], members, level.statistics[subsets])
+        to_beat = families._replace(best=families.best + scorer.edge_penalty * (members.shape[1] + 1))
+        room = scorer.room_to_grow(to_beat, self.ceilings[children], members, level.statistics[subsets])
         grows = (room > 2) & (scores > -np.inf) & (self.n_free[children] > members.shape[1])
         return _Level(*(column[grows] for column in (*families, members, subsets, room)))
 
@@ -218,19 +220,27 @@ class _Enumeration:
                 self.find_ceilings(first + np.flatnonzero(crowded[first : first + 32]))
         families = Families(*(column[growing] for column in level.families))
         parents = self.parents(families.children, level.members[growing])
-        counts = project_levels(self.scorer, families, parents, self.optional, self.ceilings, self.space.max_parents)
-        work = np.cumsum([scoring_work(self.scorer, count, size + i) for i, count in enumerate(counts)])
-        affordable = min(1e6 * budget.seconds_left, budget.work_left)
-        if max(counts) < _OVERESTIMATE * MAX_PARENT_SETS and work[-1] < _OVERESTIMATE * affordable:
-            return None
-        # The sets of the last size need no room, since they do not grow.
-        is_within = (work < affordable) & (np.cumsum([0, *counts[:-1]]) < MAX_PARENT_SETS)
-        cause = "work" if work[-1] > budget.work_left < 1e6 * budget.seconds_left else "size"
-        return Shortfall(cause, self.bound(level), size + int(is_within.sum()), sum(counts))
+        affordable, work, n_held, n_feasible = min(1e6 * budget.seconds_left, budget.work_left), 0.0, 0.0, size
+        levels = project_levels(self.scorer, families, parents, self.optional, self.ceilings, self.space.max_parents)
+        for n_parents, count in enumerate(levels, size):
+            work += scoring_work(self.scorer, count, n_parents)
+            # The sets of the last size need no room, since they do not grow.
+            n_feasible, n_held = n_feasible + (work < affordable and n_held < MAX_PARENT_SETS), n_held + count
+            if count > _OVERESTIMATE * MAX_PARENT_SETS or work > min(
+                _OVERESTIMATE * 1e6 * budget.seconds_left, 2 * budget.work_left
+            ):
+                cause = "work" if budget.work_left < min(work, 1e6 * budget.seconds_left) else "size"
+                return Shortfall("time" if budget.out_of_time() else cause, self.bound(level), n_feasible, n_held)
+        return None
+
+
+def _slowdown(scorer: Score, n_parents: int) -> int:
+    """Large families come in short batches, each of which must sort the rows."""
+    return min(2 ** max(n_parents - 6, 0), 16) if scorer.n_rows > 1000 else 1
 
 
 def scoring_work(scorer: Score, n_families: float, n_parents: int) -> float:
-    return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents))
+    return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents) * _slowdown(scorer, n_parents))
 
 
 def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: Progress) -> Candidates | Shortfall:

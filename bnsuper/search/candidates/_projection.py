@@ -1,9 +1,11 @@
 """Projecting the cost of an enumeration by random probes (Knuth, 1975)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..._utils._typing import Array
-from ...scores._score import Batches, Families, Score
+from ...scores._score import Families, Score
 from ._candidates import left_align
 
 _N_PROBES = 300
@@ -11,7 +13,7 @@ _N_PROBES = 300
 
 def project_levels(
     scorer: Score, families: Families, parents: Array, optional: Array, ceilings: Array, max_parents: int
-) -> list[float]:
+) -> Iterator[float]:
     """Estimate how many sets of each further size would be scored, from those that may still grow.
 
     A probe grows one of them by random parents. It sees only some of its subsets, so the estimates run high.
@@ -24,8 +26,7 @@ def project_levels(
         np.full(_N_PROBES, n_sets / _N_PROBES),
     )
     room = np.full(_N_PROBES, np.inf)
-    counts: list[float] = []
-    while len(weights) and sum(counts) < 1e15:
+    while len(weights):
         children, each, sizes = families.children, np.arange(len(weights)), np.count_nonzero(parents >= 0, axis=1)
         options = np.hstack([optional[children], np.zeros((len(children), 1), np.bool_)])
         options[each[:, None], parents] = False
@@ -33,17 +34,14 @@ def project_levels(
         n_members = np.count_nonzero((parents >= 0) & optional[children[:, None], parents], axis=1)
         weights = weights * options.sum(axis=1) / (n_members + 1)
         alive = (weights > 0) & (scorer.n_states[extras] < room) & (sizes < max_parents)
-        counts.append(float(weights[alive].sum()))
+        yield float(weights[alive].sum())
         if not alive.any():
             break
         families, weights, extras = Families(*(field[alive] for field in families)), weights[alive], extras[alive]
         parents, children = left_align(np.hstack([parents[alive], extras[:, None]])), families.children
-        toggles = np.hstack([children[:, None], np.where(parents >= 0, parents, extras[:, None])]).astype(np.int32)
-        scores, statistics = np.empty((2, *toggles.shape))
-        starts = np.arange(len(children) + 1) * toggles.shape[1]
-        scorer.score(Batches(children, parents, starts, toggles.ravel()), scores.ravel(), statistics.ravel())
-        best = np.maximum(families.best, scores.max(axis=1))
-        families = Families(children, families.n_configurations * scorer.n_states[extras], statistics[:, 0], best)
-        room = scorer.room_to_grow(families, ceilings[children], toggles[:, 1:], statistics[:, 1:])
+        scores, statistics = scorer.score_families(children, parents)
+        best, without = np.maximum(families.best, scores), families.statistics[:, None]
+        families = Families(children, families.n_configurations * scorer.n_states[extras], statistics, best)
+        to_beat = families._replace(best=best + scorer.edge_penalty * (sizes[alive] + 2))
+        room = scorer.room_to_grow(to_beat, ceilings[children], extras[:, None], without)
         room[parents.shape[1] >= scorer.most_parents] = 0
-    return counts

@@ -85,22 +85,30 @@ def solve(
     solver: str,
     progress: Progress,
     gives_up: bool = False,
+    is_start_good: bool = False,
 ) -> Result:
     """Find the best DAG in the space. It is never worse than hill climbing, from ``start`` or from nothing.
 
-    With ``gives_up``, branch-and-cut stops once its gap closes far too slowly for the time left.
+    With ``gives_up``, branch-and-cut stops once its gap closes far too slowly for the time left. With
+    ``is_start_good``, no heuristic is run to better ``start``, and most of a budget of work goes to enumeration.
     """
     plan = _plan_dp(space) if solver == "dp" else None
     starts = [start] if start and budget.out_of_time() else [None, start] if start and any(start) else [None]
-    incumbent = max((plain_climb(scorer, space, dag) for dag in starts), key=scorer.score_dag)
+    incumbent = (
+        start
+        if start and is_start_good
+        else max((plain_climb(scorer, space, dag) for dag in starts), key=scorer.score_dag)
+    )
 
-    enumerating = budget.share(_ENUMERATION_TIME, work=_ENUMERATION_WORK * budget.work_left)
+    enumerating = budget.share(
+        _ENUMERATION_TIME, work=(_ENUMERATION_TIME if is_start_good else _ENUMERATION_WORK) * budget.work_left
+    )
     candidates = enumerate_candidates(scorer, space, enumerating, progress)
     if isinstance(candidates, Shortfall):
-        dag = improve(scorer, space, incumbent, budget, rng)
+        dag = incumbent if is_start_good else improve(scorer, space, incumbent, budget, rng)
         advice = f"With max_parents={candidates.max_parents} they could all be scored." * (candidates.max_parents > 0)
         if candidates.n_projected:
-            advice = f"It would have to score about {candidates.n_projected:.0e} parent sets. {advice}"
+            advice = f"It would have to score over {candidates.n_projected:.0e} parent sets. {advice}"
         return Result(dag, max(candidates.bound - scorer.score_dag(dag), 0.0), False, candidates.cause, advice)
 
     choice = np.empty(len(incumbent), np.int64)

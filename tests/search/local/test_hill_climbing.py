@@ -76,5 +76,5 @@ def test_threads_change_nothing():
 
 
 def test_a_cyclic_start_is_named():
-    with pytest.raises(ValueError, match=r"init must be acyclic.*1 -> 0 -> 1"):
-        HillClimbing(init=[(0, 1), (1, 0)]).fit([[0, 0], [1, 1]])
+    with pytest.raises(ValueError, match=r"init must be acyclic.*1 -> 2 -> 0 -> 1"):
+        HillClimbing(init=[(0, 1), (1, 2), (2, 0)]).fit([[0, 0, 0], [1, 1, 1]])

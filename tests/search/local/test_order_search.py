@@ -25,7 +25,7 @@ X = make_network(30, 4, random_state=1).sample(3000, random_state=0)
 
 
 @parametrize_with_checks([OrderSearch(n_restarts=1)])
-@pytest.mark.filterwarnings("ignore:These columns look like identifiers")
+@pytest.mark.filterwarnings("ignore:These columns look like identifiers", "ignore:The graph learned by")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

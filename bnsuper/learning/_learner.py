@@ -1,0 +1,110 @@
+"""The best network that we know how to find: a search over orders, then proofs in a super-structure around it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._graphs._dag import to_adjacency, to_skeleton
+from .._runtime._budget import Budget
+from .._runtime._progress import Progress, progress_bar
+from .._runtime._random import Rng
+from .._utils._typing import Array, Dag
+from ..independence._choice import choose_test
+from ..scores._score import Score
+from ..search._space import Result, Space
+from ..search.exact._solver import solve
+from ..search.local._hill_climbing import hill_climb
+from ..search.local._neighbourhood import best_extras, join_families
+from ..search.skeleton._mmpc import mmpc
+from ._problem import Problem
+from ._size import within_size
+from ._stages import MMPCOptions, Outcome, Settings, draw_seed, search_orders
+
+# The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
+_MOST_NEIGHBOURS = 7
+_N_NEAR_MISSES = 1
+_PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
+_MOST_ROUNDS = 4
+
+
+def learn(
+    problem: Problem,
+    settings: Settings,
+    start: Dag | None,
+    given: Array | None,
+    budget: Budget,
+    announce: Callable[[str], None],
+) -> Outcome:
+    """``given`` takes the place of MMPC's super-structure. The proof is of the last completion of any gaps."""
+    announce("searching over orders")
+    outcome = search_orders(problem, settings, None, None, budget)
+    scorer, space, dag = outcome.scorer, problem.space(None, settings.max_parents), outcome.result.dag
+    rng = Rng(draw_seed(settings.random_state))
+    climb = within_size(lambda *arguments: hill_climb(*arguments, must_finish=False), outcome.completed)
+    kept = problem.add_required(np.zeros_like(space.allowed) if given is None else given.copy())
+    if start is not None:
+        start = hill_climb(scorer, space, problem.admissible(start), Budget(), rng).dag
+        dag, kept = max(dag, start, key=scorer.score_dag), kept | to_skeleton(to_adjacency(start))
+    announce("testing pairs")
+    tested = np.empty((0, 2), np.int64) if given is not None else _tested_pairs(problem, settings, space, budget)
+    announce("proving")
+    proofs = budget.share(work=_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * len(dag))
+    with progress_bar(settings.verbose, "Exact search", "families") as progress:
+        prove = within_size(lambda *arguments: _prove(*arguments, progress), outcome.completed)
+        for rounds_left in range(_MOST_ROUNDS - 1, -1, -1):
+            skeleton = _around(scorer, space, dag, kept, tested, budget)
+            result = prove(scorer, space._replace(allowed=space.allowed & skeleton), dag, proofs.share(), rng)
+            if scorer.score_dag(result.dag) <= scorer.score_dag(dag) + scorer.tolerance:
+                break
+            dag = result.dag
+            if not rounds_left or proofs.work_left < proofs.spent / 2:
+                break
+            dag = climb(scorer, space, dag, budget, rng).dag
+    if budget.out_of_time() and not result.is_optimal:
+        budget.note_cut("The proof")
+    return outcome._replace(result=result._replace(dag=dag), skeleton=skeleton)
+
+
+def _prove(scorer: Score, space: Space, dag: Dag | None, budget: Budget, rng: Rng, progress: Progress) -> Result:
+    return solve(scorer, space, dag, budget, rng, solver="auto", progress=progress, is_start_good=dag is not None)
+
+
+def _tested_pairs(problem: Problem, settings: Settings, space: Space, budget: Budget) -> Array:
+    """Return MMPC's edges, the clearest first."""
+    options = MMPCOptions()
+    found = mmpc(
+        choose_test(problem.statistics),
+        to_skeleton(space.allowed),
+        budget,
+        alpha=min(options.alpha, 1 / len(space.allowed)),  # about one chance edge for each variable, at most
+        max_conditioning_size=options.max_conditioning_size,
+        max_tests=options.max_tests,
+        n_jobs=settings.n_jobs,
+        verbose=settings.verbose,
+    )
+    if not found.is_whole:
+        budget.note_cut("MMPC")
+    pairs = np.argwhere(np.triu(found.skeleton))
+    return pairs[np.argsort(np.nan_to_num(found.log_p[*pairs.T], neginf=0.0), kind="stable")]
+
+
+def _around(scorer: Score, space: Space, dag: Dag, kept: Array, tested: Array, budget: Budget) -> Array:
+    """Join to the DAG's edges, while both ends have room: MMPC's, parents of one child, and near misses."""
+    skeleton, families = kept | to_skeleton(to_adjacency(dag)), np.zeros_like(kept)
+    join_families(families, dag)
+    joinable = to_skeleton(space.allowed)
+    variants = [(child, parents) for child, parents in enumerate(dag) if len(parents) < space.max_parents]
+    variants += [
+        (v, tuple(w for w in parents if w != u))
+        for v, parents in enumerate(dag)
+        for u in parents
+        if u not in space.required[v]
+    ]
+    is_open = np.ascontiguousarray((space.allowed & ~skeleton).T)
+    misses = [np.column_stack(ends) for ends in best_extras(scorer, variants, is_open, _N_NEAR_MISSES, budget)]
+    degree = skeleton.sum(axis=0).tolist()
+    for u, v in np.vstack([tested, np.argwhere(families), *misses]).tolist():
+        if joinable[u, v] and not skeleton[u, v] and max(degree[u], degree[v]) < _MOST_NEIGHBOURS:
+            skeleton[u, v] = skeleton[v, u] = True
+            degree[u], degree[v] = degree[u] + 1, degree[v] + 1
+    return skeleton
