@@ -9,12 +9,24 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
+from scipy.special import logsumexp
 from scipy.stats import chi2
 
 
 def counts(rows, variables):
     cells = (tuple(row[v] for v in variables) for row in rows)
     return Counter(cell for cell in cells if -1 not in cell)
+
+
+CONCENTRATIONS = [0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 1e5]
+
+
+def bayes_evidence(cells, margins, r):
+    return [
+        sum(math.lgamma(c / r + n) - math.lgamma(c / r) for n in cells.values())
+        + sum(math.lgamma(c) - math.lgamma(c + n) for n in margins.values())
+        for c in CONCENTRATIONS
+    ]
 
 
 def local_score(rows, n_states, child, parents, criterion, ess=1.0, weight=1.0):
@@ -24,6 +36,12 @@ def local_score(rows, n_states, child, parents, criterion, ess=1.0, weight=1.0):
     if criterion in ("bic", "aic"):
         likelihood = sum(n * math.log(n / margins[cell[:-1]]) for cell, n in cells.items())
         return likelihood - q * (r - 1) * (math.log(len(rows) * weight) / 2 if criterion == "bic" else 1)
+    if criterion == "bayes":
+        return (
+            logsumexp(bayes_evidence(cells, margins, r))
+            - math.log(len(CONCENTRATIONS))
+            - len(parents) * math.log(len(n_states))
+        )
     prior = ess / (q * r) if criterion == "bdeu" else 1.0
     return sum(math.lgamma(prior + n) - math.lgamma(prior) for n in cells.values()) + sum(
         math.lgamma(r * prior) - math.lgamma(r * prior + n) for n in margins.values()
@@ -249,7 +267,7 @@ def quartile_bins(values):
 
 
 def mixed_scorer(X, is_continuous, criterion):
-    """BIC or AIC of a float array, some of whose columns are codes."""
+    """BIC, AIC or "bayes" of a float array, some of whose columns are codes."""
     codes = np.column_stack([quartile_bins(x) if is_it else x for x, is_it in zip(X.T, is_continuous)]).astype(int)
     n_states = (codes.max(axis=0) + 1).tolist()
 
@@ -261,7 +279,8 @@ def mixed_scorer(X, is_continuous, criterion):
         likelihood, shares = regression_likelihood(X[:, child], list(X.T[continuous]), list(X.T[discrete]))
         q = math.prod(n_states[v] for v in discrete)
         n_parameters = q * (len(continuous) + 1) + (1 if shares else q)
-        return likelihood - n_parameters * (math.log(len(X)) / 2 if criterion == "bic" else 1)
+        edges = len(parents) * math.log(len(n_states)) * (criterion == "bayes")
+        return likelihood - n_parameters * (1 if criterion == "aic" else math.log(len(X)) / 2) - edges
 
     return score
 

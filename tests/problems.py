@@ -11,7 +11,7 @@ from bnsuper.stats._statistics import Statistics
 
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 freedoms = st.sampled_from(["adjusted", "effective"])
-criteria = st.sampled_from(["bic", "aic", "bdeu", "k2"])
+criteria = st.sampled_from(["bic", "aic", "bdeu", "k2", "bayes"])
 parent_limits = st.sampled_from([None, None, 0, 1, 2, 3])
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graphs._dag import lightest_forest, to_skeleton
+from .._graphs._dag import lightest_forest, to_adjacency, to_skeleton
 from .._runtime._budget import Budget
 from .._runtime._random import Rng
 from .._utils._typing import Dag
@@ -20,6 +20,9 @@ from ..search.skeleton._mmpc import marginal_log_p
 from ..stats._statistics import Statistics
 
 _FOREST_ALPHA = 0.05  # for all pairs together
+_COSTLY_WORK = 2e6  # at the first step; later ones start near their end
+_NOISE = 0.02  # the gain, for each variable and step so far, that counts as none
+_LENIENCE, _REDRAWS = 0.3, 2
 _WARM_UPS, _MOST_STEPS = 2, 20
 _SETTLED = 1e-3  # EM stops when the score changes by less than this share
 
@@ -61,6 +64,53 @@ class StructuralEM(NamedTuple):
             if not self.budget.out_of_time():
                 completions.settle(greedy, most_steps=1)
 
+    def _scale(self, score: float) -> float:
+        """A sum of log-densities can be near 0 by chance."""
+        dataset = self.observed.dataset
+        return abs(score) + dataset.n_rows * len(dataset.continuous)
+
+    def run_costly(
+        self, search: Callable[[Score, Dag | None, Budget], Result], start: Dag | None
+    ) -> tuple[Result, Score]:
+        """Do as `run` does, for a search that is given a fixed amount of work, and keep weak edges from being diluted.
+
+        The values are drawn from each DAG with its best further parents added, so that those are judged on
+        what the known values say of them.
+        """
+        self._warm_up(start)
+        dag = start
+        for n_steps in range(1, _MOST_STEPS + 1):
+            statistics = Statistics(self.completions.dataset())
+            scorer = self.criterion.on(statistics, self.n_threads)
+            before = -math.inf if dag is None else scorer.score_dag(dag)
+            result = search(scorer, dag, self.budget.share(work=_COSTLY_WORK / n_steps))
+            # Each set of draws has noise of its own for a search to fit.
+            if result.stopped_by or (
+                n_steps > 1 and scorer.score_dag(result.dag) - before <= _NOISE * n_steps * len(result.dag)
+            ):
+                return result, scorer
+            if self.budget.out_of_time():
+                break
+            dag, space = (
+                result.dag,
+                self.space._replace(required=result.dag, allowed=self.space.allowed | to_adjacency(result.dag)),
+            )
+            lenient = penalised_likelihood(statistics, _LENIENCE * bic_penalty(self.observed), self.n_threads)
+            richer = hill_climb(lenient, space, dag, self.budget.share(), Rng(), must_finish=False).dag
+            for _ in range(_REDRAWS if n_steps < _MOST_STEPS else 0):
+                self.completions.redraw(richer)
+        self._note_unsettled()
+        return result, scorer
+
+    def _note_unsettled(self) -> None:
+        if self.budget.out_of_time():
+            self.budget.note_cut("Structural EM")
+        else:
+            self.budget.remarks.append(
+                f"Structural EM had not settled after {_MOST_STEPS} steps, so this is the DAG of its last. Drop the "
+                "columns with the most gaps, or set max_parents."
+            )
+
     def run(self, search: Callable[[Score, Dag | None], Result], start: Dag | None) -> tuple[Result, Score]:
         """Alternate ``search`` with new completions. Return the last result, and the score that it was found on."""
         self._warm_up(start)
@@ -71,11 +121,10 @@ class StructuralEM(NamedTuple):
             result = search(scorer, dag)
             dag, score, n_steps = result.dag, scorer.score_dag(result.dag), n_steps + 1
             if result.stopped_by or (
-                score <= before + scorer.tolerance and abs(score - last_score) <= _SETTLED * abs(score)
+                score <= before + scorer.tolerance and abs(score - last_score) <= _SETTLED * self._scale(score)
             ):
                 return result, scorer
-            if self.budget.out_of_time():
-                self.budget.note_cut("Structural EM")
             if self.budget.out_of_time() or n_steps == _MOST_STEPS:
+                self._note_unsettled()
                 return result, scorer
             self.completions.redraw(dag)

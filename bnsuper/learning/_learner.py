@@ -22,6 +22,7 @@ from ._stages import MMPCOptions, Outcome, Settings, draw_seed, search_orders
 
 # The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
 _MOST_NEIGHBOURS = 7
+_MOST_FOR_ALL_PAIRS = 10  # variables
 _N_NEAR_MISSES = 1
 _PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
 _MOST_ROUNDS = 4
@@ -93,6 +94,8 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, tested: Array, b
     skeleton, families = kept | to_skeleton(to_adjacency(dag)), np.zeros_like(kept)
     join_families(families, dag)
     joinable = to_skeleton(space.allowed)
+    if len(dag) <= _MOST_FOR_ALL_PAIRS:
+        return skeleton | joinable
     variants = [(child, parents) for child, parents in enumerate(dag) if len(parents) < space.max_parents]
     variants += [
         (v, tuple(w for w in parents if w != u))

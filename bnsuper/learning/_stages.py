@@ -109,6 +109,7 @@ def optimise(
     start: Dag | None,
     budget: Budget,
     rng: Rng,
+    is_costly: bool = False,
 ) -> Outcome:
     """Run a search: once on complete data, or else at each step of structural EM."""
     observed, criterion, n_threads = problem.statistics, settings.criterion, count_threads(settings.n_jobs)
@@ -117,7 +118,10 @@ def optimise(
     if observed.dataset.has_missing.any():
         completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
         em = StructuralEM(observed, completions, criterion, n_threads, space, budget)
-        result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
+        if is_costly:
+            result, scorer = em.run_costly(lambda scorer, dag, part: search(scorer, space, dag, part, rng), start)
+        else:
+            result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
         completed = completions.completed(completed, problem.aside)
     else:
         scorer = criterion.on(observed, n_threads)
@@ -178,7 +182,9 @@ def search_orders(
 ) -> Outcome:
     with progress_bar(settings.verbose, "Order search", "restarts") as progress:
         search = partial(order_search, n_restarts=n_restarts, progress=progress)
-        outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
+        outcome = optimise(
+            problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)), True
+        )
     if outcome.result.stopped_by:
         budget.note_cut("The search over orders")
     return outcome

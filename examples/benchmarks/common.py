@@ -31,9 +31,11 @@ class Benchmark:
         parser.add_argument("--seed", type=int, default=1, help="of the samples")
         parser.add_argument("--reference", type=Path, help="the reference folder: its sampler and tables are used")
         parser.add_argument("--output", type=Path, default=Path("build/results"), help="folder for the tables")
+        parser.add_argument("--only", nargs="+", help="the functions to run, in a script that has several")
         options = parser.parse_args()
         threadpool_limits(1)
         self.seed, self.reference, self._output = options.seed, options.reference, options.output
+        self._only = options.only
         self._output.mkdir(parents=True, exist_ok=True)
 
     def sample(self, name: str, n_rows: int = 5000, seed: int | None = None) -> pd.DataFrame:
@@ -51,6 +53,11 @@ class Benchmark:
         draw = runpy.run_path(self.reference / "tools/sample_continuous.py")["sample"]
         table, edges = draw(name, n_rows, self.seed if seed is None else seed)
         return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")), edges
+
+    def run(self, *parts: Callable[["Benchmark"], None]) -> None:
+        for part in parts:
+            if not self._only or getattr(part, "func", part).__name__ in self._only:
+                part(self)
 
     def save(self, name: str, rows: Mapping[str, Mapping[str, object]], heading: str = "network") -> None:
         table = pd.DataFrame(rows, dtype=object).T.fillna("").rename_axis(heading)
@@ -77,11 +84,11 @@ def _timed_within_limit(job: Job) -> float:
     return seconds.value
 
 
-def race(ours: Mapping[str, Job], peers: Mapping[str, Job]) -> dict[str, float]:
+def race(ours: Mapping[str, Job], peers: Mapping[str, Job], repeats: int = REPEATS) -> dict[str, float]:
     """Return each job's best time, or infinity for a peer past the limit. Turns alternate, to share out noise."""
     seconds = {name: timed(job) for name, job in ours.items()}
     seconds |= {name: _timed_within_limit(job) for name, job in peers.items()}
-    for turn in range(REPEATS):
+    for turn in range(repeats):
         for name, job in {**ours, **peers}.items():
             # A first call of ours may have loaded compiled code.
             if seconds[name] < REPEATED_BELOW or (name in ours and not turn):

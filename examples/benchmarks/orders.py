@@ -105,8 +105,7 @@ def limits(benchmark: Benchmark) -> None:
 def main() -> None:
     benchmark = Benchmark(__doc__)
     warnings.simplefilter("ignore", ConvergenceWarning)
-    for part in (against_flopsearch, against_discrete_peers, dense_tables, limits):
-        part(benchmark)
+    benchmark.run(against_flopsearch, against_discrete_peers, dense_tables, limits)
 
 
 if __name__ == "__main__":

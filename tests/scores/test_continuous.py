@@ -20,7 +20,7 @@ from bnsuper.stats._statistics import Statistics
 from tests import naive, reference
 from tests.problems import dag_of, parent_limits, random_mixed_table, random_pairs, rngs
 
-kinds = st.sampled_from([("bic", 1), ("aic", 1), ("bge", 1), ("bic", 0.6), ("bic", 0.6), ("aic", 0.4)])
+kinds = st.sampled_from([("bic", 1), ("aic", 1), ("bge", 1), ("bayes", 1), ("bic", 0.6), ("bayes", 0.6), ("aic", 0.4)])
 
 
 def naive_scorer(X, is_continuous, criterion):
