@@ -1,5 +1,6 @@
 """Pictures of graphs: DOT source, and its layout by Graphviz."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from os import PathLike
@@ -91,18 +92,37 @@ def skeleton_to_dot(labels: Sequence[Label], skeleton: Array) -> str:
     return _document("graph", labels, (f"n{u} -- n{v}" for u, v in edge_list(np.triu(skeleton))))
 
 
-def _read_strengths(strengths: Any, labels: Sequence[Label]) -> dict[tuple[int, int], float]:
+class _Strength(NamedTuple):
+    width: float  # from 0 to 1
+    text: str
+
+
+def _from_scores(losses: Collection[float]) -> list[_Strength]:
+    """Scores span orders of magnitude, so widths follow their logarithms."""
+    logs = [math.log1p(loss) if 0 < loss < math.inf else 0.0 for loss in losses]
+    widest = max(logs, default=0) or 1
+    texts = ("" if math.isnan(loss) else f"{loss:.{int(abs(loss) < 100)}f}" for loss in losses)
+    return [_Strength(log / widest, text) for log, text in zip(logs, texts)]
+
+
+def _from_shares(shares: Collection[float]) -> list[_Strength]:
+    for share in shares:
+        check_number("Each of strengths", share, 0, 1)
+    return [_Strength(share, f"{share:.2f}") for share in shares]
+
+
+def _read_strengths(strengths: Any, labels: Sequence[Label]) -> dict[tuple[int, int], _Strength]:
     strengths = getattr(strengths, "edge_strengths_", strengths)
+    are_scores = isinstance(strengths, pd.DataFrame) and "mutual_information" in strengths
     if isinstance(strengths, pd.DataFrame) and {"source", "target", "strength"} <= set(strengths):
         strengths = dict(zip(zip(strengths["source"], strengths["target"]), strengths["strength"]))
     require(
         isinstance(strengths, dict), "strengths", "a dict by pair, or a frame like edge_strengths_", type(strengths)
     )
-    for value in strengths.values():
-        check_number("Each of strengths", value, 0, 1)
+    values = (_from_scores if are_scores else _from_shares)(strengths.values())
     ends = positions_of((end for pair in read_pairs(strengths, "strengths") for end in pair), labels, "strengths")
     sources, targets = ends[::2], ends[1::2]
-    return dict(zip(zip(targets, sources), strengths.values())) | dict(zip(zip(sources, targets), strengths.values()))
+    return dict(zip(zip(targets, sources), values)) | dict(zip(zip(sources, targets), values))
 
 
 def _reference_cpdag(reference: Array, labels: Sequence[Label], settled: Collection[tuple[int, int]]) -> Array:
@@ -124,7 +144,11 @@ def _compare(u: int, v: int, has_head: bool, reference: Array) -> _Kind:
     return _FIRMER if not has_head else _PLAIN if forward else _TURNED
 
 
-def dag_to_dot(network: Labelled, cpdag: bool, superstructure: Any, strengths: Any, reference: Any) -> str:
+def dag_to_dot(
+    network: Labelled, cpdag: bool, superstructure: Any, strengths: Any, reference: Any, show_strengths: bool
+) -> str:
+    if show_strengths and strengths is None:
+        raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(network, X).")
     labels, adjacency = network.labels, to_adjacency(network.dag)
     shown = to_cpdag_given(network.dag, network.settled) if cpdag else adjacency
     # Each entry: the ends, the kind, and whether it has an arrowhead.
@@ -139,13 +163,16 @@ def dag_to_dot(network: Labelled, cpdag: bool, superstructure: Any, strengths: A
     if superstructure is not None:
         offered = as_adjacency(superstructure_of(superstructure), labels, "superstructure")
         edges += [(u, v, _UNUSED, False) for u, v in edge_list(np.triu(to_skeleton(offered) & ~drawn))]
-    widths = None if strengths is None else _read_strengths(strengths, labels)
+    by_edge = None if strengths is None else _read_strengths(strengths, labels)
     statements = [f"n{i} [{_CONTINUOUS}]" for i in np.flatnonzero(network.is_continuous)]
     for u, v, kind, has_head in edges:
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
         options += ["dir=none"] * (not has_head) + ["constraint=false"] * (kind is _UNUSED)
-        if widths is not None and adjacency[u, v]:
-            options.append(f"penwidth={0.3 + 2.7 * widths.get((u, v), 0):.2f}")
+        if by_edge is not None and adjacency[u, v]:
+            width, text = by_edge.get((u, v), (0, ""))
+            options.append(f"penwidth={0.3 + 2.7 * width:.2f}")
+            if show_strengths and text:
+                options.append(f'label=" {text}", fontsize=9, {_FONT}')
         statements.append(f"n{u} -> n{v}" + (f" [{', '.join(options)}]" if options else ""))
     present = {kind for _, _, kind, _ in edges}
     strokes = {"solid": "&#8212;", "dashed": "- - -", "dotted": "&#183;&#183;&#183;"}

@@ -378,6 +378,7 @@ class BayesianNetwork:
         cpdag: bool = False,
         superstructure: Any = None,
         strengths: Any = None,
+        show_strengths: bool = False,
         reference: Any = None,
     ) -> Drawing:
         """Draw the graph with Graphviz, which comes with the ``plot`` extra.
@@ -394,8 +395,10 @@ class BayesianNetwork:
         superstructure : graph or fitted estimator, default=None
             Show the pairs that it offered and the DAG did not take.
         strengths : DataFrame or dict, default=None
-            Numbers from 0 to 1, shown as widths: the ``edge_strengths_`` of a `BootstrapConsensus`,
-            or a dict by pair.
+            Shown as widths: the ``edge_strengths_`` of a consensus, a dict of numbers from 0 to 1 by pair,
+            or the frame of `~bnsuper.metrics.edge_strengths`, whose scores are put on a log scale.
+        show_strengths : bool, default=False
+            Also print each strength on its edge.
         reference : graph, default=None
             Colour the edges that are extra, missing or otherwise directed than in this graph, or with
             ``cpdag`` in its CPDAG.
@@ -410,17 +413,29 @@ class BayesianNetwork:
         >>> from bnsuper.datasets import load_asia
         >>> picture = load_asia().plot(cpdag=True, reference=[("smoke", "lung"), ("asia", "xray")])
         """
-        dot = self.to_dot(cpdag=cpdag, superstructure=superstructure, strengths=strengths, reference=reference)
+        dot = self.to_dot(
+            cpdag=cpdag,
+            superstructure=superstructure,
+            strengths=strengths,
+            show_strengths=show_strengths,
+            reference=reference,
+        )
         return Drawing(dot, path)
 
     def to_dot(
-        self, *, cpdag: bool = False, superstructure: Any = None, strengths: Any = None, reference: Any = None
+        self,
+        *,
+        cpdag: bool = False,
+        superstructure: Any = None,
+        strengths: Any = None,
+        show_strengths: bool = False,
+        reference: Any = None,
     ) -> str:
         """Return the DOT source of `plot`, which needs no Graphviz.
 
         Parameters
         ----------
-        cpdag, superstructure, strengths, reference
+        cpdag, superstructure, strengths, show_strengths, reference
             As for `plot`.
 
         Returns
@@ -433,7 +448,7 @@ class BayesianNetwork:
         >>> load_asia().to_dot().count("->")
         8
         """
-        return dag_to_dot(self._core, cpdag, superstructure, strengths, reference)
+        return dag_to_dot(self._core, cpdag, superstructure, strengths, reference, show_strengths)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network as JSON, which every later release can read.

@@ -29,11 +29,14 @@ class Criterion(NamedTuple):
         """How the network's tables are smoothed."""
         return "bayes" if self.name == "bayes" else self.equivalent_sample_size
 
+    def charge_for_edge(self, n_variables: int) -> float:
+        if isinstance(self.edge_penalty, str):
+            return math.log(n_variables) if self.name == "bayes" else 0.0
+        return self.edge_penalty
+
     def on(self, statistics: Statistics, n_threads: int = 1) -> CompiledScore:
-        score, penalty = CRITERIA[self.name](statistics, self, n_threads), self.edge_penalty
-        if isinstance(penalty, str):
-            penalty = math.log(len(score.n_states)) if self.name == "bayes" else 0.0
-        score.edge_penalty = penalty + score.rounder - score.rounder
+        score = CRITERIA[self.name](statistics, self, n_threads)
+        score.edge_penalty = self.charge_for_edge(len(score.n_states)) + score.rounder - score.rounder
         return score
 
     def score_alone(self, dataset: Dataset, columns: Array) -> float:

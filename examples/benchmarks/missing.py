@@ -8,7 +8,7 @@ from common import Benchmark, figure, race
 
 from bnsuper import BayesianNetwork, COSPlus
 from bnsuper.datasets import fetch_network, make_network
-from bnsuper.metrics.__init__ import structural_hamming_distance
+from bnsuper.metrics import structural_hamming_distance
 
 
 def compare(truth: BayesianNetwork, X: pd.DataFrame, seed: int) -> dict[str, float]:

@@ -7,7 +7,7 @@ from common import EIGHT_NETWORKS, Benchmark, figure, timed
 
 from bnsuper import COSPlus
 from bnsuper.datasets import fetch_network
-from bnsuper.metrics.__init__ import structural_hamming_distance
+from bnsuper.metrics import structural_hamming_distance
 
 
 def best_of_peers(benchmark: Benchmark) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from perrier_methods import cos_plus, five_methods
 
 from bnsuper import ConstrainedOptimalSearch
 from bnsuper.datasets import fetch_network
-from bnsuper.metrics.__init__ import structural_error_ratio
+from bnsuper.metrics import structural_error_ratio
 
 MMHC_ALPHA = 0.01
 METHODS = ["COS", "COS+", "MMHC", "MMHC+", "HC"]

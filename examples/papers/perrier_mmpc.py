@@ -7,7 +7,7 @@ from common import Experiment, draw, plot_grid
 from perrier_methods import mmpc
 
 from bnsuper.datasets import make_network
-from bnsuper.metrics.__init__ import superstructure_errors
+from bnsuper.metrics import superstructure_errors
 
 ALPHAS = [0.0001, 0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.9]
 CENTRE = {"variables": 20, "degree": 2.5, "rows": 5000}

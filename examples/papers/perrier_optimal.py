@@ -11,7 +11,7 @@ from perrier_methods import cos_plus, mmpc
 
 from bnsuper import ConstrainedOptimalSearch
 from bnsuper.datasets import make_network
-from bnsuper.metrics.__init__ import structural_error_ratio
+from bnsuper.metrics import structural_error_ratio
 
 N_ROWS = 10_000
 DEGREES = [1, 1.5, 2, 2.5, 3]

@@ -8,7 +8,7 @@ from common import Experiment, draw
 from perrier_methods import five_methods
 
 from bnsuper.datasets import make_network
-from bnsuper.metrics.__init__ import structural_error_ratio
+from bnsuper.metrics import structural_error_ratio
 
 PLACES = ["1st", "2nd", "3rd", "4th", "5th"]
 PUBLISHED = {

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 
 from bnsuper import BayesianNetwork, ConstrainedOptimalSearch, COSPlus, HillClimbing, MMPCSuperstructure
 from bnsuper.datasets import load_asia, make_network
-from bnsuper.metrics.__init__ import structural_hamming_distance
+from bnsuper.metrics import structural_hamming_distance
 from bnsuper.parameters import _completions as _em
 from tests import naive
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bnsuper import HillClimbing, MMPCSuperstructure
 from bnsuper.datasets import make_network
-from bnsuper.metrics.__init__ import g2_test
+from bnsuper.metrics import g2_test
 from bnsuper.search.skeleton import _mmpc
 from tests import naive
 from tests.problems import freedoms, random_table, rngs, states_of

@@ -1,0 +1,74 @@
+"""The score of a graph on a table."""
+
+from typing import Any
+
+import numpy as np
+
+from .._graphs._arguments import as_dag
+from .._graphs._dag import has_edges
+from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_option
+from .._utils._warnings import listing, warn
+from ..data._columns import as_table
+from ..data._encoding import encode
+from ..scores._criteria import CRITERIA, Criterion
+from ..stats._statistics import Statistics
+
+
+def network_score(
+    graph: Any,
+    X: Any,
+    *,
+    criterion: str = "bic",
+    edge_penalty: float | str = "auto",
+    equivalent_sample_size: float = 1.0,
+    categories: Any = "auto",
+    continuous: Any = None,
+) -> float:
+    """Score a DAG on a table, as the searches do for ``network_score_``.
+
+    Parameters
+    ----------
+    graph : graph
+        A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
+    X : table of shape (n_samples, n_features)
+        It may have no missing value.
+    criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
+    edge_penalty : "auto" or float, default="auto"
+        What each edge costs, as for the searches.
+    equivalent_sample_size : float, default=1.0
+        The weight of the BDeu prior.
+    categories : "auto", list or dict, default="auto"
+    continuous : "auto", None or list, default=None
+        The states and kinds of the columns, as for the estimators.
+
+    Returns
+    -------
+    float
+        In natural logs. Higher is better.
+
+    Examples
+    --------
+    >>> from bnsuper.datasets import load_asia
+    >>> from bnsuper.metrics import network_score
+    >>> X = load_asia().sample(1000, random_state=0)
+    >>> network_score(load_asia(), X) > network_score([], X)
+    True
+    """
+    check_option("criterion", criterion, CRITERIA)
+    check_equivalent_sample_size(equivalent_sample_size)
+    check_edge_penalty(edge_penalty)
+    data = encode(as_table(X), categories, continuous)
+    for remark in data.remarks:
+        warn(remark)
+    dag = as_dag(graph, data.labels, "graph")
+    if incomplete := [data.labels[j] for j in np.flatnonzero(data.dataset.has_missing)]:
+        raise ValueError(
+            f"A criterion needs complete data, but these columns have missing values: {listing(incomplete)}. "
+            "Fill them first, or compare networks by log_prob."
+        )
+    isolated = ~has_edges(dag)
+    data.check_states(~isolated)
+    measure, aside = Criterion(criterion, equivalent_sample_size, edge_penalty), isolated & data.is_identifier
+    measure.check(data.dataset, data.labels)
+    scorer = measure.on(Statistics(data.without(aside)))
+    return scorer.score_dag(dag) + scorer.offset + measure.score_alone(data.dataset, aside)

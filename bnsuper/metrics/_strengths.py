@@ -1,0 +1,162 @@
+"""The evidence for each edge of a graph."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._graphs._arguments import as_dag
+from .._graphs._dag import has_edges
+from .._graphs._meek import to_cpdag_given
+from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_option
+from .._utils._nesting import steps_of
+from .._utils._warnings import listing, warn
+from ..data._columns import as_table, column_labels
+from ..data._dataset import Dataset
+from ..data._encoding import Encoded, encode
+from ..data._measurements import Measurements
+from ..independence._choice import choose_test
+from ..network._labelled import Labelled
+from ..network._network import BayesianNetwork
+from ..scores._criteria import CRITERIA, Criterion, penalised_likelihood
+from ..scores._score import pad_parents
+from ..stats._statistics import Statistics
+
+_DTYPES = {"strength": float, "mutual_information": float, "pvalue": float, "compelled": bool, "n_rows": int}
+
+
+def edge_strengths(
+    graph: Any,
+    X: Any,
+    *,
+    criterion: str = "bic",
+    edge_penalty: float | str = "auto",
+    equivalent_sample_size: float = 1.0,
+    categories: Any = "auto",
+    continuous: Any = None,
+) -> pd.DataFrame:
+    """Weigh the evidence for each edge of a DAG, given the other parents of its child.
+
+    Parameters
+    ----------
+    graph : graph
+        A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
+    X : table of shape (n_samples, n_features)
+        If it has gaps, each family is judged on the rows that know the child and all its parents.
+    criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
+    edge_penalty : "auto" or float, default="auto"
+    equivalent_sample_size : float, default=1.0
+        As for `network_score`. They are not taken from a fitted estimator.
+    categories : "auto", list or dict, default="auto"
+    continuous : "auto", None or list, default=None
+        The states and kinds of the columns, as for the estimators. With None, a network or a fitted
+        estimator gives its own kinds.
+
+    Returns
+    -------
+    DataFrame
+        A row for each edge from ``source`` to ``target``, strongest first. A number that the rows are too
+        few for is NaN.
+
+        ``strength``
+            The score lost by dropping the edge. It is negative if the graph is better without.
+        ``mutual_information``
+            The log-likelihood lost for each row, in nats. A discrete child sees a continuous parent in bins.
+        ``pvalue``
+            That of `independence_test`. It is too small if the same rows chose the edge.
+        ``compelled``
+            Whether all equivalent DAGs share the direction, given any ``knowledge`` that the network remembers.
+        ``n_rows``
+            The rows that were used.
+
+    Examples
+    --------
+    >>> from bnsuper.datasets import load_asia
+    >>> from bnsuper.metrics import edge_strengths
+    >>> strengths = edge_strengths(load_asia(), load_asia().sample(5000, random_state=0))
+    >>> strengths.loc[0, ["source", "target"]].tolist()
+    ['bronc', 'dysp']
+    >>> int(strengths["compelled"].sum())
+    5
+    """
+    check_option("criterion", criterion, CRITERIA)
+    check_equivalent_sample_size(equivalent_sample_size)
+    check_edge_penalty(edge_penalty)
+    table, network = as_table(X), _network_of(graph)
+    labels = column_labels(table)
+    dag = as_dag(graph, labels, "graph")
+    if network is not None and continuous is None:
+        data = _read_like(network, table, categories)
+    else:
+        data = encode(table, categories, continuous)
+    for remark in data.remarks:
+        warn(remark)
+    is_joined = has_edges(dag)
+    data.check_states(is_joined)
+    measure = Criterion(criterion, equivalent_sample_size, edge_penalty)
+    measure.check(data.dataset, labels)
+    measure = measure._replace(edge_penalty=measure.charge_for_edge(len(labels)))
+    dataset = data.without(~is_joined & data.is_identifier)
+    settled = [] if network is None else [[labels.index(network.labels[v]) for v in edge] for edge in network.settled]
+    cpdag = to_cpdag_given(dag, [(u, v) for u, v in settled])
+    rows = []
+    for child in np.flatnonzero(list(map(len, dag))).tolist():
+        family = _known_rows(dataset, [*dag[child], child])
+        for parent, evidence in zip(dag[child], _weigh_parents(family, measure)):
+            rows.append((labels[parent], labels[child], *evidence, not cpdag[child, parent], family.n_rows))
+    frame = pd.DataFrame(rows, columns=["source", "target", *_DTYPES], dtype=object).astype(_DTYPES)
+    return frame.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+
+def _network_of(graph: Any) -> Labelled | None:
+    network = getattr(steps_of(graph)[-1], "network_", graph)
+    return network._core if isinstance(network, BayesianNetwork) else None
+
+
+def _read_like(network: Labelled, table: Any, categories: Any) -> Encoded:
+    measured = set(network.continuous)
+    data = encode(table, categories, np.array([label in measured for label in column_labels(table)]))
+    known = ((label, states, network.states.get(label)) for label, states in zip(data.labels, data.states))
+    if strange := [label for label, states, own in known if states and own and set(own).isdisjoint(states)]:
+        raise ValueError(
+            f"These columns hold none of the states that the network has for them: {listing(strange)}. Pass the "
+            "table as the search saw it, after any Discretizer, or give the kinds in continuous."
+        )
+    return data
+
+
+def _known_rows(dataset: Dataset, variables: list[int]) -> Dataset:
+    """Cut out some variables, in the rows that know them all."""
+    codes, columns = dataset.codes[variables], dataset.column_of[variables]
+    is_known, measured = (codes >= 0).all(axis=0), columns[columns >= 0]
+    if not len(measured):
+        return Dataset(codes.compress(is_known, axis=1), dataset.n_states[variables])
+    assert dataset.measurements is not None
+    values = dataset.measurements.values[measured]
+    is_known &= ~np.isnan(values).any(axis=0)
+    return Dataset(
+        codes.compress(is_known, axis=1),
+        dataset.n_states[variables],
+        continuous=tuple(np.flatnonzero(columns >= 0).tolist()),
+        measurements=Measurements(values.compress(is_known, axis=1)),
+        cuts=tuple(dataset.cuts[column] for column in measured),
+    )
+
+
+def _weigh_parents(family: Dataset, criterion: Criterion) -> Iterator[tuple[float, float, float]]:
+    """Yield the strength, information and p-value of each variable as a parent of the last."""
+    child = len(family.n_states) - 1
+    if family.n_rows < 2:
+        yield from [(math.nan, math.nan, math.nan)] * child
+        return
+    statistics, others = Statistics(family), [[v for v in range(child) if v != u] for u in range(child)]
+    families = np.full(child + 1, child), pad_parents([*others, range(child)])
+    scores = criterion.on(statistics).score_families(*families)[0]
+    likelihoods = penalised_likelihood(statistics, 0.0, 1).score_families(*families)[0]
+    test = choose_test(statistics, 0)
+    for parent, given in enumerate(others):
+        log_p = test.run(child, parent, given)[2]
+        information = max(likelihoods[-1] - likelihoods[parent], 0.0) / family.n_rows
+        yield scores[-1] - scores[parent], information, math.exp(log_p) if log_p > -math.inf else math.nan
