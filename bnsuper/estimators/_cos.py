@@ -3,14 +3,18 @@
 from copy import copy
 from typing import Any
 
+import numpy as np
+
 from .._graphs._dag import to_adjacency, to_dag
 from .._runtime._budget import Budget
-from .._utils._checks import check_option
+from .._utils._checks import check_integer, check_option
 from .._utils._warnings import warn
+from ..learning._best_networks import best_outcomes
 from ..learning._cos import superstructure_around
 from ..learning._knowledge import Knowledge
 from ..learning._problem import Problem
 from ..learning._stages import MMPCOptions, Outcome, search_exactly
+from ..network._network import BayesianNetwork
 from ..search.exact._solver import SOLVERS
 from ._base import is_auto
 from ._carrier import Carrier
@@ -27,6 +31,9 @@ class ConstrainedOptimalSearch(Search):
     superstructure : "auto", None or graph, default="auto"
         The pairs that may have an edge. ``"auto"`` takes the super-structure of the previous
         Pipeline step, or else runs ``MMPCSuperstructure()``. None allows all pairs.
+    n_best : int, default=1
+        How many networks to list, one for each equivalence class. A class counts by its best member that
+        ``knowledge`` and ``max_parents`` allow. Whatever ``solver`` proves the first, branch-and-cut proves the rest.
     {solver_parameters}
     {search_parameters}
     {common_parameters}
@@ -36,8 +43,14 @@ class ConstrainedOptimalSearch(Search):
     is_optimal_ : bool
         Whether it is proven that no DAG inside the super-structure scores higher under the
         criterion. That says nothing of causal truth, or of identifier columns, which get no edges.
+        With ``n_best``, it is also proven that no class left out beats one in the list.
     score_bound_ : float
         No DAG inside the super-structure scores higher than this.
+    best_networks_ : list of BayesianNetwork
+        The ``n_best`` best, or all if there are fewer. The first is ``network_``. Without a proof they are
+        the best found, and may be fewer.
+    best_scores_ : ndarray of shape (len(best_networks_),)
+        Their scores, falling from ``network_score_``.
     {search_attributes}
     {common_attributes}
 
@@ -53,12 +66,15 @@ class ConstrainedOptimalSearch(Search):
     >>> X = load_asia().sample(5000, random_state=0)
     >>> ConstrainedOptimalSearch(superstructure=None).fit(X).is_optimal_
     True
+    >>> len(ConstrainedOptimalSearch(superstructure=None, n_best=5).fit(X).best_networks_)
+    5
     """
 
     def __init__(
         self,
         superstructure: Any = "auto",
         *,
+        n_best: int = 1,
         solver: str = "auto",
         max_time: float | None = 60.0,
         criterion: str = "bic",
@@ -73,6 +89,7 @@ class ConstrainedOptimalSearch(Search):
         verbose: int = 0,
     ) -> None:
         self.superstructure = superstructure
+        self.n_best = n_best
         self.solver = solver
         self.max_time = max_time
         self.criterion = criterion
@@ -88,6 +105,7 @@ class ConstrainedOptimalSearch(Search):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_integer("n_best", self.n_best, 1)
         check_option("solver", self.solver, SOLVERS)
 
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
@@ -99,11 +117,17 @@ class ConstrainedOptimalSearch(Search):
             start = to_dag(to_adjacency(start) & skeleton)
             if start != arrival.dag:
                 warn(f"The DAG learned by {arrival.sender} loses its edges outside the given superstructure.")
-        self._remember_outcome(problem, search_exactly(problem, settings, skeleton, start, budget, self.solver))
+        best = search_exactly(problem, settings, skeleton, start, budget, self.solver)
+        first, *others = best_outcomes(problem, settings, best, int(self.n_best), budget)
+        self._remember_outcome(problem, first)
+        self.best_networks_ += [BayesianNetwork._around(other.network(problem, settings.criterion)) for other in others]
+        # Tied scores may differ in their last digits.
+        self.best_scores_ = np.minimum.accumulate([self.network_score_, *(other.score for other in others)])
 
     def _remember_outcome(self, problem: Problem, outcome: Outcome) -> None:
         super()._remember_outcome(problem, outcome)
         self.is_optimal_, self.score_bound_ = outcome.result.is_optimal, self.network_score_ + outcome.result.gap
+        self.best_networks_, self.best_scores_ = [self.network_], np.array([self.network_score_])
 
 
 def as_fitted_search(

@@ -40,6 +40,9 @@ class GaussianScore(ContinuousScore):
     def __init__(self, statistics: Statistics, n_threads: int) -> None:
         super().__init__(statistics, _NOMINAL_ROWS, n_threads)
 
+    def is_legal(self, children: Array, parents: Array) -> Array:
+        return np.count_nonzero(parents >= 0, axis=1) <= self.most_parents
+
     def work(self, n_parents: int) -> float:
         return 0.04 + 0.01 * n_parents + 0.001 * n_parents**2
 

@@ -55,12 +55,14 @@ class PenalisedLikelihood(CountedScore):
     def superset_bounds(self, families: Families, ceilings: Array) -> Array:
         return ceilings - 2 * self._penalties(families)
 
-    def room_to_grow(self, families: Families, ceilings: Array, members: Array, statistics_without: Array) -> Array:
+    def room_to_grow(
+        self, families: Families, ceilings: Array, members: Array, statistics_without: Array, margin: float
+    ) -> Array:
         penalties = self._penalties(families)
         # A parent adds no more likelihood than its entropy given the others (de Campos et al., 2018).
         entropies = statistics_without - families.statistics[:, None]
-        worth = (entropies / (1 - 1 / self.n_states[members])).min(axis=1, initial=np.inf)
-        room = np.minimum(ceilings - families.best, worth)
+        worth = ((entropies + margin) / (1 - 1 / self.n_states[members])).min(axis=1, initial=np.inf)
+        room = np.minimum(ceilings - families.best + margin, worth)
         return np.divide(room, penalties, out=np.full(len(room), np.inf), where=penalties > 0)
 
     def _penalties(self, families: Families) -> Array:

@@ -77,6 +77,15 @@ class MixedScore(ContinuousScore):
         tools, self.counted.most_cells = make_regressor(self.statistics), self.most_cells
         return _State(self.counted.make_state(), tools, self.penalty, self._most_continuous, self.rounder)
 
+    def is_legal(self, children: Array, parents: Array) -> Array:
+        is_measured, is_counted = (
+            (parents >= 0) & self.is_continuous[parents],
+            (parents >= 0) & ~self.is_continuous[parents],
+        )
+        k, n_strata = is_measured.sum(axis=1), np.where(is_counted, self.n_states[parents], 1).prod(axis=1, dtype=float)
+        can_regress = (k <= self._most_continuous) & (n_strata * (k + 2) <= self.most_cells)
+        return np.where(self.is_continuous[children], can_regress, super().is_legal(children, parents))
+
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         is_discrete, ceilings = ~self.is_continuous[children], np.empty(len(children))
         ceilings[is_discrete] = self.counted.ceilings(
@@ -100,8 +109,10 @@ class MixedScore(ContinuousScore):
             self.is_continuous[families.children], regressed, self.counted.superset_bounds(families, ceilings)
         )
 
-    def room_to_grow(self, families: Families, ceilings: Array, members: Array, statistics_without: Array) -> Array:
-        arguments = families, ceilings, members, statistics_without
+    def room_to_grow(
+        self, families: Families, ceilings: Array, members: Array, statistics_without: Array, margin: float
+    ) -> Array:
+        arguments = families, ceilings, members, statistics_without, margin
         return np.where(
             self.is_continuous[families.children],
             super().room_to_grow(*arguments),

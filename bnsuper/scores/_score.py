@@ -59,6 +59,25 @@ class Score(Protocol):
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
         """Score every toggle. An addition may get -inf if it and all its supersets are illegal or lose to subsets."""
 
+    def is_legal(self, children: Array, parents: Array) -> Array:
+        """Tell which families a search may reach by adding a parent."""
+        sizes = np.where(parents >= 0, self.n_states[parents], 1).prod(axis=1, dtype=float)
+        return sizes * self.n_states[children] <= self.most_cells
+
+    def score_without_skipping(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
+        """Do as `score` does, but give -inf only to additions that are illegal."""
+        self.score(batches, scores, statistics)
+        skipped = np.flatnonzero(scores == -np.inf)
+        if not len(skipped):
+            return
+        owners = batches.starts.searchsorted(skipped, side="right") - 1
+        children = batches.children[owners]
+        parents = np.hstack([batches.toggles[skipped, None], batches.parents[owners]])
+        is_legal = self.is_legal(children, parents)
+        scores[skipped[is_legal]], noted = self.score_families(children[is_legal], parents[is_legal])
+        if len(statistics):
+            statistics[skipped[is_legal]] = noted
+
     def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
         """Return a function that scores one batch, as its parents then stand, into its stretch of ``scores``."""
 
@@ -98,13 +117,15 @@ class Score(Protocol):
         """Bound the score of every strict superset of each family's parents."""
         return ceilings
 
-    def room_to_grow(self, families: Families, ceilings: Array, members: Array, statistics_without: Array) -> Array:
+    def room_to_grow(
+        self, families: Families, ceilings: Array, members: Array, statistics_without: Array, margin: float
+    ) -> Array:
         """Return a number of states that any parents added to a family must, together, stay below.
 
-        Otherwise the larger set cannot beat all its subsets. The last two arguments list the optional
-        parents, and the statistic of the family without each.
+        Otherwise the larger set loses to a subset by ``margin`` or more. ``members`` lists the optional
+        parents, and ``statistics_without`` the statistic of the family without each.
         """
-        return np.where(self.superset_bounds(families, ceilings) > families.best, np.inf, 0.0)
+        return np.where(self.superset_bounds(families, ceilings) > families.best - margin, np.inf, 0.0)
 
 
 def pad_parents(parent_sets: Sequence[Sequence[int]], width: int = 1) -> Array:

@@ -47,6 +47,8 @@ def main() -> None:
     }
     model = ConstrainedOptimalSearch(fetch_network("munin"), max_parents=4)
     rows["munin, true skeleton, 4 parents"] = measure(model, benchmark.sample("munin"))[0]
+    model = ConstrainedOptimalSearch(n_best=20)
+    rows["alarm, MMPC's super-structure, 20 best"] = measure(model, benchmark.sample("alarm"))[0]
     benchmark.save("hard", rows, "job")
 
     alarm, alphas = benchmark.sample("alarm"), [1e-10, 1e-7, 1e-4, 0.01, 0.05, 0.25, 0.5, 0.75, 0.9]

@@ -2,6 +2,7 @@
 
 All variables advance together, one size at a time, so that the small sets of every variable are
 known if time runs out. A set is scored only if each subset one smaller still has room to grow.
+With a *margin*, a set is dropped only if each DAG that has it loses that much to some other DAG.
 """
 
 import math
@@ -95,8 +96,8 @@ def _propose(
 
 
 class _Enumeration:
-    def __init__(self, scorer: Score, space: Space) -> None:
-        self.scorer, self.space = scorer, space
+    def __init__(self, scorer: Score, space: Space, margin: float) -> None:
+        self.scorer, self.space, self.margin = scorer, space, margin
         n_variables = len(space.required)
         self.required = pad_parents(space.required, width=0)
         self.n_free = space.max_parents - np.count_nonzero(self.required >= 0, axis=1)
@@ -118,7 +119,7 @@ class _Enumeration:
         self.kept.append((children, self.required, scores))
         sizes = np.where(self.required >= 0, self.scorer.n_states[self.required], 1).prod(axis=1, dtype=float)
         families, nothing = Families(children, sizes, statistics, scores), np.empty((len(children), 0), np.int32)
-        room = self.scorer.room_to_grow(families, self.ceilings, nothing, nothing)
+        room = self.scorer.room_to_grow(families, self.ceilings, nothing, nothing, self.margin)
         return _Level(*families, nothing, nothing, np.where(self.n_free > 0, room, 0.0))
 
     def find_ceilings(self, variables: Array) -> None:
@@ -159,18 +160,19 @@ class _Enumeration:
         scorer = self.scorer
         scores, statistics = np.empty((2, len(toggles)))
         parents = self.parents(level.children[sets], level.members[sets])
-        scorer.score(Batches(level.children[sets], parents, starts, toggles), scores, statistics)
+        score = scorer.score_without_skipping if self.margin else scorer.score
+        score(Batches(level.children[sets], parents, starts, toggles), scores, statistics)
         bases = subsets[:, -1]
         children, members = level.children[bases], np.hstack([level.members[bases], toggles[:, None]])
         best_subset = level.best[subsets].max(axis=1)
-        wins = scores > best_subset
+        wins = scores > best_subset - self.margin
         self.kept.append((children[wins], self.parents(children[wins], members[wins]), scores[wins]))
         self.n_kept += len(self.kept[-1][0])
 
         sizes = level.n_configurations[bases] * scorer.n_states[toggles]
         families = Families(children, sizes, statistics, np.maximum(scores, best_subset))
         to_beat = families._replace(best=families.best + scorer.edge_penalty * (members.shape[1] + 1))
-        room = scorer.room_to_grow(to_beat, self.ceilings[children], members, level.statistics[subsets])
+        room = scorer.room_to_grow(to_beat, self.ceilings[children], members, level.statistics[subsets], self.margin)
         grows = (room > 2) & (scores > -np.inf) & (self.n_free[children] > members.shape[1])
         return _Level(*(column[grows] for column in (*families, members, subsets, room)))
 
@@ -184,7 +186,7 @@ class _Enumeration:
                 self.scorer.superset_bounds(level.families, self.ceilings[level.children])
                 - self.kept[0][2][level.children]
             )
-            level.room[gains < self.forgone.total(level.children, level.members)] = 0
+            level.room[gains + self.margin < self.forgone.total(level.children, level.members)] = 0
 
     def candidates(self) -> Candidates:
         """Return the candidates of a whole enumeration."""
@@ -193,9 +195,8 @@ class _Enumeration:
         if self.scorer.keeps_its_ties or not len(hubs):
             return candidates
         self.forgone.learn(hubs, np.ones(len(self.required), np.bool_), candidates)
-        is_kept = candidates.scores - self.kept[0][2][candidates.children] >= self.forgone.total(
-            candidates.children, candidates.parents
-        )
+        gains = candidates.scores - self.kept[0][2][candidates.children]
+        is_kept = gains + self.margin >= self.forgone.total(candidates.children, candidates.parents)
         return candidates.select(np.flatnonzero(is_kept))
 
     def bound(self, *unfinished: _Level) -> float:
@@ -221,7 +222,9 @@ class _Enumeration:
         families = Families(*(column[growing] for column in level.families))
         parents = self.parents(families.children, level.members[growing])
         affordable, work, n_held, n_feasible = min(1e6 * budget.seconds_left, budget.work_left), 0.0, 0.0, size
-        levels = project_levels(self.scorer, families, parents, self.optional, self.ceilings, self.space.max_parents)
+        levels = project_levels(
+            self.scorer, families, parents, self.optional, self.ceilings, self.space.max_parents, self.margin
+        )
         for n_parents, count in enumerate(levels, size):
             work += scoring_work(self.scorer, count, n_parents)
             # The sets of the last size need no room, since they do not grow.
@@ -243,8 +246,10 @@ def scoring_work(scorer: Score, n_families: float, n_parents: int) -> float:
     return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents) * _slowdown(scorer, n_parents))
 
 
-def enumerate_candidates(scorer: Score, space: Space, budget: Budget, progress: Progress) -> Candidates | Shortfall:
-    enumeration = _Enumeration(scorer, space)
+def enumerate_candidates(
+    scorer: Score, space: Space, budget: Budget, progress: Progress, margin: float = 0.0
+) -> Candidates | Shortfall:
+    enumeration = _Enumeration(scorer, space, margin)
     n_variables = len(space.required)
     level, n_before = enumeration.roots(), 0
     while len(level.room):

@@ -12,7 +12,7 @@ _N_PROBES = 300
 
 
 def project_levels(
-    scorer: Score, families: Families, parents: Array, optional: Array, ceilings: Array, max_parents: int
+    scorer: Score, families: Families, parents: Array, optional: Array, ceilings: Array, max_parents: int, margin: float
 ) -> Iterator[float]:
     """Estimate how many sets of each further size would be scored, from those that may still grow.
 
@@ -43,5 +43,5 @@ def project_levels(
         best, without = np.maximum(families.best, scores), families.statistics[:, None]
         families = Families(children, families.n_configurations * scorer.n_states[extras], statistics, best)
         to_beat = families._replace(best=best + scorer.edge_penalty * (sizes[alive] + 2))
-        room = scorer.room_to_grow(to_beat, ceilings[children], extras[:, None], without)
+        room = scorer.room_to_grow(to_beat, ceilings[children], extras[:, None], without, margin)
         room[parents.shape[1] >= scorer.most_parents] = 0

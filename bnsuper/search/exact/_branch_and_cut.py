@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import count
 from typing import NamedTuple
 
@@ -44,18 +44,18 @@ class _Node(NamedTuple):
     origin: tuple[int, int, float] | None  # the edge branched on, the side, and how far its weight had to move
 
 
-class _PseudoCosts:
+class PseudoCosts:
     """How much the bound has fallen, per unit of weight moved, on forbidding or forcing each edge."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[int, int], tuple[float, int]] = {}
+        self._seen: dict[tuple[Hashable, int], tuple[float, int]] = {}
 
-    def record(self, edge: int, side: int, fall: float) -> None:
+    def record(self, edge: Hashable, side: int, fall: float) -> None:
         for key in ((edge, side), (-1, side)):
             total, n = self._seen.get(key, (0.0, 0))
             self._seen[key] = total + fall, n + 1
 
-    def promise(self, edge: int, weight: float) -> float:
+    def promise(self, edge: Hashable, weight: float) -> float:
         product = 1.0
         for side, distance in enumerate((weight, 1 - weight)):
             total, n = self._seen.get((edge, side)) or self._seen.get((-1, side)) or (1.0, 1)
@@ -76,7 +76,7 @@ class BranchAndCut:
         candidates = search.candidates
         self.bound = float(candidates.scores[candidates.starts[:-1]].sum())
         self._relaxation = Relaxation(candidates, 2 * (self.bound - search.best_score) + 1, search.best)
-        self._serial, self._costs = count(), _PseudoCosts()
+        self._serial, self._costs = count(), PseudoCosts()
         self._open: list[_Node] = []
         self._push(self.bound, np.ones(len(candidates.scores), np.bool_), None)
         pairs = find_pairs(candidates)

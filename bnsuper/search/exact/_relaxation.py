@@ -7,6 +7,7 @@ tolerance or a failed solve can weaken a bound, but never falsify it.
 """
 
 from collections.abc import Iterator
+from typing import Self
 
 import highspy
 import numpy as np
@@ -23,6 +24,8 @@ _MOST_RUNS = 200  # of one solve, in case it stalls
 
 
 class Relaxation:
+    RECENT = 2  # rounds; a cut that has been idle for so many does not outlast `shrunk`
+
     def __init__(self, candidates: Candidates, penalty: float, columns: Array) -> None:
         """Start with some ``columns``. An escape costs the ``penalty``."""
         self.candidates, self.cuts, self._penalty = candidates, NO_CUTS, penalty
@@ -158,11 +161,11 @@ class Relaxation:
         for row in rng.permutation(np.flatnonzero(np.abs(weights - 0.5) < 0.45))[:most].tolist():
             yield weights[row], np.asarray(self._highs.getBasisInverseRow(row)[1])
 
-    def shrunk(self, keep: Array) -> "Relaxation":
+    def shrunk(self, keep: Array) -> Self:
         """Return the relaxation of the candidates marked ``keep``, with the cuts that now bind."""
         with_escapes = np.concatenate([keep, np.ones(self.candidates.n_variables, np.bool_)])
         number = np.where(with_escapes, np.cumsum(with_escapes) - 1, -1).astype(np.int32)
         present = number[self.columns]
-        smaller = Relaxation(self.candidates.select(np.flatnonzero(keep)), self._penalty, present[present >= 0])
-        smaller.add_cuts(self.cuts.select(self.idle_rounds < 2).renumber(number))
+        smaller = type(self)(self.candidates.select(np.flatnonzero(keep)), self._penalty, present[present >= 0])
+        smaller.add_cuts(self.cuts.select(self.idle_rounds < self.RECENT).renumber(number))
         return smaller

@@ -1,0 +1,47 @@
+"""The best few equivalence classes, given the best DAG."""
+
+from typing import NamedTuple
+
+from ..._runtime._budget import Budget
+from ..._runtime._progress import Progress
+from ..._utils._typing import Dag
+from ...scores._score import Score
+from .._space import Result, Space
+from .._ties import settle_ties
+from ..candidates._enumeration import Shortfall, enumerate_candidates
+from ._classes import Ranking, explore_around, pattern_of
+from ._listing import ClassLister
+from ._part import tolerance_for
+
+
+class Listing(NamedTuple):
+    dags: list[Dag]  # best first
+    is_optimal: bool
+    stopped_by: str | None  # as in a `Result`
+
+
+def list_best_classes(
+    scorer: Score, space: Space, best: Result, n_best: int, budget: Budget, seed: int, progress: Progress
+) -> Listing:
+    """List the best member of each class. If ``best`` is not proven, only its surroundings are searched."""
+    score = scorer.score_dag(best.dag)
+    ranking = Ranking(n_best, tolerance_for(score))
+    explore_around(best.dag, scorer, space, ranking, budget)
+    cause = None if best.is_optimal else budget.cause_of_end()
+    if best.is_optimal:
+        # A DAG that loses by more than this to any other is behind all the classes already ranked.
+        margin = max(score - ranking.floor, 0.0) + scorer.tolerance + (len(best.dag) + 1) * ranking.tolerance
+        candidates = enumerate_candidates(scorer, space, budget.share(), progress, margin)
+        if isinstance(candidates, Shortfall):
+            cause = candidates.cause
+        else:
+            cause = ClassLister(candidates, ranking, seed).run(budget, progress)
+    members = ranking.members
+    if best.is_optimal or max(own for own, _ in members.values()) <= score + ranking.tolerance:
+        members.pop(pattern_of(best.dag), None)
+        dags = [best.dag]
+    else:
+        dags = []
+    others = sorted(members.values(), key=lambda member: -member[0])[: n_best - len(dags)]
+    dags += [dag if budget.exhausted() else settle_ties(scorer, space, dag) for _, dag in others]
+    return Listing(dags, best.is_optimal and cause is None, cause)
