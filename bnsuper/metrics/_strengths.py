@@ -93,17 +93,15 @@ def edge_strengths(
         data = encode(table, categories, continuous)
     for remark in data.remarks:
         warn(remark)
-    is_joined = has_edges(dag)
-    data.check_states(is_joined)
+    data.check_states(has_edges(dag))
     measure = Criterion(criterion, equivalent_sample_size, edge_penalty)
     measure.check(data.dataset, labels)
     measure = measure._replace(edge_penalty=measure.charge_for_edge(len(labels)))
-    dataset = data.without(~is_joined & data.is_identifier)
     settled = [] if network is None else [[labels.index(network.labels[v]) for v in edge] for edge in network.settled]
     cpdag = to_cpdag_given(dag, [(u, v) for u, v in settled])
     rows = []
     for child in np.flatnonzero(list(map(len, dag))).tolist():
-        family = _known_rows(dataset, [*dag[child], child])
+        family = _known_rows(data.dataset, [*dag[child], child])
         for parent, evidence in zip(dag[child], _weigh_parents(family, measure)):
             rows.append((labels[parent], labels[child], *evidence, not cpdag[child, parent], family.n_rows))
     frame = pd.DataFrame(rows, columns=["source", "target", *_DTYPES], dtype=object).astype(_DTYPES)
@@ -129,7 +127,7 @@ def _read_like(network: Labelled, table: Any, categories: Any) -> Encoded:
 
 def _known_rows(dataset: Dataset, variables: list[int]) -> Dataset:
     """Cut out some variables, in the rows that know them all."""
-    codes, columns = dataset.codes[variables], dataset.column_of[variables]
+    codes, columns = dataset.codes[variables].astype(np.int16), dataset.column_of[variables]
     is_known, measured = (codes >= 0).all(axis=0), columns[columns >= 0]
     if not len(measured):
         return Dataset(codes.compress(is_known, axis=1), dataset.n_states[variables])

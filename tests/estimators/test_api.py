@@ -25,6 +25,8 @@ def test_scikit_learn_checks(estimator, check):
 
 
 INVALID = {
+    "n_best": [0, 1.5, None],
+    "edge_penalty": [-1, "none"],
     "alpha": [0, 1.5, "0.05", np.nan, None],
     "max_conditioning_size": [-1, 1.5],
     "min_samples_per_cell": [-1, None],

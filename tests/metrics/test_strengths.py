@@ -62,6 +62,7 @@ def test_each_family_uses_the_rows_that_know_it(discrete):
     pd.testing.assert_frame_equal(frame.loc[whole.index], whole)
     assert frame["n_rows"].groupby("target").max().to_dict() == {"c": 350, "d": 200, "e": 0}
     assert frame["strength"].isna().tolist() == [False] * 3 + [True] * 2
+    assert edge_strengths([("a", "b")], X.assign(a=np.nan))["n_rows"].tolist() == [0]
 
 
 def test_an_estimator_brings_its_kinds_and_its_knowledge():
