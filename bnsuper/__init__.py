@@ -10,6 +10,7 @@ from .estimators._hill_climbing import HillClimbing
 from .estimators._learner import BayesianNetworkLearner
 from .estimators._mmpc import MMPCSuperstructure
 from .estimators._order_search import OrderSearch
+from .estimators._posterior import PosteriorConsensus
 from .estimators._regressor import BayesianNetworkRegressor
 from .learning._knowledge import Knowledge
 from .network._network import BayesianNetwork
@@ -29,6 +30,7 @@ __all__ = [
     "Knowledge",
     "MMPCSuperstructure",
     "OrderSearch",
+    "PosteriorConsensus",
     "datasets",
     "graph",
     "metrics",

@@ -41,7 +41,7 @@ sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
     "ignore_pattern": r"^(?!plot_)",
-    "image_scrapers": ["extensions.draw_last_network"],
+    "image_scrapers": ["matplotlib", "extensions.draw_last_network"],
     "ignore_repr_types": "BayesianNetwork",
     "download_all_examples": False,
     "abort_on_example_error": True,

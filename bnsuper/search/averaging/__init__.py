@@ -1,0 +1,1 @@
+"""Private: sums over DAGs, each weighed by the exponential of its score, and draws from them."""
