@@ -8,9 +8,8 @@ an identifier, a constant and missing values. Only the dates need any work.
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GridSearchCV
 
-from bnsuper import COSPlus, Knowledge
+from bnsuper import BayesianNetworkLearner, Knowledge
 
 rng, n = np.random.default_rng(0), 3000
 age = rng.uniform(18, 90, n)
@@ -38,9 +37,7 @@ for column in ("smokes", "temperature", "cough"):
 # price of a warning; the constant becomes an isolated variable.
 table = table.drop(columns="patient").assign(visit=visit.quarter)
 knowledge = Knowledge(tiers=[["age", "visit", "smokes"], ["diagnosis"], ["temperature", "cough", "admitted"]])
-search = GridSearchCV(COSPlus(knowledge=knowledge), {"max_parents": [1, 2]}).fit(table)
-
-network = search.best_estimator_.network_
+network = BayesianNetworkLearner(knowledge=knowledge).fit(table).network_
 print(network)
 print(network.query("diagnosis", evidence={"visit": 1, "temperature": 38.1, "smokes": False}))
 
