@@ -33,7 +33,7 @@ class Inheritance:
     continuous: Any = None  # None, "auto" or a mask
     binding: Constraints | None = None  # from an earlier step
     advice: Constraints | None = None  # from an outer search, which itself sees that they hold
-    is_settled: bool = False  # the mask is what the heir's own "auto" gave on all the rows
+    is_settled: bool = False  # the mask was chosen for all these columns, and an heir's "auto" follows it
     has_target: bool = False  # a predictor added the last column, and has read the heir's own `continuous`
     is_preprocessed: bool = False
     is_binned: bool = False
@@ -41,7 +41,13 @@ class Inheritance:
     @classmethod
     def of(cls, data: Encoded, **others: Any) -> Self:
         is_decided = data.are_kinds_given or data.dataset.continuous
-        return cls(data.labels, data.declared, data.dataset.is_continuous if is_decided else None, **others)
+        return cls(
+            data.labels,
+            data.declared,
+            data.dataset.is_continuous if is_decided else None,
+            is_settled=data.are_kinds_given,
+            **others,
+        )
 
     def on(self, labels: tuple[Label, ...]) -> "Inheritance":
         """Describe a table with these labels instead."""
@@ -66,6 +72,7 @@ class Inheritance:
             labels=labels,
             categories={new_label[old]: states for old, states in self.categories.items() if old in new_label},
             continuous=continuous,
+            is_settled=self.is_settled and len(new_label) == len(labels),
             binding=moved(self.binding, places, len(labels)),
             advice=moved(self.advice, places, len(labels)),
         )

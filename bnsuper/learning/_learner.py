@@ -1,6 +1,7 @@
 """The best network that we know how to find: a search over orders, then proofs in a super-structure around it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def learn(
     outcome = search_orders(problem, settings, None, None, budget)
     scorer, space, dag = outcome.scorer, problem.space(None, settings.max_parents), outcome.result.dag
     rng = Rng(draw_seed(settings.random_state))
-    climb = within_size(lambda *arguments: hill_climb(*arguments, must_finish=False), outcome.completed)
+    climb = within_size(partial(hill_climb, must_finish=False), outcome.completed)
     kept = problem.add_required(np.zeros_like(space.allowed) if given is None else given.copy())
     if start is not None:
         start = hill_climb(scorer, space, problem.admissible(start), Budget(), rng).dag
@@ -51,7 +52,7 @@ def learn(
     announce("proving")
     proofs = budget.share(work=_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * len(dag))
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
-        prove = within_size(lambda *arguments: _prove(*arguments, progress), outcome.completed)
+        prove = within_size(partial(_prove, progress=progress), outcome.completed)
         for rounds_left in range(_MOST_ROUNDS - 1, -1, -1):
             skeleton = _around(scorer, space, dag, kept, tested, budget)
             result = prove(scorer, space._replace(allowed=space.allowed & skeleton), dag, proofs.share(), rng)

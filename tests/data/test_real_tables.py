@@ -35,7 +35,9 @@ def test_grid_search(name):
         steps.append(make_column_transformer((binner, columns), remainder="passthrough").set_output(transform="pandas"))
     grid = {"cosplus__alpha": [0.001, 0.05], "cosplus__max_parents": [0, 2]}
     folds = KFold(5, shuffle=True, random_state=0)
-    search = GridSearchCV(make_pipeline(*steps, COSPlus(max_time=None)), grid, cv=folds, error_score="raise").fit(table)
+    search = GridSearchCV(
+        make_pipeline(*steps, COSPlus(max_time=None, continuous=[])), grid, cv=folds, error_score="raise"
+    ).fit(table)
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
     assert search.best_params_["cosplus__max_parents"] == 2
     assert search.best_estimator_[-1].cos_.is_optimal_

@@ -33,6 +33,7 @@ INVALID = {
     "degrees_of_freedom": [3, "classic"],
     "symmetry": ["both"],
     "max_degree": [-1],
+    "max_tests": [0, "all"],
     "superstructure": ["mmpc", 3],
     "solver": ["fast", None],
     "max_time": [-1, "60"],

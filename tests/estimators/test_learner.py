@@ -145,3 +145,11 @@ def test_a_long_fit_shows_that_it_is_alive(is_watched, monkeypatch):
     with _progress.heartbeat("Learner", True):
         has_beaten.wait(30 if is_watched else 0.05)
     assert "".join(written).startswith("\rLearner: starting, ") == is_watched
+
+
+def test_its_default_follows_the_kinds_that_an_earlier_step_was_given():
+    wine = load_wine(as_frame=True).frame[["alcohol", "magnesium", "target"]]
+    model = make_pipeline(MMPCSuperstructure(continuous=["alcohol", "target"]), BayesianNetworkLearner()).fit(
+        wine[:100]
+    )
+    assert model[-1].network_.continuous == ["alcohol", "target"]

@@ -29,8 +29,8 @@ SEEN = []
 
 
 class Spy(HillClimbing):
-    def _learn(self, problem, arrival):
-        super()._learn(problem, arrival)
+    def _learn(self, *arguments):
+        super()._learn(*arguments)
         SEEN.append((self.categories_[0].tolist(), self.is_continuous_[:3].tolist(), self.adjacency_matrix_[0, 1]))
 
 

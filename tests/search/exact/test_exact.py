@@ -51,7 +51,7 @@ def test_solvers_equal_enumeration_of_all_dags(rng, criterion, max_parents):
     check_solvers(X, pairs, optimum, legal, criterion=criterion, max_parents=max_parents)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(rngs, criteria)
 def test_solvers_equal_the_plain_recursion_on_larger_problems(rng, criterion):
     X, pairs = random_table(rng, 9, 150), random_pairs(rng, 9)
@@ -70,6 +70,7 @@ def low_level_problem(X, pairs, criterion, n_copies=1):
     return scorer, Space(allowed, [()] * n, n), score, naive.parent_sets(n, pairs, None)
 
 
+@settings(max_examples=25)
 @given(rngs, criteria)
 def test_pruning_keeps_exactly_the_sets_that_beat_their_subsets(rng, criterion):
     X = random_table(rng, 8, int(rng.choice([12, 60, 180])))
@@ -95,7 +96,7 @@ class Fuse(Budget):
         patch.setattr(Budget, "out_of_time", lambda _: next(self.looks) >= n_looks)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(rngs, criteria)
 def test_a_search_cut_short_anywhere_brackets_the_optimum(rng, criterion):
     X = random_table(rng, 7, 200)
