@@ -53,7 +53,8 @@ def find_posterior(
     scorer = settings.criterion.on(problem.statistics, count_threads(settings.n_jobs))
     space, n = problem.space(skeleton, settings.max_parents), len(problem.data.labels)
     n_sets, work = work_of_all(scorer, space)
-    is_whole, each = n_sets <= _MOST_SETS and work <= _MOST_WORK, []
+    is_whole = n_sets <= _MOST_SETS and work <= _MOST_WORK
+    each: list[ParentSets] = []
     with progress_bar(settings.verbose if is_whole else 0, "Parent sets", "variables", n) as progress:
         while is_whole and len(each) < n:
             each.append(ParentSets(scorer, space, len(each), np.flatnonzero(space.allowed[:, len(each)])))

@@ -39,9 +39,21 @@ class Tables(NamedTuple):
 
 
 def make_tables(pool: Pool, size: int, margin: float) -> Tables:
-    floats, integers = np.zeros((size + 2, 1 << size)), np.zeros((size + 3, 1 << size), np.int64)
-    lists = (np.zeros(n, np.int64) for n in (len(pool.masks), size, len(pool.options), pool.options.shape[1]))
-    return Tables(floats[2:], integers[3:], floats[0], integers[0], floats[1], *integers[1:3], *lists, margin)
+    n_subsets, (n_variables, n_options) = 1 << size, pool.options.shape
+    return Tables(
+        sums=np.zeros((size, n_subsets)),
+        sum_exponents=np.zeros((size, n_subsets), np.int64),
+        rests=np.zeros(n_subsets),
+        rest_exponents=np.zeros(n_subsets, np.int64),
+        chances=np.zeros(n_subsets),
+        exponents=np.zeros(n_subsets, np.int64),
+        subsets=np.zeros(n_subsets, np.int64),
+        reaches=np.zeros(len(pool.masks), np.int64),
+        ends=np.zeros(size, np.int64),
+        above=np.zeros(n_variables, np.int64),
+        of_options=np.zeros(n_options, np.int64),
+        margin=margin,
+    )
 
 
 @inlined
@@ -97,7 +109,7 @@ def _sum_parent_sets(pool: Pool, tables: Tables, size: int, member: int, child: 
     for bit in range(pool.options.shape[1]):
         above = tables.of_options[bit] = tables.above[pool.options[child, bit]]
         own |= (above >> member & 1) << bit
-        reaching |= np.int64(above != 0) << bit
+        reaching |= min(above, 1) << bit
     end = pool.starts[child + 1]
     for i in range(pool.starts[child], end):
         at, reach = np.uint64(i), 0
@@ -179,7 +191,7 @@ def draw(pool: Pool, tables: Tables, block: Array, state: Array, scores: Array, 
     while placed != (1 << len(block)) - 1:
         layer = _draw_layer(tables, len(block), placed, last, stream)
         if not layer:  # only rounding gave the last layer a chance
-            placed = last = 0
+            placed = last = np.int64(0)
         for member in range(len(block)):
             if not layer >> member & 1:
                 continue
