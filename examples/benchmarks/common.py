@@ -3,6 +3,7 @@
 import argparse
 import math
 import multiprocessing
+import os
 import runpy
 import time
 import tracemalloc
@@ -35,6 +36,8 @@ class Benchmark:
         options = parser.parse_args()
         threadpool_limits(1)
         self.seed, self.reference, self._output = options.seed, options.reference, options.output
+        if self.reference:
+            os.environ.setdefault("BNSUPER_DATA", str(self.reference / "networks"))
         self._only = options.only
         self._output.mkdir(parents=True, exist_ok=True)
 
