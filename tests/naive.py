@@ -29,13 +29,17 @@ def bayes_evidence(cells, margins, r):
     ]
 
 
-def local_score(rows, n_states, child, parents, criterion, ess=1.0, weight=1.0):
+def local_score(rows, n_states, child, parents, criterion, ess=1.0, weight=1.0, is_set=False):
     r, q = n_states[child], math.prod(n_states[parent] for parent in parents)
-    cells = {cell: n * weight for cell, n in counts(rows, [*parents, child]).items()}
-    margins = {cell: n * weight for cell, n in counts(rows, parents).items()}
+    weights, cells, margins = np.broadcast_to(weight, len(rows)), Counter(), Counter()
+    for row, n, was_set in zip(rows, weights.tolist(), np.broadcast_to(is_set, len(rows)).tolist()):
+        if not was_set:
+            cell = tuple(row[v] for v in (*parents, child))
+            cells[cell] += n
+            margins[cell[:-1]] += n
     if criterion in ("bic", "aic"):
         likelihood = sum(n * math.log(n / margins[cell[:-1]]) for cell, n in cells.items())
-        return likelihood - q * (r - 1) * (math.log(len(rows) * weight) / 2 if criterion == "bic" else 1)
+        return likelihood - q * (r - 1) * (math.log(weights.sum()) / 2 if criterion == "bic" else 1)
     if criterion == "bayes":
         return (
             logsumexp(bayes_evidence(cells, margins, r))

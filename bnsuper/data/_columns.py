@@ -78,6 +78,12 @@ def select_columns(table: Any, positions: list[int]) -> Any:
     )
 
 
+def select_rows(table: Any, positions: Array) -> Any:
+    if isinstance(table, np.ndarray):
+        return table[positions]
+    return table.iloc[positions] if isinstance(table, pd.DataFrame) else nw.from_native(table)[positions].to_native()
+
+
 def clean_level(level: Any, label: Label) -> Any:
     """Return the state that a value stands for, or None if it means unknown."""
     level = plain(level)

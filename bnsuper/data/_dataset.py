@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils._typing import Array
+from .._utils._typing import Array, Dag
 from ._measurements import Measurements
 
 
@@ -23,10 +23,44 @@ class Dataset:
     continuous: tuple[int, ...] = ()  # the variable behind each column of the next two
     measurements: Measurements | None = None
     cuts: tuple[Array, ...] = ()
+    weights: Array | None = None  # of each stored row, positive; its copies share it
+    is_set: Array | None = None  # (variable, row): the value was set, so the row says nothing of that family
 
     @property
     def n_rows(self) -> int:
         return self.codes.shape[1] // self.n_copies
+
+    @cached_property
+    def n_samples(self) -> float:
+        """The size of the sample, in which a weight counts rows."""
+        return self.n_rows if self.weights is None else float(self.weights.sum()) / self.n_copies
+
+    @cached_property
+    def regime_of(self) -> Array:
+        """Number the variables so that those set in the same rows share a number. 0 is for those never set."""
+        if self.is_set is None:
+            return np.zeros(len(self.n_states), np.int64)
+        numbers = {np.zeros_like(self.is_set[0]).tobytes(): 0}
+        return np.array([numbers.setdefault(rows.tobytes(), len(numbers)) for rows in self.is_set])
+
+    @cached_property
+    def regimes(self) -> Array:
+        """The rows in which the variables of each regime from 1 on were set."""
+        if self.is_set is None:
+            return np.empty((0, self.codes.shape[1]), np.bool_)
+        return self.is_set[[int(np.argmax(self.regime_of == regime)) for regime in range(1, self.regime_of.max() + 1)]]
+
+    def own_weights(self, variable: int) -> Array:
+        """Return what each row counts in a variable's family."""
+        weights = (
+            np.full(self.codes.shape[1], 1 / self.n_copies) if self.weights is None else self.weights / self.n_copies
+        )
+        return weights if self.is_set is None else weights * ~self.is_set[variable]
+
+    def settled_edges(self, dag: Dag) -> list[tuple[int, int]]:
+        """Return the edges whose direction shows, because some row set one end and not the other."""
+        regime = self.regime_of.tolist()
+        return [(u, v) for v, parents in enumerate(dag) for u in parents if regime[u] != regime[v]]
 
     @cached_property
     def column_of(self) -> Array:

@@ -20,10 +20,12 @@ from ._columns import (
     native_columns,
     read_column,
     recode,
+    select_rows,
     sort_states,
     used_levels,
 )
 from ._dataset import Dataset
+from ._design import Design
 from ._dtypes import dtypes_to_keep
 from ._kinds import (
     FIRST_LOOK,
@@ -42,6 +44,8 @@ from ._kinds import (
 from ._measurements import Measurements, quantile_cuts, to_bins
 
 _MIN_IDENTIFIER_STATES = 50
+_MOST_REPEATED_CELLS = 2**21
+_PLAIN = Design()
 _N_BINS = 4  # through which a discrete child sees a continuous parent
 
 
@@ -147,7 +151,8 @@ def declared_states(categories: Any, labels: Sequence[Label], has_target: bool =
 class _Encoder:
     """Reads one table, a column at a time."""
 
-    def __init__(self, table: Any, categories: Any, continuous: Any) -> None:
+    def __init__(self, table: Any, categories: Any, continuous: Any, design: Design) -> None:
+        self.design, self.counts = design, design.weights if design.is_whole else None
         self.labels = column_labels(table)
         self.declared = declared_states(categories, self.labels)
         self.is_auto = isinstance(continuous, str) and continuous == "auto"
@@ -187,7 +192,7 @@ class _Encoder:
             self.codes[j] = column.codes
             is_ready = _uses_all_levels(self.codes[j], len(column.levels), self.seen)
         used = column.levels if is_ready else used_levels(column)
-        n_known = int(np.count_nonzero(column.codes >= 0)) if len(used) > MOST_NUMERIC_STATES else self.shape[1]
+        n_known = int(self._count(column.codes >= 0)) if len(used) > MOST_NUMERIC_STATES else self.shape[1]
         self.identifiers[j] = is_identifier(len(used), n_known)
         if may_measure and not column.is_categorical:
             if float in map(type, used) and not self.may_hold_fractions():
@@ -205,6 +210,9 @@ class _Encoder:
         if not is_ready or not is_free:
             self.codes[j] = recode(column, self.states[j])
         return True
+
+    def _count(self, rows: Array) -> Any:
+        return np.count_nonzero(rows) if self.counts is None else self.counts[rows].sum()
 
     def _choose_states(self, j: int, column: Column, used: list[Any]) -> tuple[Any, ...]:
         label = self.labels[j]
@@ -241,18 +249,23 @@ class _Encoder:
 
     def dataset(self, block: Array | None) -> Dataset:
         n_states = np.array([max(len(states), 1) for states in self.states], np.int64)
+        weights, is_set = self.design
         if not self.values:
-            return Dataset(self.codes, n_states)
+            return Dataset(self.codes, n_states, weights=weights, is_set=is_set)
         continuous, is_mixed = tuple(self.values), len(self.values) < len(self.labels)
-        measurements = Measurements(np.array(list(self.values.values())) if is_mixed or block is None else block)
+        measurements = Measurements(
+            np.array(list(self.values.values())) if is_mixed or block is None else block, None, weights
+        )
         _check_range(measurements, [self.labels[j] for j in continuous])
         if not is_mixed:
             no_codes, no_cuts = np.broadcast_to(np.int16(0), self.shape), (np.empty(0),) * len(continuous)
-            return Dataset(no_codes, 1 + measurements.scales.varies, 1, continuous, measurements, no_cuts)
-        cuts = tuple(quantile_cuts(values, _N_BINS) for values in measurements.values)
+            return Dataset(
+                no_codes, 1 + measurements.scales.varies, 1, continuous, measurements, no_cuts, weights, is_set
+            )
+        cuts = tuple(quantile_cuts(values, _N_BINS, weights) for values in measurements.values)
         for j, values, own_cuts in zip(continuous, measurements.values, cuts):
             self.codes[j], n_states[j] = to_bins(values, own_cuts), len(own_cuts) + 1
-        return Dataset(self.codes, n_states, 1, continuous, measurements, cuts)
+        return Dataset(self.codes, n_states, 1, continuous, measurements, cuts, weights, is_set)
 
 
 def _check_range(measurements: Measurements, labels: Sequence[Label]) -> None:
@@ -264,13 +277,26 @@ def _check_range(measurements: Measurements, labels: Sequence[Label]) -> None:
         raise ValueError(f"These columns vary by under 1e-140 or over 1e140: {listing(extreme)}. Rescale them.")
 
 
-def encode(table: Any, categories: Any = "auto", continuous: Any = None) -> Encoded:
+def encode(table: Any, categories: Any = "auto", continuous: Any = None, design: Design = _PLAIN) -> Encoded:
     """Learn the kinds and states of the columns of ``as_table(X)``, and encode it."""
     check_size(table)
-    encoder, block = _Encoder(table, categories, continuous), as_float_block(table)
+    if design.weights is None:
+        return _encode(table, categories, continuous, design)
+    if not design.weights.all():
+        table, design = select_rows(table, rows := np.flatnonzero(design.weights)), design.of_rows(rows)
+    data, weights = _encode(table, categories, continuous, design), np.asarray(design.weights)
+    # Each repeat of a row has unknown values of its own to draw.
+    if design.is_whole and weights.sum() * len(data.labels) <= _MOST_REPEATED_CELLS and data.dataset.has_missing.any():
+        rows = np.repeat(np.arange(len(weights)), weights.astype(int))
+        data = _encode(select_rows(table, rows), categories, continuous, design.of_rows(rows)._replace(weights=None))
+    return replace(data, remarks=(*data.remarks, *design.remarks()))
+
+
+def _encode(table: Any, categories: Any, continuous: Any, design: Design) -> Encoded:
+    encoder, block = _Encoder(table, categories, continuous, design), as_float_block(table)
     columns = list(native_columns(table) if block is None else block)
     if not all(starmap(encoder.add, enumerate(columns))):
-        encoder = _Encoder(table, categories, "auto")
+        encoder = _Encoder(table, categories, "auto", design)
         for j, native in enumerate(columns):
             encoder.add(j, native)
     return Encoded(

@@ -28,6 +28,7 @@ class Scales(NamedTuple):
 class Measurements:
     values: Array  # float64 (column, row), NaN for unknown; perhaps a view of the user's table
     observed: "Measurements | None" = None  # what these complete, whose scales they keep
+    weights: Array | None = None
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
@@ -35,15 +36,16 @@ class Measurements:
         n_columns, n_rows = self.values.shape
         step = max(_CHUNK_CELLS // n_columns, 1024)
         chunk, sums, products = np.empty((n_columns, min(step, n_rows))), np.zeros(n_columns), 0
-        ones = np.ones(chunk.shape[1])
+        ones, total = np.ones(chunk.shape[1]), n_rows if self.weights is None else self.weights.sum()
         with np.errstate(all="ignore"):
             # Any centre within a few deviations of the mean keeps the digits.
             centre = _spread_rows(self.values, _FIRST_LOOK).mean(axis=1)
             for start in range(0, n_rows, step):
                 part = self.values[:, start : start + step]
                 part = np.subtract(part, centre[:, None], out=chunk[:, : part.shape[1]])
-                sums, products = sums + part @ ones[: part.shape[1]], products + part @ part.T
-            return centre + sums / n_rows, (products - np.outer(sums, sums / n_rows)) / n_rows
+                weighted = part if self.weights is None else part * self.weights[start : start + step]
+                sums, products = sums + weighted @ ones[: part.shape[1]], products + weighted @ part.T
+            return centre + sums / total, (products - np.outer(sums, sums / total)) / total
 
     @cached_property
     def has_missing(self) -> Array:
@@ -60,12 +62,15 @@ class Measurements:
         mean, variance = self._moments[0].copy(), self._moments[1].diagonal().copy()
         step, shares_variance, varies = np.zeros(len(mean)), np.zeros(len(mean), bool), np.ones(len(mean), bool)
         has_ties = ~(np.diff(np.sort(_spread_rows(self.values, _FIRST_LOOK))) > 0).all(axis=1)
-        for j in np.flatnonzero(has_ties | self.has_missing | (self.values.shape[1] < 2)):
-            known = self.values[j]
+        for j in np.flatnonzero(has_ties | self.has_missing | (self.values.shape[1] < 2 or self.weights is not None)):
+            known, weights = self.values[j], self.weights
             if self.has_missing[j]:
-                known = known[~np.isnan(known)]
-                mean[j], variance[j] = (known.mean(), known.var()) if len(known) else (0, 0)
-            levels, counts = np.unique(_spread_rows(known, _CLOSER_LOOK), return_counts=True)
+                known, weights = _known(known, weights)
+                mean[j] = np.average(known, weights=weights) if len(known) else 0
+                variance[j] = np.average((known - mean[j]) ** 2, weights=weights) if len(known) else 0
+            levels, counts = (
+                _tally(_spread_rows(known, _CLOSER_LOOK), None) if weights is None else _tally(known, weights)
+            )
             varies[j] = len(levels) > 1 or bool((known != levels).any())
             step[j], shares_variance[j] = _rounding_step(levels), 2 * counts.max(initial=0) > counts.sum()
         variance[~varies] = 1
@@ -87,6 +92,18 @@ class Measurements:
         return values
 
 
+def _known(values: Array, weights: Array | None) -> tuple[Array, Array | None]:
+    is_known = ~np.isnan(values)
+    return values[is_known], None if weights is None else weights[is_known]
+
+
+def _tally(values: Array, weights: Array | None) -> tuple[Array, Array]:
+    if weights is None:
+        return np.unique(values, return_counts=True)
+    levels, which = np.unique(values, return_inverse=True)
+    return levels, np.bincount(which, weights)
+
+
 def _spread_rows(values: Array, most: int) -> Array:
     return values[..., :: max(-(-values.shape[-1] // most), 1)]
 
@@ -100,9 +117,9 @@ def _rounding_step(levels: Array) -> float:
     return float(low if low > 0.99 * higher else 0)
 
 
-def quantile_cuts(values: Array, n_bins: int) -> Array:
+def quantile_cuts(values: Array, n_bins: int, weights: Array | None = None) -> Array:
     """Cut between distinct values, as near to equal shares of the known rows as their ties allow."""
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    levels, counts = _tally(*_known(values, weights))
     if len(levels) < 2:
         return np.empty(0)
     below = np.cumsum(counts)[:-1]

@@ -33,10 +33,10 @@ def record(result: Array, statistic: float, chi_squared: float, freedom: int) ->
 
 
 @inlined
-def fisher_z(squared_correlation: float, n_rows: float, n_given: int) -> float:
-    return math.atanh(math.sqrt(min(max(squared_correlation, 0.0), 1 - LEAST_VARIANCE))) * math.sqrt(
-        n_rows - n_given - 3
-    )
+def fisher_z(left: float, before: float, n_rows: float, n_given: int) -> float:
+    """Return the size of z, from a residual variance with and without the other variable."""
+    unexplained = min(left / before, 1.0) if left >= LEAST_VARIANCE else LEAST_VARIANCE
+    return math.atanh(math.sqrt(1 - unexplained)) * math.sqrt(n_rows - n_given - 3)
 
 
 @run_tests.register(_State)
@@ -51,18 +51,15 @@ def _run_tests(state: _State, target: int, given: Array, others: Array, results:
         if is_possible:
             variance, shared = against(state.covariance, state.members, k, state.factor, others[i])
             is_free = min(variance, residual) >= LEAST_VARIANCE
-            z = (
-                math.copysign(fisher_z(shared * shared / (variance * residual), state.n_rows, k), shared)
-                if is_free
-                else 0.0
-            )
+            left = residual - shared * shared / variance
+            z = math.copysign(fisher_z(left, residual, state.n_rows, k), shared) if is_free else 0.0
             record(results[i], z, z * z, np.int64(is_free))
     return len(others) * is_possible
 
 
 class FisherZ(Test):
     def __init__(self, statistics: Statistics) -> None:
-        self.n_states, self._n_rows = statistics.dataset.n_states, float(statistics.dataset.n_rows)
+        self.n_states, self._n_rows = statistics.dataset.n_states, float(statistics.dataset.n_samples)
         self._covariance = statistics.measurements.standard_moments[1]
 
     def make_state(self) -> _State:

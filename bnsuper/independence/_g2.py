@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils._typing import Array
-from ..stats._counting import NLogN, set_prefix, tally
+from ..stats._counting import likelihood_terms, set_prefix, tally
 from ..stats._index import Indexed, Workspace, make_workspace
 from ..stats._statistics import Statistics
 from ._chi_squared import log_p_value
@@ -33,13 +33,13 @@ def _run_tests(state: G2State, target: int, given: Array, others: Array, results
     for i in range(len(others)):
         results[i, LOG_P] = -np.inf
         needed = state.min_samples_per_cell * n_cells * data.n_states[others[i]]
-        if needed > data.codes.shape[1]:
+        if needed > data.total:
             continue
         if not has_prefix:
             set_prefix(data, work, len(given) + 1)
             has_prefix = True
-        sums = tally(data, work, others[i], NLogN(data.n_log_n))
-        if needed > sums.n_rows:
+        sums = tally(data, work, others[i], likelihood_terms(data))
+        if needed > sums.n_rows * data.unit:
             continue
         statistic = max(2 * (sums.xyz - sums.yz - sums.xz + sums.z), 0.0)
         freedom = sums.degrees_of_freedom
@@ -54,8 +54,9 @@ def _run_tests(state: G2State, target: int, given: Array, others: Array, results
 class G2(Test):
     def __init__(self, statistics: Statistics, min_samples_per_cell: float, degrees_of_freedom: str) -> None:
         self._data, self._rule = statistics.indexed, (float(min_samples_per_cell), degrees_of_freedom == "effective")
-        self.n_states, self.n_rows = self._data.n_states, self._data.codes.shape[1]
-        self.most_cells = statistics.dataset.n_rows / min_samples_per_cell if min_samples_per_cell else np.inf
+        self.n_states, self.n_rows = statistics.dataset.n_states, self._data.codes.shape[1]
+        self.n_rows *= 1 if statistics.dataset.weights is None else 8  # weights cannot be counted as bits
+        self.most_cells = statistics.dataset.n_samples / min_samples_per_cell if min_samples_per_cell else np.inf
 
     def make_state(self) -> G2State:
         return G2State(self._data, make_workspace(self._data), *self._rule)

@@ -36,7 +36,7 @@ def _test_child(state: _State, child: int, other: int, given: Array, result: Arr
         n_strata *= data.n_states[variable] if tools.column_of[variable] < 0 else 1
     is_gaussian = k == n_given + 2
     least_rows = n_given + 4 if is_gaussian else state.g2.min_samples_per_cell * n_strata * (k + 1)
-    if least_rows > data.codes.shape[1]:
+    if least_rows > data.total:
         return False
     without = fit_family(tools, data, state.g2.work, child, n_given, n_needed)
     if least_rows > without.n_rows:
@@ -44,7 +44,7 @@ def _test_child(state: _State, child: int, other: int, given: Array, result: Arr
     within = fit_family(tools, data, state.g2.work, child, n_given + 1, n_needed)
     if is_gaussian:
         z = (
-            fisher_z(1 - within.residual / without.residual, without.n_rows, n_given)
+            fisher_z(within.residual, without.residual, without.n_rows, n_given)
             if without.residual >= LEAST_VARIANCE
             else 0.0
         )

@@ -41,7 +41,7 @@ class StructuralEM(NamedTuple):
         n_varying = max(int((self.observed.dataset.n_states > 1).sum()), 1)
         is_clear = (log_p > -np.inf) & (log_p < math.log(_FOREST_ALPHA / n_varying**2))
         return lightest_forest(
-            np.where(is_clear, log_p, np.inf), np.count_nonzero(self.observed.indexed.codes < 0, axis=1)
+            np.where(is_clear, log_p, np.inf), np.count_nonzero(self.observed.indexed.codes[: len(log_p)] < 0, axis=1)
         )
 
     def _warm_up(self, start: Dag | None) -> None:
@@ -67,7 +67,7 @@ class StructuralEM(NamedTuple):
     def _scale(self, score: float) -> float:
         """A sum of log-densities can be near 0 by chance."""
         dataset = self.observed.dataset
-        return abs(score) + dataset.n_rows * len(dataset.continuous)
+        return abs(score) + dataset.n_samples * len(dataset.continuous)
 
     def run_costly(
         self, search: Callable[[Score, Dag | None, Budget], Result], start: Dag | None

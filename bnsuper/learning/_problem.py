@@ -10,7 +10,6 @@ from .._utils._limits import MAX_NETWORK_CELLS
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
 from ..data._encoding import Encoded
-from ..data._measurements import Measurements
 from ..parameters._tables import check_sizes
 from ..search._space import Space
 from ..stats._statistics import Statistics
@@ -35,8 +34,13 @@ class Problem:
         """Return the problem without its summaries, and with no view of the user's table."""
         dataset = self.data.dataset
         if dataset.measurements is not None and not dataset.measurements.values.flags.owndata:
-            dataset = replace(dataset, measurements=Measurements(dataset.measurements.values.copy()))
+            dataset = replace(
+                dataset, measurements=replace(dataset.measurements, values=dataset.measurements.values.copy())
+            )
         return Problem(replace(self.data, dataset=dataset), self.constraints)
+
+    def settled_edges(self, dag: Dag) -> list[tuple[int, int]]:
+        return sorted({*self.constraints.settled_edges(dag), *self.data.dataset.settled_edges(dag)})
 
     def check_required(self, max_parents: int | None) -> None:
         labels, required = self.data.labels, self.constraints.required

@@ -63,9 +63,7 @@ class Outcome(NamedTuple):
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
         model = fit_model(dag, self.completed, data.labels, criterion.prior)
-        return Labelled(
-            dict(zip(data.labels, data.states)), dag, model, problem.constraints.settled_edges(dag), data.dtypes
-        )
+        return Labelled(dict(zip(data.labels, data.states)), dag, model, problem.settled_edges(dag), data.dtypes)
 
 
 def draw_seed(random_state: Any) -> int:

@@ -5,6 +5,7 @@ of a row, they form a complete dataset, on which any search or estimate runs unc
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -14,7 +15,8 @@ from ..data._dataset import Dataset
 from ..inference._engine import Engine
 from ..inference._mixed_model import MixedModel
 from ..inference._model import Model
-from ._copies import PRIOR_WEIGHT, by_first_row, count_copies
+from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
+from ._experiments import ExperimentCompletions
 from ._mixed_completions import MixedCompletions
 from ._tables import fit_model, fit_tables
 
@@ -33,7 +35,7 @@ class DiscreteCompletions:
     def __init__(self, dataset: Dataset, labels: Sequence[Label], seed: int) -> None:
         codes, n_states = dataset.codes, dataset.n_states
         self._varying = np.flatnonzero(n_states > 1).tolist() or [0]
-        self._n_states, self._seed = n_states, seed
+        self._n_states, self._seed, self._weights = n_states, seed, dataset.weights
         self._states = [by_first_row(codes[variable], n_states[variable]) for variable in self._varying]
         self._observed = codes[self._varying]
         for column, states in zip(self._observed, self._states):
@@ -60,7 +62,14 @@ class DiscreteCompletions:
         dag = [tuple(position[parent] for parent in dag[child] if parent in position) for child in position]
         source = self._observed if from_known_rows else self._codes[self._varying]
         n_states, n_copies = self._n_states[self._varying], source.shape[1] // self.n_rows
-        engine = Engine(fit_tables(dag, Dataset(source, n_states, n_copies), self._labels, PRIOR_WEIGHT))
+        engine = Engine(
+            fit_tables(
+                dag,
+                Dataset(source, n_states, n_copies, weights=tiled(self._weights, n_copies)),
+                self._labels,
+                PRIOR_WEIGHT,
+            )
+        )
         rows = self._observed[:, self._incomplete]
         most_cells = max(_MOST_ROW_CELLS, 2 * int(n_states.max()))
         # One seed for all steps makes each a fixed function of the last, so that they can settle.
@@ -90,7 +99,7 @@ class DiscreteCompletions:
 
     def dataset(self) -> Dataset:
         """Return the copies as they now stand, in the renumbered states."""
-        return Dataset(self._codes, self._n_states, self.n_copies)
+        return Dataset(self._codes, self._n_states, self.n_copies, weights=tiled(self._weights, self.n_copies))
 
     def completed(self, original: Dataset, kept: Array) -> Dataset:
         """Return the copies in the codes of ``original``, with the ``kept`` columns as they are there."""
@@ -98,14 +107,17 @@ class DiscreteCompletions:
         for variable, states in zip(self._varying, self._states):
             codes[variable] = states[codes[variable]]
         codes[kept] = np.tile(original.codes[kept], self.n_copies)
-        return Dataset(codes, original.n_states, self.n_copies)
+        return replace(self.dataset(), codes=codes, n_states=original.n_states)
 
 
-Completions: TypeAlias = DiscreteCompletions | MixedCompletions
+Completions: TypeAlias = DiscreteCompletions | MixedCompletions | ExperimentCompletions
 
 
 def complete(dataset: Dataset, labels: Sequence[Label], seed: int) -> Completions:
     """Start EM, with each unknown value drawn from the known ones of its column."""
+    if dataset.is_set is not None:
+        switches = [f"intervention {i}" for i in range(len(dataset.regimes))]
+        return ExperimentCompletions(dataset, lambda switched: complete(switched, [*labels, *switches], seed))
     return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed)
 
 

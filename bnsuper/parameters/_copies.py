@@ -22,3 +22,7 @@ def by_first_row(column: Array, n_states: int) -> Array:
     first_row = np.full(n_states + 1, len(column))
     np.minimum.at(first_row, column, np.arange(len(column)))
     return np.argsort(first_row[:-1], kind="stable")
+
+
+def tiled(weights: Array | None, n_copies: int) -> Array | None:
+    return None if weights is None else np.tile(weights, n_copies)

@@ -9,7 +9,7 @@ import numpy as np
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements, to_bins
-from ._copies import PRIOR_WEIGHT, by_first_row, count_copies
+from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
 from ._gibbs import Gaps, advance
 from ._tables import fit_mixed
 
@@ -100,8 +100,9 @@ class MixedCompletions:
             if self._has_bins:
                 drawn_codes = drawn if column < 0 else to_bins(drawn, observed.cuts[column])
                 codes[variable].reshape(self.n_copies, -1)[:, rows] = drawn_codes
-        measurements = Measurements(values.reshape(len(values), -1), observed=self._measurements)
-        return replace(observed, codes=codes, n_copies=self.n_copies, measurements=measurements)
+        weights = tiled(observed.weights, self.n_copies)
+        measurements = Measurements(values.reshape(len(values), -1), self._measurements, weights)
+        return replace(observed, codes=codes, n_copies=self.n_copies, measurements=measurements, weights=weights)
 
     def completed(self, original: Dataset, kept: Array) -> Dataset:
         """Return the copies in the codes of ``original``, with the ``kept`` discrete columns as they are there."""

@@ -24,12 +24,14 @@ def _least_rows(n_parents: int) -> int:
 
 
 @kernel
-def _add_moments(values: Array, columns: Array, sets: Array, sizes: Array, moments: _Moments, centred: Array) -> None:
+def _add_moments(
+    values: Array, columns: Array, weights: Array, sets: Array, sizes: Array, moments: _Moments, centred: Array
+) -> None:
     """``sets`` gives each row's set, or -1. Centring on each set's own mean keeps the digits of a tight one."""
     for a in range(len(columns)):
         for i in range(len(sets)):
             if sets[i] >= 0:
-                moments.means[sets[i], a] += values[columns[a], i]
+                moments.means[sets[i], a] += weights[i] * values[columns[a], i]
         for s in range(len(sizes)):
             moments.means[s, a] /= sizes[s]
     for i in range(len(sets)):
@@ -37,7 +39,7 @@ def _add_moments(values: Array, columns: Array, sets: Array, sizes: Array, momen
         for a in range(len(columns) if s >= 0 else 0):
             centred[a] = values[columns[a], i] - moments.means[s, a]
             for b in range(a + 1):
-                moments.covariances[s, a, b] += centred[a] * centred[b]
+                moments.covariances[s, a, b] += weights[i] * centred[a] * centred[b]
     for s in range(len(sizes)):
         for a in range(len(columns)):
             for b in range(a + 1):
@@ -87,12 +89,15 @@ class Regressions:
         return fitted
 
     def _on_all_rows(self, columns_of: Array) -> Array:
+        children = np.array(self._dataset.continuous)[columns_of[:, -1]]
         mean, covariance = self._measurements.standard_moments
         moments = _Moments(mean[columns_of], covariance[columns_of[:, :, None], columns_of[:, None]])
-        for i in np.flatnonzero(self._measurements.has_missing[columns_of].any(axis=1)):
+        for i in np.flatnonzero(
+            self._measurements.has_missing[columns_of].any(axis=1) | (self._dataset.regime_of[children] > 0)
+        ):
             columns = columns_of[i]
             is_known = self._is_known(columns)
-            n_known = is_known.sum(keepdims=True)
+            n_known = self._weights(columns)[is_known].sum(keepdims=True)
             if n_known[0] >= _least_rows(len(columns) - 1) * self._dataset.n_copies:
                 moments.means[i], moments.covariances[i] = self._moments_of(columns, is_known - 1, n_known)
             else:  # so few rows could fit exactly, and EM would never leave such a start
@@ -109,7 +114,7 @@ class Regressions:
                 is_known &= self._dataset.codes[parent] >= 0
         n_strata = math.prod(self._n_states[parent] for parent in discrete)
         stratum[~is_known] = n_strata
-        sizes = np.bincount(stratum, minlength=n_strata)[:n_strata]
+        sizes = np.bincount(stratum, self._weights(columns), n_strata)[:n_strata]
         filled = np.flatnonzero(sizes >= _least_rows(len(columns) - 1) * self._dataset.n_copies)
         fitted, set_of = np.tile(pooled, (n_strata, 1)), np.full(n_strata + 1, -1)
         if len(filled):
@@ -119,6 +124,10 @@ class Regressions:
                 fitted[filled, -1] = np.average(fitted[filled, -1], weights=sizes[filled])
         return fitted
 
+    def _weights(self, columns: Array) -> Array:
+        """Return what each row counts, in copies, which keeps whole sums exact."""
+        return (self._dataset.own_weights(self._dataset.continuous[columns[-1]]) * self._dataset.n_copies).round(12)
+
     def _is_known(self, columns: Array) -> Array:
         has_gaps = self._measurements.has_missing[columns] & self._scales.varies[columns]
         return np.count_nonzero(np.isnan(self._measurements.values[columns[has_gaps]]), axis=0) == 0
@@ -126,7 +135,9 @@ class Regressions:
     def _moments_of(self, columns: Array, sets: Array, sizes: Array) -> _Moments:
         n_sets, width = len(sizes), len(columns)
         moments = _Moments(np.zeros((n_sets, width)), np.zeros((n_sets, width, width)))
-        _add_moments(self._measurements.standardised, columns, sets, sizes, moments, np.empty(width))
+        _add_moments(
+            self._measurements.standardised, columns, self._weights(columns), sets, sizes, moments, np.empty(width)
+        )
         constant = ~self._scales.varies[columns]  # whose gaps made NaN
         moments.means[:, constant] = moments.covariances[:, constant] = moments.covariances[:, :, constant] = 0
         return moments

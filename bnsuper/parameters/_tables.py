@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import gammaln, softmax
@@ -35,6 +36,28 @@ def _count(model: Model, codes: Array, row_weight: float, index: Array, cells: A
             table[cell] = counts[cell] * row_weight
 
 
+def _weigh(model: Model, dag: Dag, dataset: Dataset) -> None:
+    for child, parents in enumerate(dag):
+        weights, cell, table = (
+            dataset.own_weights(child),
+            np.zeros(dataset.codes.shape[1], np.int64),
+            model.table(child),
+        )
+        for member in (member for member in (*parents, child) if dataset.n_states[member] > 1):
+            cell, weights = (
+                cell * dataset.n_states[member] + dataset.codes[member].clip(0),
+                weights * (dataset.codes[member] >= 0),
+            )
+        table[:] = np.bincount(cell, weights, table.size).reshape(table.shape)
+
+
+def _normalise(model: Model) -> None:
+    """Turn counts into frequencies. A row without counts is uniform."""
+    for table in map(model.table, range(len(model.n_states))):
+        table[~table.any(axis=1)] = 1
+        table /= table.sum(axis=1, keepdims=True)
+
+
 @kernel
 def _smooth(model: Model, prior_weight: float) -> None:
     """Turn counts into BDeu's posterior means."""
@@ -61,10 +84,15 @@ def _smooth_by_average(table: Array) -> None:
 
 
 def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Model:
-    """Estimate each table from the rows that know its family. ``prior`` is the weight of BDeu's, or "bayes"."""
+    """Estimate each table from the rows that know its family. ``prior`` is BDeu's weight, 0, or "bayes"."""
     model, index = empty_model(dag, dataset.n_states, labels), np.empty(dataset.codes.shape[1], np.int32)
-    _count(model, dataset.codes, 1 / dataset.n_copies, index, model.tables.view(np.int64))
-    if isinstance(prior, str):
+    if dataset.weights is None and dataset.is_set is None:
+        _count(model, dataset.codes, 1 / dataset.n_copies, index, model.tables.view(np.int64))
+    else:
+        _weigh(model, dag, dataset)
+    if prior == 0:
+        _normalise(model)
+    elif isinstance(prior, str):
         for variable in range(len(dag)):
             _smooth_by_average(model.table(variable))
     else:
@@ -100,7 +128,7 @@ def fit_mixed(
             column, n_states[parent] = dataset.column_of[parent], dataset.n_states[parent]
             own = dataset.cuts[column]
             cuts[parent] = own if in_user_units else (own - scales.mean[column]) / scales.deviation[column]
-        model = fit_tables(counted, Dataset(dataset.codes, n_states, dataset.n_copies), labels, prior)
+        model = fit_tables(counted, replace(dataset, n_states=n_states), labels, prior)
         parameters |= {variable: model.table(variable) for variable in discrete}
     return MixedModel(dag, n_states, dataset.is_continuous, cuts, [parameters[v] for v in range(len(dag))])
 

@@ -74,14 +74,14 @@ def _score_extra(state: _State, extra: int, n_configurations: float, n_states: i
         peak = max(peak, sums[i])
     for i in range(_N):
         total += math.exp(sums[i] - peak) if sums[i] > peak - 36 else 0.0
-    return peak + math.log(total / _N) + terms.rounder - terms.rounder, state.row_weight * n_filled
+    return peak + math.log(total / _N) + terms.rounder - terms.rounder, float(n_filled)
 
 
 class AveragedDirichlet(MarginalLikelihood):
     def make_state(self) -> _State:
         data, kinds = self.statistics.indexed, np.append(1, np.unique(self.n_states))
-        memo = np.zeros((len(kinds), min(self.n_rows + 1, _MOST_MEMO_CELLS // (_N * len(kinds))), _N))
-        terms = _Terms(memo, kinds, np.zeros(1, np.int64), np.empty(_N), self.row_weight, data.rounder)
+        memo = np.zeros((len(kinds), min(len(data.n_log_n), _MOST_MEMO_CELLS // (_N * len(kinds))), _N))
+        terms = _Terms(memo, kinds, np.zeros(1, np.int64), np.empty(_N), self.row_weight * data.unit, data.rounder)
         kind_of_states = 1 + kinds[1:].searchsorted(np.arange(kinds[-1] + 1))
         return _State(data, make_workspace(data), self.most_cells, self.row_weight, 0.0, terms, kind_of_states)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from .._utils._limits import MAX_NETWORK_CELLS
 from .._utils._typing import Array
 from ..stats._statistics import Statistics
 from ._boxes import score_batch
@@ -19,8 +20,8 @@ _PRIOR_SCALE = 0.5
 
 class _State(NamedTuple):
     sweep: Sweep
-    constants: Array  # by the number of parents
-    n_rows: float
+    constants: Array  # by regime and number of parents
+    n_rows: Array  # by regime
     needs_determinant: bool = True
 
 
@@ -29,8 +30,9 @@ score_batch.register(_State)(score_gaussian)
 
 @score_regression.register(_State)
 def _score(state: _State, child: int, n_parents: int, residual: float, log: float, scale: float) -> Any:
-    logs = log + math.log(scale) + (state.n_rows + n_parents + 3) * math.log(residual)
-    return state.constants[n_parents] - logs / 2, 0.0
+    regime = state.sweep.regime_of[child]
+    logs = log + math.log(scale) + (state.n_rows[regime] + n_parents + 3) * math.log(residual)
+    return state.constants[regime, n_parents] - logs / 2, 0.0
 
 
 class BGe(GaussianScore):
@@ -39,9 +41,28 @@ class BGe(GaussianScore):
         self.offset, self.most_parents = 0.0, len(self.n_states)
 
     def make_state(self) -> _State:
-        n, k = self.n_samples, np.arange(len(self.n_states) + 1)
-        posterior = (n - 1) * self.statistics.measurements.standard_moments[1]
-        posterior[np.diag_indices_from(posterior)] += _PRIOR_SCALE
+        dataset, measurements, k = (
+            self.statistics.dataset,
+            self.statistics.measurements,
+            np.arange(len(self.n_states) + 1),
+        )
+        if (1 + len(dataset.regimes)) * len(self.n_states) ** 2 > MAX_NETWORK_CELLS:
+            raise ValueError(
+                "criterion='bge' cannot hold a covariance matrix for each of these interventions. Use 'bic'."
+            )
+        sizes, products = [float(self.n_samples)], [self.n_samples * measurements.standard_moments[1]]
+        for regime in range(1, 1 + len(dataset.regimes)):
+            values, weights = (
+                measurements.standardised,
+                dataset.own_weights(int(np.argmax(dataset.regime_of == regime))),
+            )
+            sizes.append(weights.sum())
+            products.append(
+                (values * weights) @ values.T - np.outer(values @ weights, values @ weights) / (sizes[-1] + 1)
+            )
+        # The columns are standardised by the sample's deviation, with N - 1.
+        posteriors = np.array(products) * max(1 - 1 / self.n_samples, 0) + _PRIOR_SCALE * np.identity(len(k) - 1)
+        n = np.array(sizes)[:, None]
         constants = gammaln((n + k + 3) / 2) - gammaln((k + 3) / 2) + (2 * k + 3) / 2 * math.log(_PRIOR_SCALE)
-        constants -= (n * math.log(math.pi) + math.log(n + 1)) / 2
-        return _State(make_sweep(self, posterior), constants, float(n))
+        constants -= (n * math.log(math.pi) + np.log(n + 1)) / 2
+        return _State(make_sweep(self, posteriors), constants, np.array(sizes))

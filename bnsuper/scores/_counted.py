@@ -1,6 +1,7 @@
 """What the criteria of a discrete child share: counting each family of a batch."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,16 @@ class CountedScore(CompiledScore):
         self.statistics, self.row_weight = statistics, 1 / statistics.dataset.n_copies
         super().__init__(statistics.dataset.n_states, statistics.dataset.codes.shape[1], n_threads)
         self.rounder = statistics.indexed.rounder
-        self.tolerance = 1e-9 + 1e-11 * self.n_rows * self.row_weight
+        self.tolerance = 1e-9 + 1e-11 * statistics.dataset.n_samples
+
+    def work(self, n_parents: int) -> float:
+        return super().work(n_parents) if self.statistics.dataset.weights is None else 0.3 + self.n_rows * 1e-3
+
+    @cached_property
+    def lightest(self) -> float:
+        """The least that a filled cell counts, or 1 if that is more."""
+        data = self.statistics.indexed
+        return min(self.row_weight * (data.unit * float(data.weights.min()) if len(data.weights) else 1), 1)
 
 
 @dispatched
@@ -38,7 +48,7 @@ def _load_prefix(data: Indexed, work: Workspace, parents: Array, child: int, wit
             work.prefix[length] = parent
             n_configurations *= data.n_states[parent]
             length += 1
-    work.prefix[length] = child
+    work.prefix[length] = data.own[child]
     set_prefix(data, work, length + 1)
     return n_configurations
 
@@ -48,7 +58,7 @@ def score_counted(state: Any, child: int, parents: Array, toggles: Array, scores
     data = state.data
     n_states, n_configurations = data.n_states[child], 1.0
     loaded = -1  # the parent that the prefix lacks, or the child if it lacks none
-    most_gain = state.row_weight * data.codes.shape[1] * math.log(n_states)
+    most_gain = state.row_weight * data.total * math.log(n_states)
     # Removals come second, because each needs a prefix of its own.
     for removing in range(2):
         n_removals = 0

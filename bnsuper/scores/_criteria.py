@@ -43,7 +43,10 @@ class Criterion(NamedTuple):
         """Score some columns without parents, each on the rows that know it."""
         if not columns.any():
             return 0.0
-        alone = Statistics(Dataset(dataset.codes[columns], dataset.n_states[columns]))
+        is_set = None if dataset.is_set is None or not dataset.is_set[columns].any() else dataset.is_set[columns]
+        alone = Statistics(
+            Dataset(dataset.codes[columns], dataset.n_states[columns], weights=dataset.weights, is_set=is_set)
+        )
         return self.on(alone).score_dag([()] * int(np.count_nonzero(columns)))
 
     def check(self, dataset: Dataset, labels: Sequence[Label]) -> None:
@@ -57,18 +60,23 @@ class Criterion(NamedTuple):
 
 
 def bic_penalty(statistics: Statistics) -> float:
-    return math.log(statistics.dataset.n_rows) / 2
+    return math.log(max(statistics.dataset.n_samples, 1)) / 2
+
+
+def _is_gaussian(dataset: Dataset) -> bool:
+    """Tell whether one matrix of covariances serves every family."""
+    return bool(dataset.is_continuous.all()) and dataset.is_set is None
 
 
 def penalised_likelihood(statistics: Statistics, penalty: float, n_threads: int) -> CompiledScore:
-    if statistics.dataset.is_continuous.all():
+    if _is_gaussian(statistics.dataset):
         return GaussianLikelihood(statistics, penalty, n_threads)
     counted = PenalisedLikelihood(statistics, penalty, n_threads)
     return MixedScore(counted, penalty) if statistics.dataset.continuous else counted
 
 
 def _bayes(statistics: Statistics, n_threads: int) -> CompiledScore:
-    if statistics.dataset.is_continuous.all():
+    if _is_gaussian(statistics.dataset):
         return GaussianLikelihood(statistics, bic_penalty(statistics), n_threads)
     counted = AveragedDirichlet(statistics, n_threads)
     return MixedScore(counted, bic_penalty(statistics)) if statistics.dataset.continuous else counted

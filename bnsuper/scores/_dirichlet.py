@@ -64,7 +64,7 @@ def _score_extra(state: _State, extra: int, n_configurations: float, n_states: i
         for n in range(_MEMO_SIZE):
             terms.memo[0, n] = terms.memo[1, n] = np.nan
     sums = tally(state.data, state.work, extra, terms)
-    return sums.xyz - sums.yz, state.row_weight * sums.n_filled
+    return sums.xyz - sums.yz, float(sums.n_filled)
 
 
 class MarginalLikelihood(CountedScore):
@@ -75,7 +75,7 @@ class MarginalLikelihood(CountedScore):
 
     def superset_bounds(self, families: Families, ceilings: Array) -> Array:
         # The first row of each cell is predicted with probability 1/r at most, and more parents never merge cells.
-        return np.minimum(ceilings, -families.statistics * np.log(self.n_states[families.children]))
+        return np.minimum(ceilings, -self.lightest * families.statistics * np.log(self.n_states[families.children]))
 
 
 class Dirichlet(MarginalLikelihood):
@@ -87,5 +87,5 @@ class Dirichlet(MarginalLikelihood):
 
     def make_state(self) -> _State:
         data = self.statistics.indexed
-        terms = _Terms(np.empty((2, _MEMO_SIZE)), np.zeros(2), self.row_weight, data.rounder)
+        terms = _Terms(np.empty((2, _MEMO_SIZE)), np.zeros(2), self.row_weight * data.unit, data.rounder)
         return _State(data, make_workspace(data), self.most_cells, self.row_weight, terms, *self._prior)

@@ -27,11 +27,14 @@ class ContinuousScore(CompiledScore):
 
     def __init__(self, statistics: Statistics, n_rows_read: int, n_threads: int) -> None:
         super().__init__(statistics.dataset.n_states, n_rows_read, n_threads)
-        self.statistics, self.n_samples = statistics, statistics.dataset.n_rows
+        self.statistics, self.n_samples = statistics, statistics.dataset.n_samples
         self.is_continuous = statistics.dataset.is_continuous
         self.tolerance, self.most_parents = 1e-8 * (1 + self.n_samples), int(self.n_samples // ROWS_PER_PARENT)
-        self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * self.n_samples))
-        self.offset = -self.n_samples * float(np.log(statistics.measurements.scales.deviation).sum())
+        self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(self.n_samples, 1)))
+        dataset, n_own = statistics.dataset, np.full(len(statistics.dataset.continuous), float(self.n_samples))
+        if dataset.is_set is not None:
+            n_own = np.array([dataset.own_weights(variable).sum() for variable in dataset.continuous])
+        self.offset = -float(n_own @ np.log(statistics.measurements.scales.deviation))
 
 
 class GaussianScore(ContinuousScore):
@@ -48,16 +51,19 @@ class GaussianScore(ContinuousScore):
 
 
 class Sweep(NamedTuple):
-    covariance: Array
+    covariances: Array  # for each regime
+    regime_of: Array
     members: Array
     factor: Array
     most_parents: int
     rounder: float
 
 
-def make_sweep(score: ContinuousScore, covariance: Array) -> Sweep:
-    size = len(covariance) + 2
-    return Sweep(covariance, np.empty(size, np.int64), np.empty((size, size)), score.most_parents, score.rounder)
+def make_sweep(score: ContinuousScore, covariances: Array) -> Sweep:
+    size, regime_of = len(score.n_states) + 2, score.statistics.dataset.regime_of
+    return Sweep(
+        covariances, regime_of, np.empty(size, np.int64), np.empty((size, size)), score.most_parents, score.rounder
+    )
 
 
 @dispatched
@@ -67,7 +73,8 @@ def score_regression(state: Any, child: int, n_parents: int, residual: float, lo
 
 def score_gaussian(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
     """The `score_batch` of a state with a `score_regression` and a ``sweep``."""
-    covariance, members, factor, most_parents, rounder = state.sweep
+    covariances, regime_of, members, factor, most_parents, rounder = state.sweep
+    covariance = covariances[regime_of[child]]
     k, has_factor, is_regular, residual, log_determinant = np.int64(0), False, True, 0.0, 0.0
     while k < len(parents) and parents[k] >= 0:
         k += 1
@@ -127,7 +134,7 @@ class GaussianLikelihood(GaussianScore):
         self.penalty, self._floor = penalty, statistics.measurements.scales.floor
 
     def make_state(self) -> _State:
-        sweep = make_sweep(self, self.statistics.measurements.standard_moments[1])
+        sweep = make_sweep(self, self.statistics.measurements.standard_moments[1][None])
         return _State(sweep, self._floor, float(self.n_samples), self.penalty)
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:

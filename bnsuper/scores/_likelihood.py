@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils._typing import Array
-from ..stats._counting import NLogN, tally
+from ..stats._counting import likelihood_terms, tally
 from ..stats._index import Indexed, Workspace, make_workspace
 from ..stats._statistics import Statistics
 from ._boxes import score_batch
@@ -26,7 +26,7 @@ score_batch.register(LikelihoodState)(score_counted)
 
 @score_extra.register(LikelihoodState)
 def _score_extra(state: LikelihoodState, extra: int, n_configurations: float, n_states: int) -> tuple[float, float]:
-    sums = tally(state.data, state.work, extra, NLogN(state.data.n_log_n))
+    sums = tally(state.data, state.work, extra, likelihood_terms(state.data))
     penalty = state.penalty * n_configurations * (n_states - 1)
     return state.row_weight * (sums.xyz - sums.yz) - penalty, state.row_weight * sums.yz
 

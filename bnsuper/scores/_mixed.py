@@ -42,19 +42,26 @@ def _list_parents(
     return length, k, n_strata, is_added
 
 
+@expanded
+def _own_rows(tools: Regressor, data: Indexed, child: int) -> int:
+    """Leave out the rows in which the child was set."""
+    tools.needed[0] = data.own[child]
+    return np.int64(data.own[child] != child)
+
+
 @score_batch.register(_State)
 def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
     tools, data = state.tools, state.counted.data
     if tools.column_of[child] < 0:
         score_batch(state.counted, child, parents, toggles, scores, statistics)
         return
-    most_gain = data.codes.shape[1] / tools.n_copies * (1 - math.log(tools.floor[tools.column_of[child]]) / 2)
+    most_gain = data.total / tools.n_copies * (1 - math.log(tools.floor[tools.column_of[child]]) / 2)
     for i in range(len(toggles)):
         length, k, n_strata, is_added = _list_parents(tools, data, child, parents, toggles[i])
         size, scores[i] = n_parameters(tools, child, n_strata, k), -np.inf
         is_legal = k <= state.most_parents and n_strata * (k + 2) <= state.counted.most_cells
         if not is_added or (is_legal and state.penalty * n_strata / 2 <= max(most_gain, 0) + state.penalty):
-            fit = fit_family(tools, data, state.counted.work, child, length, np.int64(0))
+            fit = fit_family(tools, data, state.counted.work, child, length, _own_rows(tools, data, child))
             scores[i] = fit.log_likelihood - state.penalty * size + state.rounder - state.rounder
         if len(statistics):
             statistics[i] = size
@@ -62,7 +69,7 @@ def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores:
 
 @kernel
 def _ceiling(tools: Regressor, data: Indexed, work: Workspace, child: int, n_parents: int) -> float:
-    return fit_family(tools, data, work, child, n_parents, np.int64(0)).ceiling
+    return fit_family(tools, data, work, child, n_parents, _own_rows(tools, data, child)).ceiling
 
 
 class MixedScore(ContinuousScore):
@@ -94,7 +101,8 @@ class MixedScore(ContinuousScore):
         counted, tools, *_ = self.make_state()
         for i in np.flatnonzero(~is_discrete):
             if parents is None:
-                ceilings[i] = self.n_samples * highest_log_density(tools.floor[tools.column_of[children[i]]])
+                n_own = self.statistics.dataset.own_weights(children[i]).sum()
+                ceilings[i] = n_own * highest_log_density(tools.floor[tools.column_of[children[i]]])
             else:
                 tools.family[: parents.shape[1]], length = parents[i], int(np.count_nonzero(parents[i] >= 0))
                 ceilings[i] = (

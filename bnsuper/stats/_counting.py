@@ -6,6 +6,7 @@ pass, sparse counting) and reduces the counts to the few sums that scores and te
 which a variable concerned is unknown are left out.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,12 +38,27 @@ class NLogN(NamedTuple):
     """The terms of a log-likelihood."""
 
     by_count: Array
+    unit: float
+    rounder: float
 
 
-@cell_term.register(NLogN)
-@margin_term.register(NLogN)
+@subkernel
+def _computed_n_log_n(weight: float, rounder: float) -> float:
+    return weight * math.log(weight) + rounder - rounder
+
+
+@inlined
 def _n_log_n(terms: NLogN, n: int) -> float:
-    return terms.by_count[np.uint32(n)]
+    return terms.by_count[np.uint32(n)] if n < len(terms.by_count) else _computed_n_log_n(n * terms.unit, terms.rounder)
+
+
+cell_term.register(NLogN)(_n_log_n.py_func)
+margin_term.register(NLogN)(_n_log_n.py_func)
+
+
+@expanded
+def likelihood_terms(data: Indexed) -> NLogN:
+    return NLogN(data.n_log_n, data.unit, data.rounder)
 
 
 class Tally(NamedTuple):
@@ -52,7 +68,7 @@ class Tally(NamedTuple):
     yz: float
     xz: float  # this and the next always sum n ln n
     z: float
-    n_rows: int
+    n_rows: int  # in units of weight
     n_filled: int  # cells of xyz that are not empty
     n_margins: int  # filled cells of xz and of yz, less those of z
     degrees_of_freedom: int
@@ -186,33 +202,33 @@ def _tally_sparsely(data: Indexed, work: Workspace, extra: int, terms: Any) -> T
     rows, states, in_cell, in_stratum = work.sorted_rows[0], work.sorted_rows[1], work.by_state[0], work.by_state[1]
     n_cells = work.status[_N_CELLS]
     xyz = yz = xz = z = 0.0
-    n_rows = n_filled = n_margins = freedom = n_xs = position = end = stratum_start = 0
+    n_rows = n_filled = n_margins = freedom = n_xs = position = end = stratum_start = stratum_size = 0
     for cell in range(n_cells):
-        cell_start = end
+        cell_start, size = end, 0
         for i in range(position, position + work.cell_size[cell]):
             state = data.codes[extra, rows[i]] if extra != NO_EXTRA else 0
             if state >= 0:
-                in_cell[state] += 1
-                in_stratum[state] += 1
-                states[end] = state
-                end += 1
+                weight = data.weights[rows[i]] if len(data.weights) else 1
+                in_cell[state] += weight
+                in_stratum[state] += weight
+                states[end], end, size = state, end + 1, size + weight
         position += work.cell_size[cell]
         for i in range(cell_start, end):
             n, in_cell[states[i]] = np.int64(in_cell[states[i]]), 0
             xyz += cell_term(terms, n)
             n_filled += n > 0
-        xz += data.n_log_n[end - cell_start]
-        n_xs += end > cell_start
+        xz += _n_log_n(likelihood_terms(data), size)
+        n_xs, stratum_size = n_xs + (size > 0), stratum_size + size
         if cell + 1 == n_cells or work.cell_stratum[cell + 1] != work.cell_stratum[cell]:
             n_ys = 0
             for i in range(stratum_start, end):
                 n, in_stratum[states[i]] = np.int64(in_stratum[states[i]]), 0
                 yz += margin_term(terms, n)
                 n_ys += n > 0
-            z += data.n_log_n[end - stratum_start]
+            z += _n_log_n(likelihood_terms(data), stratum_size)
             if n_xs:
                 n_margins, freedom = n_margins + n_xs + n_ys - 1, freedom + (n_xs - 1) * (n_ys - 1)
-            n_rows, n_xs, stratum_start = end, 0, end
+            n_rows, n_xs, stratum_start, stratum_size = n_rows + stratum_size, 0, end, 0
     return Tally(xyz, yz, xz, z, n_rows, n_filled, n_margins, freedom)
 
 
@@ -245,12 +261,17 @@ def _count_by_rows(data: Indexed, work: Workspace, extra: int, n_states: int) ->
     size = (status[_N_CELLS] + 1) * width
     if status[_INDEXED] == _TOO_LARGE or size > data.max_dense_cells:
         return False
-    if extra == NO_EXTRA:
+    if extra == NO_EXTRA and not len(data.weights):
         for cell in range(status[_N_CELLS]):
             counts[(cell + 1) * width + 1] = work.cell_size[cell]
         return True
     for slot in range(size):
         counts[slot] = 0
+    if len(data.weights):
+        for i in range(len(cell_of_row)):
+            state = data.codes[extra, i] if extra != NO_EXTRA else 0
+            counts[np.uint32(cell_of_row[i] * width + state + 1)] += data.weights[i]
+        return True
     # Finding the slots vectorises and counting does not, so the two take turns on a stretch that fits the cache.
     slots = work.sorted_rows[1]
     for start in range(0, len(slots), _STRETCH):
@@ -276,7 +297,7 @@ def _tally_counts(data: Indexed, work: Workspace, n_states: int, terms: Any) -> 
             n_filled += n > 0
             in_stratum[np.uint64(state)] += n
             size += n
-        xz += data.n_log_n[np.uint64(size)]
+        xz += _n_log_n(likelihood_terms(data), size)
         n_xs += size > 0
         stratum_size += size
         if cell + 1 == n_cells or work.cell_stratum[np.uint64(cell + 1)] != work.cell_stratum[np.uint64(cell)]:
@@ -285,7 +306,7 @@ def _tally_counts(data: Indexed, work: Workspace, n_states: int, terms: Any) -> 
                 n, in_stratum[np.uint64(state)] = np.int64(in_stratum[np.uint64(state)]), 0
                 yz += margin_term(terms, n)
                 n_ys += n > 0
-            z += data.n_log_n[np.uint64(stratum_size)]
+            z += _n_log_n(likelihood_terms(data), stratum_size)
             if n_xs:
                 n_margins, freedom = n_margins + n_xs + n_ys - 1, freedom + (n_xs - 1) * (n_ys - 1)
             n_rows += stratum_size

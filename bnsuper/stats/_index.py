@@ -12,6 +12,7 @@ from .._utils._typing import Array
 
 _MAX_BIT_ROWS_PER_VARIABLE = 128
 _MAX_BIT_BYTES = 2**28
+_MOST_UNITS = 2**30  # counts are int32
 
 # Measured, in nanoseconds: a row in a pass, and a popcount's fixed part and each of its blocks.
 _ROW_COST, _POPCOUNT_COST = 0.4, 2.0
@@ -24,7 +25,11 @@ class Indexed(NamedTuple):
     has_missing: Array
     bits: Array  # a bit row per (variable, state); the last has a bit for every row
     first_bit_row: Array  # per variable; -1 where it has too many states for bit rows
-    n_log_n: Array
+    own: Array  # per variable, its column as a child: a copy that lacks the rows in which it was set, if there are any
+    weights: Array  # int32, per row, in units; empty if every row counts 1
+    unit: float
+    total: float  # of the weights
+    n_log_n: Array  # of the smallest counts
     # Adding and subtracting this rounds a term to a grid on which all our sums are exact. Results
     # then depend neither on the counting path nor on the order of rows and states, and equivalent
     # DAGs tie exactly.
@@ -77,7 +82,13 @@ def _pack_bits(codes: Array, n_states: Array, first_bit_row: Array, bits: Array)
                 row[n_full] |= np.uint64(column[i] == code) << np.uint64(i % 64)
 
 
-def index_codes(codes: Array, n_states: Array) -> Indexed:
+def _in_units(weights: Array) -> tuple[Array, float]:
+    is_exact = weights.sum() <= _MOST_UNITS and not (weights % 1).any()
+    unit = 1.0 if is_exact else 2.0 ** math.ceil(math.log2(weights.sum() / _MOST_UNITS))
+    return np.rint(weights / unit).astype(np.int32), unit
+
+
+def index_codes(codes: Array, n_states: Array, own: Array, weights: Array | None) -> Indexed:
     """Index ``codes``, a C-ordered int16 array of shape (variables, rows)."""
     n_rows = codes.shape[1]
     n_blocks = -(-n_rows // (64 * WORDS_PER_BLOCK))
@@ -86,19 +97,35 @@ def index_codes(codes: Array, n_states: Array) -> Indexed:
     by_size = np.argsort(n_states, kind="stable")
     affordable = np.cumsum(n_states[by_size]) * n_words * 8 <= max(_MAX_BIT_BYTES, codes.nbytes)
     n_bit_rows = np.where(n_states <= _MAX_BIT_ROWS_PER_VARIABLE, n_states, 0)
-    n_bit_rows[by_size[~affordable]] = 0
+    n_bit_rows[by_size[~affordable | (weights is not None)]] = 0
     first_bit_row = np.where(n_bit_rows > 0, np.cumsum(n_bit_rows) - n_bit_rows, -1)
     bits = _aligned_words(int(n_bit_rows.sum()) + 1, n_words)
     _pack_bits(codes, n_states, first_bit_row, bits)
     bits[-1] = np.packbits(np.arange(64 * n_words) < n_rows, bitorder="little").view("<u8")
 
-    n = np.arange(n_rows + 1.0)
+    units, unit = (np.empty(0, np.int32), 1.0) if weights is None else _in_units(weights)
+    total = float(n_rows if weights is None else unit * units.sum())
+    n = np.arange(min(total, max(n_rows, 2**16)) + 1.0 if unit == 1 else 1.0)
     n_log_n = n * np.log(np.maximum(n, 1))
-    rounder = 1.5 * 2.0 ** math.ceil(math.log2(4 * n_log_n[-1] + 1024))
+    rounder = 1.5 * 2.0 ** math.ceil(math.log2(4 * total * math.log(max(total, 1)) + 1024))
     max_popcounts = max(int(_ROW_COST * n_rows / (_POPCOUNT_COST + _BLOCK_COST * n_blocks)), 16)
     has_missing = codes.min(axis=1) < 0
     n_log_n = n_log_n + rounder - rounder
-    return Indexed(codes, n_states, has_missing, bits, first_bit_row, n_log_n, rounder, max_popcounts, 4 * n_rows)
+    return Indexed(
+        codes,
+        n_states,
+        has_missing,
+        bits,
+        first_bit_row,
+        own,
+        units,
+        unit,
+        total,
+        n_log_n,
+        rounder,
+        max_popcounts,
+        4 * n_rows,
+    )
 
 
 def make_workspace(data: Indexed) -> Workspace:

@@ -48,7 +48,7 @@ def make_regressor(statistics: Statistics) -> Regressor:
     size, scales = len(dataset.continuous) + 1, measurements.scales
     family, needed, columns = np.empty((3, len(dataset.n_states) + 2), np.int64)
     return Regressor(
-        make_strata(measurements.standardised, dataset.n_copies),
+        make_strata(measurements.standardised, dataset.weights, dataset.n_copies),
         dataset.column_of,
         scales.floor,
         scales.shares_variance,
@@ -80,9 +80,17 @@ def best_log_density(variance: float, floor: float) -> float:
 
 
 @subkernel
-def _load(tools: Regressor, grouping: int, stratum: int, k: int) -> None:
-    """Put a stratum's means and covariances in place. The first to be loaded, as stratum -1, only finds the sums."""
+def _load(tools: Regressor, grouping: int, stratum: int, k: int) -> float:
+    """Put a stratum's moments in place, and return its weight. The first call, for stratum -1, only finds the sums."""
     strata, columns, rows = tools.strata, tools.columns, rows_of(tools.strata, grouping, max(stratum, 0))
+    size = float(len(rows))
+    if len(strata.weights):
+        place = find_sums(strata, grouping, np.int64(-1), np.int64(-1))
+        size = (
+            strata.sums[place + max(stratum, 0)]
+            if place >= 0
+            else sum_products(strata.values, strata.weights, rows, place, place)
+        )
     for i in range(k + 1):
         for j in range(-1, i + 1):
             other = columns[j] if j >= 0 else -1
@@ -90,11 +98,16 @@ def _load(tools: Regressor, grouping: int, stratum: int, k: int) -> None:
                 tools.places[i, j + 1] = find_sums(strata, grouping, columns[i], other)
                 continue
             place = tools.places[i, j + 1]
-            total = strata.sums[place + stratum] if place >= 0 else sum_products(strata.values, rows, columns[i], other)
+            total = (
+                strata.sums[place + stratum]
+                if place >= 0
+                else sum_products(strata.values, strata.weights, rows, columns[i], other)
+            )
             if j < 0:
-                tools.means[i] = total / len(rows)
+                tools.means[i] = total / size
             else:
-                tools.factor[i, j] = total / len(rows) - tools.means[i] * tools.means[j]
+                tools.factor[i, j] = total / size - tools.means[i] * tools.means[j]
+    return size
 
 
 @inlined
@@ -137,9 +150,8 @@ def fit_family(tools: Regressor, data: Indexed, work: Workspace, child: int, n_p
     for is_split in range(2):  # first all the rows together, for small strata to borrow from
         grouping = find_grouping(tools.strata, data, work, n_discrete * is_split, tools.needed[:n_needed])
         for stratum in range(-1, tools.strata.integers[grouping]):
-            size = len(rows_of(tools.strata, grouping, stratum)) if stratum >= 0 else 1
-            if size:
-                _load(tools, grouping, stratum, k)
+            is_filled = stratum < 0 or len(rows_of(tools.strata, grouping, stratum)) > 0
+            size = _load(tools, grouping, stratum, k) if is_filled else 0.0
             if not size or stratum < 0:
                 continue
             n, error = size / tools.n_copies, _borrowed_error(tools, k, intercept) if is_split else 0.0

@@ -15,9 +15,16 @@ class Statistics:
 
     @cached_property
     def indexed(self) -> Indexed:
-        if self.dataset.is_continuous.all():  # only their gaps matter
-            return index_codes(-np.isnan(self.measurements.values).astype(np.int16, order="C"), self.dataset.n_states)
-        return index_codes(self.dataset.codes, self.dataset.n_states)
+        dataset, codes, n_states = self.dataset, self.dataset.codes, self.dataset.n_states
+        if dataset.is_continuous.all():  # only their gaps matter
+            codes = -np.isnan(self.measurements.values).astype(np.int16, order="C")
+        own = np.arange(len(codes))
+        if dataset.is_set is not None:
+            (ever_set,) = np.nonzero(dataset.regime_of)
+            own[ever_set] = len(codes) + np.arange(len(ever_set))
+            codes = np.vstack([codes, np.where(dataset.is_set[ever_set], -1, codes[ever_set])])
+            n_states = np.append(n_states, n_states[ever_set])
+        return index_codes(codes, n_states, own, dataset.weights)
 
     @property
     def measurements(self) -> Measurements:

@@ -21,6 +21,7 @@ _N_KEYS, _INTEGERS_END, _SUMS_END = range(3)
 
 class Strata(NamedTuple):
     values: Array  # standardised
+    weights: Array  # empty if every row counts 1
     least_rows: int
     slots: Array  # (slot, 2): a hash of what is remembered, or 0, and where it is
     integers: Array  # a grouping is its number of strata, where each starts and the last ends, then the rows
@@ -28,10 +29,10 @@ class Strata(NamedTuple):
     usage: Array
 
 
-def make_strata(values: Array, n_copies: int) -> Strata:
+def make_strata(values: Array, weights: Array | None, n_copies: int) -> Strata:
     size = max(_LEAST_MEMORY, 8 * values.shape[1])
     memory = np.zeros((_N_SLOTS, 2), np.int64), np.empty(size, np.int32), np.empty(size), np.zeros(3, np.int64)
-    return Strata(values, LEAST_ROWS * n_copies, *memory)
+    return Strata(values, np.empty(0) if weights is None else np.array(weights), LEAST_ROWS * n_copies, *memory)
 
 
 @expanded
@@ -61,26 +62,28 @@ def find_grouping(strata: Strata, data: Indexed, work: Workspace, length: int, n
     n_cells, rows, n_strata, n_left_over = group_rows(data, work, length), work.sorted_rows[0], 1, 0
     start = end = 0
     for cell in range(n_cells):
-        size = 0
+        size, weight = 0, 0.0
         for i in range(start, start + work.cell_size[cell]):
             is_known = True
             for variable in needed:
                 is_known &= data.codes[variable, rows[i]] >= 0
             rows[end + size] = rows[i]
+            weight += is_known * (strata.weights[rows[i]] if len(strata.weights) else 1.0)
             size += is_known
         start, end, work.cell_size[cell] = start + work.cell_size[cell], end + size, size
-        n_strata += size >= strata.least_rows
-        n_left_over += size * (size < strata.least_rows)
+        is_own = work.cell_stratum[cell] = weight >= strata.least_rows
+        n_strata, n_left_over = n_strata + is_own, n_left_over + size * (not is_own)
     grouping = slot[1] = usage[_INTEGERS_END]
     slot[0], integers[grouping], start, stratum = key, n_strata, 0, 1
     left_over = integers[grouping + 1] = grouping + n_strata + 2
     filled = integers[grouping + 2] = left_over + n_left_over
-    for size in work.cell_size[:n_cells]:
-        target = filled if size >= strata.least_rows else left_over
+    for cell in range(n_cells):
+        size = work.cell_size[cell]
+        target = filled if work.cell_stratum[cell] else left_over
         for i in range(size):
             integers[target + i] = rows[start + i]
         start += size
-        if size >= strata.least_rows:
+        if work.cell_stratum[cell]:
             filled, stratum = filled + size, stratum + 1
             integers[grouping + 1 + stratum] = filled
         else:
@@ -95,9 +98,15 @@ def rows_of(strata: Strata, grouping: int, stratum: int) -> Array:
 
 
 @subkernel
-def sum_products(values: Array, rows: Array, a: int, b: int) -> float:
-    """Sum column a times column b, or column a alone if b is -1."""
+def sum_products(values: Array, weights: Array, rows: Array, a: int, b: int) -> float:
+    """Sum column a times column b, where -1 is a column of ones."""
     x, y, even, odd, last = values[a], values[b], 0.0, 0.0, len(rows) - 1
+    if len(weights):
+        for row in rows:
+            even += weights[row] * (x[row] if a >= 0 else 1.0) * (y[row] if b >= 0 else 1.0)
+        return even
+    if a < 0:
+        return float(len(rows))
     if b < 0:
         for row in rows:
             even += x[np.uint32(row)]
@@ -112,13 +121,15 @@ def sum_products(values: Array, rows: Array, a: int, b: int) -> float:
 def find_sums(strata: Strata, grouping: int, a: int, b: int) -> int:
     """Return where in ``sums`` each stratum's `sum_products` are, or -1 if there is no room for them."""
     usage, n_strata = strata.usage, strata.integers[grouping]
-    key = mix(-1 - (grouping << 28 | max(a, b) << 14 | min(a, b) + 1))
+    key = mix(-1 - (grouping << 28 | max(a, b) + 1 << 14 | min(a, b) + 1))
     slot = _slot_of(strata, key)
     if not slot[0]:
         if usage[_SUMS_END] + n_strata > len(strata.sums) or 4 * usage[_N_KEYS] > 3 * _N_SLOTS:
             return -1
         slot[0], slot[1] = key, usage[_SUMS_END]
         for stratum in range(n_strata):
-            strata.sums[slot[1] + stratum] = sum_products(strata.values, rows_of(strata, grouping, stratum), a, b)
+            strata.sums[slot[1] + stratum] = sum_products(
+                strata.values, strata.weights, rows_of(strata, grouping, stratum), a, b
+            )
         usage[_N_KEYS], usage[_SUMS_END] = usage[_N_KEYS] + 1, usage[_SUMS_END] + n_strata
     return slot[1]
