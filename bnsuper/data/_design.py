@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._utils._typing import Array
 from .._utils._warnings import listing
-from ._columns import as_table, column_labels, is_frame, native_columns, read_column, used_levels
+from ._columns import as_index, as_table, column_labels, is_frame, native_columns, read_column, select_rows, used_levels
 
 _FAR_FROM_ONE, _THOUSANDS = 2, 1000
 
@@ -24,6 +24,22 @@ class Design(NamedTuple):
     def of_rows(self, rows: Array) -> "Design":
         weights = None if self.weights is None else self.weights[rows]
         return Design(weights, None if self.is_set is None else self.is_set[:, rows])
+
+    def without_weightless(self, table: Any) -> tuple[Any, "Design", Array | slice]:
+        """Return the table and the design without the rows of weight 0, and the rows that are left."""
+        if self.weights is None or self.weights.all():
+            return table, self, slice(None)
+        rows = np.flatnonzero(self.weights)
+        return select_rows(table, rows), self.of_rows(rows), rows
+
+    def as_arguments(self, table: Any) -> dict[str, Any]:
+        """Return what another ``fit`` takes. A frame's mask has labels, since preprocessing may move columns."""
+        marks: Any = None if self.is_set is None else self.is_set.T
+        if marks is not None and is_frame(table):
+            index = table.index if isinstance(table, pd.DataFrame) else None
+            marks = pd.DataFrame(marks, index, as_index(column_labels(table)))
+        arguments = {"sample_weight": self.weights, "interventions": marks}
+        return {name: value for name, value in arguments.items() if value is not None}
 
     def remarks(self) -> Iterator[str]:
         if self.weights is None:
@@ -51,7 +67,7 @@ def read_design(table: Any, sample_weight: Any = None, interventions: Any = None
     )
 
 
-def _check_index(table: Any, other: Any, name: str) -> None:
+def check_index(table: Any, other: Any, name: str) -> None:
     """An index that holds the table's labels in another order shows that the rows do not match."""
     is_indexed = isinstance(table, pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame)
     if is_indexed and not other.index.equals(table.index) and other.index.isin(table.index).all():
@@ -66,7 +82,7 @@ def read_weights(table: Any, sample_weight: Any) -> Array:
     weights = np.full(table.shape[0], weights) if weights.ndim == 0 else weights
     if weights.shape != (table.shape[0],):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {table.shape[0]:,} rows.")
-    _check_index(table, sample_weight, "sample_weight")
+    check_index(table, sample_weight, "sample_weight")
     if not (is_valid := (weights >= 0) & (weights < np.inf)).all():
         row = int(is_valid.argmin())
         raise ValueError(f"sample_weight must be finite and not negative, but is {weights[row]} at position {row}.")
@@ -81,13 +97,18 @@ def _read_interventions(table: Any, interventions: Any) -> Array:
     names, is_labelled = column_labels(marks), is_frame(marks) and is_frame(table)
     if marks.shape[0] != table.shape[0] or not (is_labelled or len(names) == len(labels)):
         raise ValueError(f"interventions has shape {tuple(marks.shape)}, but X has shape {tuple(table.shape)}.")
-    if is_labelled and (unknown := [name for name in names if name not in labels]):
-        raise ValueError(f"interventions has columns that X lacks: {listing(unknown)}.")
-    _check_index(table, marks, "interventions")
+    check_index(table, marks, "interventions")
     is_set, position = np.zeros(table.shape[::-1], np.bool_), {label: j for j, label in enumerate(labels)}
+    unknown = []
     for j, (name, native) in enumerate(zip(names, native_columns(marks))):
         column = read_column(native, name)
         if not set(used_levels(column)) <= {False, True} or (column.codes < 0).any() or None in column.levels:
             raise ValueError(f"interventions must be True or False throughout, but its column {name!r} is not.")
-        is_set[position[name] if is_labelled else j] = np.array([level == 1 for level in column.levels])[column.codes]
+        rows = np.array([level == 1 for level in column.levels], np.bool_)[column.codes]
+        if not is_labelled or name in position:
+            is_set[position[name] if is_labelled else j] = rows
+        elif rows.any():  # preprocessing may drop a column that was never set
+            unknown.append(name)
+    if unknown:
+        raise ValueError(f"interventions has columns that X lacks: {listing(unknown)}.")
     return is_set

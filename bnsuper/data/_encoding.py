@@ -279,20 +279,22 @@ def _check_range(measurements: Measurements, labels: Sequence[Label]) -> None:
 
 def encode(table: Any, categories: Any = "auto", continuous: Any = None, design: Design = _PLAIN) -> Encoded:
     """Learn the kinds and states of the columns of ``as_table(X)``, and encode it."""
-    check_size(table)
     if design.weights is None:
-        return _encode(table, categories, continuous, design)
-    if not design.weights.all():
-        table, design = select_rows(table, rows := np.flatnonzero(design.weights)), design.of_rows(rows)
-    data, weights = _encode(table, categories, continuous, design), np.asarray(design.weights)
+        return encode_rows(table, categories, continuous, design)
+    table, design, _ = design.without_weightless(table)
+    data, weights = encode_rows(table, categories, continuous, design), np.asarray(design.weights)
     # Each repeat of a row has unknown values of its own to draw.
     if design.is_whole and weights.sum() * len(data.labels) <= _MOST_REPEATED_CELLS and data.dataset.has_missing.any():
         rows = np.repeat(np.arange(len(weights)), weights.astype(int))
-        data = _encode(select_rows(table, rows), categories, continuous, design.of_rows(rows)._replace(weights=None))
+        data = encode_rows(
+            select_rows(table, rows), categories, continuous, design.of_rows(rows)._replace(weights=None)
+        )
     return replace(data, remarks=(*data.remarks, *design.remarks()))
 
 
-def _encode(table: Any, categories: Any, continuous: Any, design: Design) -> Encoded:
+def encode_rows(table: Any, categories: Any, continuous: Any, design: Design) -> Encoded:
+    """As `encode`, with a row for each of the table's. No weight may be 0."""
+    check_size(table)
     encoder, block = _Encoder(table, categories, continuous, design), as_float_block(table)
     columns = list(native_columns(table) if block is None else block)
     if not all(starmap(encoder.add, enumerate(columns))):

@@ -18,6 +18,7 @@ from .._utils._checks import check_effort, check_number, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, is_frame
+from ..data._design import Design, read_design, read_weights
 from ..data._encoding import encode
 from ..learning._knowledge import Constraints, Knowledge, resolve, with_advice
 from ..learning._problem import Problem
@@ -26,6 +27,10 @@ from ..network._network import BayesianNetwork
 from ._carrier import Carrier
 from ._inheritance import Heir, Inheritance, is_auto
 from ._output import OutputMixin
+
+# Under metadata routing these are asked for by default: a fit that left them out would be wrong.
+WEIGHTS_REQUEST = {"sample_weight": True}
+EVERY_REQUEST = {**WEIGHTS_REQUEST, "interventions": True}
 
 
 def _as_array(states: tuple[Any, ...]) -> Array:
@@ -69,6 +74,24 @@ class TableEstimator(Heir):
             return table, dataclasses.replace(known, categories=X.encoded.declared, binding=X.constraints)
         return table, Inheritance.of(X.encoded, binding=X.constraints, advice=known.advice, has_target=known.has_target)
 
+    def _receive_design(self, X: Any, table: Any, sample_weight: Any, interventions: Any) -> Design:
+        """Read the arguments of ``fit``. Those that are None come from the previous step."""
+        own = read_design(table, sample_weight, interventions)
+        if not isinstance(X, Carrier):
+            return own
+        design = Design(
+            X.design.weights if sample_weight is None else own.weights,
+            X.design.is_set if interventions is None else own.is_set,
+        )
+        is_same = [np.array_equal(*pair) for pair in zip(design, X.design)]
+        bears_on_graph = {"sample_weight": not is_same[0], "interventions": not is_same[1] and X.dag is not None}
+        for name in filter(bears_on_graph.get, bears_on_graph):
+            warn(
+                f"{X.sender} learned its graph without the {name} given to {type(self).__name__}. Give that "
+                "argument to the first of these steps, which passes it on."
+            )
+        return X.design if all(is_same) else design
+
     def _warn_unused(self, arrival: Carrier, reason: str) -> None:
         what = "super-structure" if arrival.dag is None else "DAG"
         warn(f"{type(self).__name__} ignores the {what} learned by {arrival.sender}, because {reason}.")
@@ -105,10 +128,12 @@ class TableEstimator(Heir):
 class DensityMixin:
     """Scoring by the fitted network."""
 
+    __metadata_request__score = EVERY_REQUEST
+
     def _fitted_network(self: Any) -> BayesianNetwork:
         return self.network_
 
-    def score_samples(self: Any, X: Any) -> Array:
+    def score_samples(self: Any, X: Any, *, interventions: Any = None) -> Array:
         """Return the log-probability of each row under the fitted network.
 
         Missing values and labels that training never saw are summed out, so the result is finite.
@@ -120,20 +145,26 @@ class DensityMixin:
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was set. Its own probability is then left out, unless the value is unknown.
 
         Returns
         -------
         ndarray of shape (n_samples,)
         """
-        return self._score_rows(X, "warn")
+        return self._score_rows(X, "warn", interventions)
 
-    def _score_rows(self: Any, X: Any, handle_unknown: str) -> Array:
+    def _score_rows(self: Any, X: Any, handle_unknown: str, interventions: Any) -> Array:
         check_is_fitted(self)
         network = self._fitted_network()
         table, columns = self._align(network, X)
-        return _scoring.log_probabilities(network._core, table, columns, handle_unknown)
+        is_set = None
+        if interventions is not None:
+            given = self._check_columns(X)  # which the table may be a preprocessed form of
+            is_set = read_design(table, **read_design(given, None, interventions).as_arguments(given)).is_set
+        return _scoring.log_probabilities(network._core, table, columns, handle_unknown, is_set)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self: Any, X: Any, y: Any = None, sample_weight: Any = None, *, interventions: Any = None) -> float:
         """Return the mean log-probability of the rows. Higher is better.
 
         Parameters
@@ -141,37 +172,42 @@ class DensityMixin:
         X : table of shape (n_samples, n_features)
         y : ignored
         sample_weight : array of shape (n_samples,), default=None
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            As for `score_samples`.
 
         Returns
         -------
         float
         """
-        log_probabilities = self._score_rows(X, "ignore")
-        weights = np.ones(len(log_probabilities)) if sample_weight is None else np.asarray(sample_weight, float)
+        log_probabilities = self._score_rows(X, "ignore", interventions)
         if not len(log_probabilities):
             raise ValueError("Found a table with 0 sample(s), which has no mean score.")
-        if weights.shape != log_probabilities.shape or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
-            raise ValueError("sample_weight must give each row a finite, non-negative weight, and not all zero.")
+        weights = None if sample_weight is None else read_weights(self._check_columns(X), sample_weight)
         return float(np.average(log_probabilities, weights=weights))
 
 
 class CarrierMixin:
     """Kept apart from TransformerMixin, whose ``set_output`` would turn the carrier into a frame."""
 
-    def fit_transform(self: Any, X: Any, y: Any = None) -> Any:
+    def fit_transform(self: Any, X: Any, y: Any = None, sample_weight: Any = None, *, interventions: Any = None) -> Any:
         """Fit, and return the table with the learned graph attached, for the next step of a Pipeline.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
         y : ignored
+        sample_weight : array of shape (n_samples,), default=None
+            How many rows each row :ref:`counts as <weights>`.
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was :ref:`set by an experiment <experiments>`, not observed.
 
         Returns
         -------
         object
-            Only bnsuper's estimators can read the graph. For the plain table, use ``transform``.
+            Only bnsuper's estimators can read the graph, and the weights and interventions that go with it.
+            For the plain table, use ``transform``.
         """
-        given, problem, stated = self._fit(X)
+        given, problem, stated, design = self._fit(X, sample_weight, interventions)
         table = self.transform(given)
         labels = column_labels(table)
         renamed = dict(zip(problem.data.labels, labels))
@@ -179,12 +215,13 @@ class CarrierMixin:
         encoded = dataclasses.replace(problem.data, labels=labels, declared=declared)
         if type(table) is not type(given) and not isinstance(given, np.ndarray):
             # set_output converted the frame, perhaps with its values, and will do so again at score time.
-            converted = encode(table, declared, encoded.dataset.is_continuous)
+            converted = encode(table, declared, encoded.dataset.is_continuous, design)
             encoded = dataclasses.replace(converted, are_kinds_given=encoded.are_kinds_given)
-        return Carrier(table, encoded, stated, type(self).__name__, **self._graph_to_send())
+        return Carrier(table, encoded, stated, type(self).__name__, design, **self._graph_to_send())
 
 
 class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
+    __metadata_request__fit = EVERY_REQUEST
     _learns_directions = True
     categories: Any
     continuous: Any
@@ -216,7 +253,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         """Return the carrier's ``skeleton`` or ``dag``."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, interventions: Any = None) -> Self:
         """Learn the graph.
 
         Parameters
@@ -224,12 +261,16 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         X : table of shape (n_samples, n_features)
             An array, a list of rows, or a pandas, polars or Arrow frame.
         y : ignored
+        sample_weight : array of shape (n_samples,), default=None
+            How many rows each row :ref:`counts as <weights>`.
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was :ref:`set by an experiment <experiments>`, not observed.
 
         Returns
         -------
         self
         """
-        self._fit(X)
+        self._fit(X, sample_weight, interventions)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -249,31 +290,38 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
             return table.copy(deep=False)
         return table.clone() if hasattr(table, "clone") else table
 
-    def _fit(self, X: Any) -> tuple[Any, Problem, Constraints]:
-        """Return the table, the problem, and those of its constraints that bind later steps."""
+    def _fit(self, X: Any, sample_weight: Any, interventions: Any) -> tuple[Any, Problem, Constraints, Design]:
+        """Return the table, the problem, those of its constraints that bind later steps, and the design."""
         self._check_parameters()
         with one_clock(self.max_time) as budget:
-            return self._fit_within(X, budget)
+            return self._fit_within(X, sample_weight, interventions, budget)
 
-    def _fit_within(self, X: Any, budget: Budget) -> tuple[Any, Problem, Constraints]:
+    def _fit_within(
+        self, X: Any, sample_weight: Any, interventions: Any, budget: Budget
+    ) -> tuple[Any, Problem, Constraints, Design]:
         arrival = X if isinstance(X, Carrier) else None
         table, known = self._receive(X)
-        if arrival is not None and is_auto(self.categories) and self.continuous is None:
+        design = self._receive_design(X, table, sample_weight, interventions)
+        if arrival is not None and design is arrival.design and is_auto(self.categories) and self.continuous is None:
             data = arrival.encoded
         else:
-            data = encode(table, *known.arguments(self.categories, self.continuous))
+            data = encode(table, *known.arguments(self.categories, self.continuous), design)
         stated = resolve(self._binding_knowledge(), data.labels, known.binding)
         problem = Problem(data, with_advice(stated, known.advice, data.labels, getattr(self, "max_parents", None)))
         self._check_problem(problem)
         if arrival is None:
             problem.warn_of_odd_columns()
-            arrival = Carrier(table, data, problem.constraints, type(self).__name__)
+            arrival = Carrier(table, data, problem.constraints, type(self).__name__, design)
+        elif design is not arrival.design:
+            for remark in set(design.remarks()).difference(arrival.design.remarks()):
+                warn(remark)
+            arrival = dataclasses.replace(arrival, design=design)
         with self._all_or_nothing():
             self._remember_problem(table, problem)
             self._learn(problem, arrival, budget)
             if budget.remarks:
                 warn(" ".join(budget.remarks), ConvergenceWarning)
-        return table, problem, stated
+        return table, problem, stated, design
 
     def _remember_problem(self, table: Any, problem: Problem) -> None:
         self._remember_columns(table)

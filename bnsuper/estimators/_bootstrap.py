@@ -1,6 +1,7 @@
 """How far each edge can be trusted."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -11,15 +12,18 @@ from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array
 from ..data._columns import column_labels
 from ..data._dataset import Dataset
+from ..data._design import Design, read_design
 from ..data._encoding import encode
 from ..data._kinds import read_continuous_argument
+from ..data._resampling import Resampler, read_groups
 from ..learning._consensus import consensus, count_votes
 from ..learning._stages import draw_seed
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..parameters._completions import fit_with_gaps
-from ._base import DensityMixin, StructureLearner
+from ._base import EVERY_REQUEST, DensityMixin, StructureLearner
 from ._inheritance import Heir, Inheritance, check_same_kinds, heir_of, is_auto, settle_kinds
+from ._routing import fit_nested
 from ._search import Search
 from ._wrapper import Wrapper
 
@@ -35,11 +39,14 @@ def _with_kinds_of(fitted: Any) -> Any:
     return alike
 
 
-def _encode_like(table: Any, network: Labelled, is_continuous: Array) -> Dataset:
+def _fit_copy(estimator: Any, table: Any, design: Design) -> Any:
+    return fit_nested(clone(estimator), table, design)
+
+
+def _encode_like(table: Any, network: Labelled, is_continuous: Array, design: Design) -> Dataset:
     columns = zip(column_labels(table), network.states.values(), is_continuous)
-    return encode(
-        table, {label: states for label, states, is_measured in columns if not is_measured}, is_continuous
-    ).dataset
+    categories = {label: states for label, states, is_measured in columns if not is_measured}
+    return encode(table, categories, is_continuous, design).dataset
 
 
 class BootstrapConsensus(DensityMixin, Wrapper):
@@ -68,7 +75,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
     edge_strengths_ : DataFrame
         A row for each pair that any resample joined, strongest first. ``strength`` is the share of
         resamples that joined it. ``direction``, at least 0.5, is the share of those whose CPDAG has
-        ``source`` → ``target``; an undirected edge counts half, unless knowledge settles it.
+        ``source`` → ``target``; an undirected edge counts half, unless knowledge or
+        interventions settle it.
         ``in_network`` says how the pair stands in the consensus: ``"forward"``, ``"reversed"`` or
         ``"absent"``. A direction of two thirds or more is followed unless it closes a cycle. A closer
         vote may be overruled, to avoid a v-structure that the resamples did not find.
@@ -94,6 +102,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
     1.0
     """
 
+    __metadata_request__fit = EVERY_REQUEST | {"groups": True}
+
     def __init__(
         self,
         estimator: Any = None,
@@ -113,13 +123,23 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, interventions: Any = None, groups: Any = None
+    ) -> Self:
         """Refit on the resamples, and build the consensus.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
         y : ignored
+        sample_weight : array of shape (n_samples,), default=None
+            How many rows each row :ref:`counts as <weights>`. A resample draws as many rows as they sum to, in
+            proportion to them.
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was :ref:`set by an experiment <experiments>`, not observed.
+        groups : array of shape (n_samples,), default=None
+            A label for each row, such as its patient or household. Whole groups are then drawn, with equal
+            chances, and their rows keep their weights.
 
         Returns
         -------
@@ -133,21 +153,26 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         expected = "one of the searches, or a Pipeline that ends in one"
         require(is_estimator(estimator), "estimator", expected, estimator)
         table, known = self._receive(X)
+        design = self._receive_design(X, table, sample_weight, interventions)
+        groups = None if groups is None else read_groups(table, groups)
+        table, design, rows = design.without_weightless(table)
+        resampler = Resampler(table, design, None if groups is None else groups[rows])
         with self._all_or_nothing():
             # A fit on all rows gives the variables, and any preprocessing, that the consensus uses.
-            fitted = heir_of(estimator, self._with_own_kinds(known, estimator, table)).fit(table)
+            fitted = fit_nested(heir_of(estimator, self._with_own_kinds(known, estimator, table)), table, design)
             *self._preprocessing, search = steps_of(fitted)
             require(isinstance(search, Search), "estimator", expected, estimator)
             self._search = search
             self._remember_columns(table)
             self.is_continuous_ = search.is_continuous_
-            alike = _with_kinds_of(fitted)
+            refit = partial(_fit_copy, _with_kinds_of(fitted))
             core, seed = search.network_._core, draw_seed(self.random_state)
-            votes = count_votes(alike, table, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
+            votes = count_votes(refit, resampler, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
-            completed = _encode_like(self._preprocessed(table), core, self.is_continuous_)
+            seen = self._preprocessed(table)
+            completed = _encode_like(seen, core, self.is_continuous_, read_design(seen, **design.as_arguments(table)))
             model = fit_with_gaps(dag, completed, core.labels, search._settings().criterion.prior)
-            settled = search._constraints.settled_edges(dag)
+            settled = [*search._constraints.settled_edges(dag), *completed.settled_edges(dag)]
             self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes))
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges
         return self

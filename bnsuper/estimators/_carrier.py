@@ -7,6 +7,7 @@ import numpy as np
 
 from .._utils._typing import Array, Dag
 from .._utils._warnings import warn
+from ..data._design import Design
 from ..data._encoding import Encoded
 from ..learning._knowledge import Constraints
 
@@ -21,6 +22,7 @@ class Carrier:
     encoded: Encoded
     constraints: Constraints
     sender: str
+    design: Design  # of the table's rows
     skeleton: Array | None = None
     dag: Dag | None = None
 
@@ -39,7 +41,10 @@ class Carrier:
         return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        warn(f"The graph learned by {self.sender} is lost, because its output was turned into an array. {_ADVICE}")
+        also = "".join(f" So is its {name} argument." for name in self.design.as_arguments(self.table))
+        warn(
+            f"The graph learned by {self.sender} is lost, because its output was turned into an array.{also} {_ADVICE}"
+        )
         return np.array(self.table, dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:

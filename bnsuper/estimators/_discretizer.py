@@ -8,12 +8,13 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from .._utils._checks import check_integer, check_option, require
 from .._utils._limits import MAX_STATES
 from ..data._columns import as_table, native_columns
+from ..data._design import read_design
 from ..data._encoding import encode
 from ..data._intervals import with_bins
 from ..data._kinds import check_finite, read_numbers
 from ..data._measurements import to_bins
 from ..learning._binning import STRATEGIES, find_cuts
-from ._base import TableEstimator
+from ._base import WEIGHTS_REQUEST, TableEstimator
 from ._inheritance import is_auto
 from ._output import OutputMixin
 
@@ -63,6 +64,7 @@ class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEsti
     4   (2.5, inf]   m
     """
 
+    __metadata_request__fit = WEIGHTS_REQUEST
     _preprocesses = True
 
     def __init__(self, n_bins: int = 4, *, strategy: str = "quantile", continuous: Any = "auto") -> None:
@@ -70,13 +72,15 @@ class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEsti
         self.strategy = strategy
         self.continuous = continuous
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the edges.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
         y : ignored
+        sample_weight : array of shape (n_samples,), default=None
+            How many rows each row :ref:`counts as <weights>`. They shape the bins, and are not passed on.
 
         Returns
         -------
@@ -88,7 +92,9 @@ class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEsti
         table = as_table(X)
         known = self._inheritance.fitted_to(table)
         inherits = is_auto(self.continuous) and known.continuous is not None
-        data = encode(table, *known.arguments(continuous=None if inherits else self.continuous))
+        data = encode(
+            table, *known.arguments(continuous=None if inherits else self.continuous), read_design(table, sample_weight)
+        )
         cuts = find_cuts(data.dataset, data.is_identifier, int(self.n_bins), self.strategy)
         with self._all_or_nothing():
             self._remember_columns(table)

@@ -113,7 +113,7 @@ class Heir(BaseEstimator):
         return copy
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def parts_of(value: Any) -> Iterator[Any]:
     """Yield what a foreign estimator or a container holds: steps, an inner estimator, the candidates of a grid."""
     if is_estimator(value):
         yield from () if isinstance(value, FrozenEstimator) else value.get_params(deep=False).values()
@@ -124,7 +124,7 @@ def _parts(value: Any) -> Iterator[Any]:
 def _bins(step: Any) -> bool:
     if isinstance(step, Heir):
         return step._preprocesses
-    return isinstance(step, KBinsDiscretizer | Binarizer) or any(map(_bins, _parts(step)))
+    return isinstance(step, KBinsDiscretizer | Binarizer) or any(map(_bins, parts_of(step)))
 
 
 def bequeath(value: Any, inheritance: Inheritance) -> None:
@@ -137,7 +137,7 @@ def bequeath(value: Any, inheritance: Inheritance) -> None:
             if _bins(step) or not all(isinstance(inner, Heir) for inner in steps_of(step)):
                 inheritance = replace(inheritance, is_preprocessed=True, is_binned=inheritance.is_binned or _bins(step))
     else:
-        for part in _parts(value):
+        for part in parts_of(value):
             bequeath(part, inheritance)
 
 
@@ -151,7 +151,7 @@ def heir_of(estimator: Any, inheritance: Inheritance) -> Any:
 def settle_kinds(value: Any, labels: tuple[Label, ...], is_continuous: Array, *, of_bins: bool = False) -> None:
     """Make our learners in ``value``, or else our binning steps, keep these kinds on any share of the rows."""
     if not isinstance(value, Heir):
-        for part in _parts(value):
+        for part in parts_of(value):
             settle_kinds(part, labels, is_continuous, of_bins=of_bins)
     elif value._preprocesses == of_bins:
         known = replace(value._inheritance, continuous=None).on(labels)

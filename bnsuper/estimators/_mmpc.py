@@ -63,6 +63,8 @@ class MMPCSuperstructure(StructureLearner):
     climbing finds there, so this estimator can also be tuned alone. That network is learned when
     the estimator is first scored or pickled; until then it keeps an encoded copy of the table.
 
+    The tests pool all rows, whatever ``interventions`` says. Only that network and later steps use it.
+
     Parameters
     ----------
     {mmpc_parameters}

@@ -14,10 +14,12 @@ from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import as_index, as_target, to_frame
-from ..data._encoding import Encoded, declared_states, encode
+from ..data._design import Design
+from ..data._encoding import Encoded, declared_states, encode_rows
 from ..data._kinds import read_continuous_argument
-from ._base import DensityMixin, is_auto
+from ._base import EVERY_REQUEST, WEIGHTS_REQUEST, DensityMixin, is_auto
 from ._inheritance import Inheritance, check_same_kinds, heir_of, own_values
+from ._routing import fit_nested
 from ._wrapper import Wrapper
 
 _EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
@@ -51,6 +53,8 @@ def _joined(data: Encoded, label: Label, target: Any) -> pd.DataFrame:
 
 
 class Predictor(Wrapper):
+    __metadata_request__fit = EVERY_REQUEST
+    __metadata_request__score = WEIGHTS_REQUEST
     continuous: Any
     _default_label: str
 
@@ -58,7 +62,7 @@ class Predictor(Wrapper):
         """Return the target's column, as a Categorical or floats, and set any attribute that describes it."""
         raise NotImplementedError
 
-    def _read_features(self, table: Any, known: Inheritance, estimator: Any, label: Label) -> Encoded:
+    def _read_features(self, table: Any, known: Inheritance, estimator: Any, label: Label, design: Design) -> Encoded:
         """Read the table as the inner estimators were told to, since they get it already read."""
         features = known.labels
         categories: dict[Label, tuple[Any, ...]] = {}
@@ -69,18 +73,24 @@ class Predictor(Wrapper):
         if self.continuous is not None and not is_auto(self.continuous):
             settings.insert(0, self.continuous)
         fallback = self.continuous if known.continuous is None else None
-        data, *others = (encode(table, *known.arguments(categories, own)) for own in settings or [fallback])
+        data, *others = (
+            encode_rows(table, *known.arguments(categories, own), design) for own in settings or [fallback]
+        )
         for other in others:
             check_same_kinds(features, data.dataset.is_continuous, other.dataset.is_continuous)
         return data
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, interventions: Any = None) -> Self:
         """Learn the network.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
         y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), default=None
+            How many rows each row :ref:`counts as <weights>`.
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was :ref:`set by an experiment <experiments>`, not observed. The target is always observed.
 
         Returns
         -------
@@ -93,8 +103,12 @@ class Predictor(Wrapper):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table, known = self._receive(X)
         label, y = _target_label(y, known.labels, self._default_label), as_target(y)
-        targets, data = column_or_1d(y, warn=True), self._read_features(table, known, given, label)
+        targets, design = column_or_1d(y, warn=True), self._receive_design(X, table, sample_weight, interventions)
         check_consistent_length(table, targets)
+        table, design, rows = design.without_weightless(table)
+        targets, data = targets[rows], self._read_features(table, known, given, label, design)
+        if design.is_set is not None:
+            design = design._replace(is_set=np.pad(design.is_set, ((0, 1), (0, 0))))
         with self._all_or_nothing():
             target = self._read_target(targets, y)
             for remark in data.remarks:
@@ -102,7 +116,7 @@ class Predictor(Wrapper):
             kinds = np.append(data.dataset.is_continuous, isinstance(target, np.ndarray))
             known = replace(known.on((*known.labels, label)), continuous=kinds, has_target=True)
             estimator = heir_of(given, known)
-            last = steps_of(estimator.fit(_joined(data, label, target)))[-1]
+            last = steps_of(fit_nested(estimator, _joined(data, label, target), design))[-1]
             require(hasattr(last, "network_"), "estimator", _EXPECTED, given)
             self._remember_columns(table)
             self.estimator_, self.network_, self.is_continuous_ = estimator, last.network_, data.dataset.is_continuous

@@ -15,6 +15,7 @@ from ..scores._criteria import CRITERIA, Criterion
 from ._base import StructureLearner, is_auto
 from ._carrier import Carrier
 from ._inheritance import Inheritance, heir_of
+from ._routing import fit_nested
 
 
 class Search(StructureLearner):
@@ -60,10 +61,12 @@ class Search(StructureLearner):
         if not is_estimator(graph):
             return (as_skeleton if name == "superstructure" else as_adjacency)(graph, labels, name)
         known = Inheritance.of(problem.data, advice=problem.constraints, has_target=self._inheritance.has_target)
-        given = arrival.table
+        heir = heir_of(graph, known)
         if isinstance(graph, StructureLearner):  # it need not read the table again
-            given = Carrier(given, problem.data, resolve([], labels, None), arrival.sender)
-        estimator = steps_of(heir_of(graph, known).fit(given, None))[-1]
+            heir.fit(Carrier(arrival.table, problem.data, resolve([], labels, None), arrival.sender, arrival.design))
+        else:
+            heir = fit_nested(heir, arrival.table, arrival.design)
+        estimator = steps_of(heir)[-1]
         if name != "superstructure":
             refuse_superstructure(estimator, name)
         if not hasattr(estimator, "edges_"):

@@ -20,14 +20,14 @@ def uniform_cuts(values: Array, n_bins: int) -> Array:
     return cuts[cuts < known.max()]
 
 
-def _pair_counts(codes: list[Array], starts: Array) -> Array:
+def _pair_counts(codes: list[Array], starts: Array, weights: Array | None) -> Array:
     """Count the rows for each two states of different columns, where a column's states begin at its start."""
-    counts = np.zeros((starts[-1], starts[-1]), np.int32)
+    counts = np.zeros((starts[-1], starts[-1]), np.int32 if weights is None else float)
     blocks = list(map(slice, starts, starts[1:]))
     for j, column in enumerate(codes):
         for i, other in enumerate(codes[:j]):
             height, width = starts[j + 1] - starts[j] + 1, starts[i + 1] - starts[i] + 1
-            table = np.bincount((column + 1) * width + other + 1, minlength=height * width).reshape(height, width)
+            table = np.bincount((column + 1) * width + other + 1, weights, height * width).reshape(height, width)
             counts[blocks[j], blocks[i]], counts[blocks[i], blocks[j]] = table[1:, 1:], table[1:, 1:].T
     return counts
 
@@ -38,9 +38,9 @@ def _log_likelihoods(counts: Array, starts: Array) -> Array:
     return xlogy(counts, counts).sum(axis=1) - xlogy(totals, totals).sum(axis=1)
 
 
-def hartemink_cuts(values: Array, discrete: list[Array], n_bins: int) -> list[Array]:
+def hartemink_cuts(values: Array, discrete: list[Array], n_bins: int, weights: Array | None = None) -> list[Array]:
     """Start from fine bins, and let the columns in turn merge the two that say least of the rest (Hartemink, 2001)."""
-    cuts = [quantile_cuts(column, max(_LEAST_FINE_BINS, 2 * n_bins)) for column in values]
+    cuts = [quantile_cuts(column, max(_LEAST_FINE_BINS, 2 * n_bins), weights) for column in values]
     starts = np.cumsum([0, *(len(own) + 1 for own in cuts), *(int(column.max()) + 1 for column in discrete)])
     if starts[-1] > _MOST_FINE_STATES:
         raise ValueError(
@@ -48,8 +48,8 @@ def hartemink_cuts(values: Array, discrete: list[Array], n_bins: int) -> list[Ar
             f"{_MOST_FINE_STATES:,}. Select fewer columns, or use strategy='quantile'."
         )
     codes = [*map(to_bins, values, cuts), *(column.astype(np.int64) for column in discrete)]
-    counts, bins = _pair_counts(codes, starts), list(map(np.arange, starts[: len(cuts)], starts[1:]))
-    sizes = np.concatenate([np.bincount(column[column >= 0], minlength=1) for column in codes])
+    counts, bins = _pair_counts(codes, starts, weights), list(map(np.arange, starts[: len(cuts)], starts[1:]))
+    sizes = np.concatenate([np.bincount(column + 1, weights, 2)[1:] for column in codes])
     while too_fine := [j for j, own in enumerate(bins) if len(own) > n_bins]:
         for j in too_fine:
             apart = _log_likelihoods(rows := counts[bins[j]], starts)
@@ -79,7 +79,9 @@ def find_cuts(dataset: Dataset, is_identifier: Array, n_bins: int, strategy: str
     if strategy == "hartemink":
         informative = np.flatnonzero(~dataset.is_continuous & ~is_identifier & (dataset.n_states > 1))
         discrete = [dataset.codes[variable] for variable in informative]
-        cuts = hartemink_cuts(values, discrete, n_bins)
+        cuts = hartemink_cuts(values, discrete, n_bins, dataset.weights)
+    elif strategy == "quantile":
+        cuts = [quantile_cuts(column, n_bins, dataset.weights) for column in values]
     else:
-        cuts = [(quantile_cuts if strategy == "quantile" else uniform_cuts)(column, n_bins) for column in values]
+        cuts = [uniform_cuts(column, n_bins) for column in values]
     return dict(zip(dataset.continuous, map(_tidied, cuts, values)))

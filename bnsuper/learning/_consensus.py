@@ -2,25 +2,28 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.utils import resample
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._graphs._arguments import as_dag
 from .._graphs._consensus import Edge, orient
-from .._graphs._dag import to_cpdag
+from .._graphs._meek import to_cpdag_given
 from .._runtime._parallel import Shared, earliest_results
 from .._runtime._progress import progress_bar
 from .._utils._limits import MAX_TABLE_CELLS
+from .._utils._nesting import steps_of
 from .._utils._typing import Dag, Label
 from .._utils._warnings import listing, warn
+from ..data._design import Design
+from ..data._resampling import Resampler
 from ..network._labelled import Labelled
 from ._knowledge import Constraints
+
+Fit = Callable[[Any, Design], Any]  # gives a newly fitted estimator
 
 
 class Votes(NamedTuple):
@@ -29,16 +32,19 @@ class Votes(NamedTuple):
     compelled: Counter[Edge]  # those of the edges that were directed in their CPDAG
 
 
-def _refit(shared: Shared[tuple[Any, Any, Sequence[Label]]], seed: int) -> list[tuple[Edge, bool]]:
-    estimator, table, variables = shared.value
-    dag = as_dag(clone(estimator).fit(resample(table, random_state=seed)), variables, "The network of a resample")
-    cpdag = to_cpdag(dag)
-    return [((u, v), not cpdag[v, u]) for v, parents in enumerate(dag) for u in parents]
+def _refit(shared: Shared[tuple[Fit, Resampler, Sequence[Label]]], seed: int) -> list[tuple[Edge, bool]]:
+    fit, resampler, variables = shared.value
+    fitted = fit(*resampler.draw(seed))
+    dag, network = as_dag(fitted, variables, "The network of a resample"), steps_of(fitted)[-1].network_._core
+    settled = {(network.labels[u], network.labels[v]) for u, v in network.settled}
+    edges = [(u, v) for v, parents in enumerate(dag) for u in parents]
+    cpdag = to_cpdag_given(dag, [(u, v) for u, v in edges if (variables[u], variables[v]) in settled])
+    return [((u, v), not cpdag[v, u]) for u, v in edges]
 
 
 def count_votes(
-    estimator: Any,
-    table: Any,
+    fit: Fit,
+    resampler: Resampler,
     variables: Sequence[Label],
     n_resamples: int,
     seed: int,
@@ -47,7 +53,7 @@ def count_votes(
 ) -> Votes:
     """Refit an estimator on resamples of the rows."""
     seeds = np.random.RandomState(seed).randint(2**31 - 1, size=n_resamples).tolist()
-    shared, votes = Shared((estimator, table, variables)), Votes(n_resamples, Counter(), Counter())
+    shared, votes = Shared((fit, resampler, variables)), Votes(n_resamples, Counter(), Counter())
     with progress_bar(verbose, "Bootstrap", "resamples", n_resamples) as progress:
         for edges in Parallel(n_jobs, return_as=earliest_results())(delayed(_refit)(shared, seed) for seed in seeds):
             votes.edges.update(edge for edge, _ in edges)

@@ -9,8 +9,9 @@ import numpy as np
 from .._graphs._arguments import positions_of
 from .._utils._checks import check_option
 from .._utils._typing import Label
-from .._utils._warnings import listing
+from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, select_columns
+from ..data._design import Design, read_design
 from ..data._encoding import Encoded, encode
 from ..data._kinds import read_continuous_argument
 from ..independence._choice import choose_test
@@ -26,7 +27,13 @@ class _TestResult(NamedTuple):
 
 
 def g2_test(
-    X: Any, x: Label, y: Label, *, given: Iterable[Label] = (), degrees_of_freedom: str = "adjusted"
+    X: Any,
+    x: Label,
+    y: Label,
+    *,
+    given: Iterable[Label] = (),
+    degrees_of_freedom: str = "adjusted",
+    sample_weight: Any = None,
 ) -> _TestResult:
     """Test whether two columns are independent given others, as MMPC does.
 
@@ -40,6 +47,8 @@ def g2_test(
     given : list of labels, default=()
     degrees_of_freedom : {"adjusted", "effective"}, default="adjusted"
         Leave out the empty rows and columns of each stratum, or else all its empty cells.
+    sample_weight : array of shape (n_samples,), default=None
+        How many rows each row :ref:`counts as <weights>`.
 
     Returns
     -------
@@ -55,7 +64,7 @@ def g2_test(
     True
     """
     check_option("degrees_of_freedom", degrees_of_freedom, DEGREES_OF_FREEDOM)
-    data = _read_tested(X, x, y, given, None)
+    data = _read_tested(X, x, y, given, None, sample_weight)
     if measured := [data.labels[j] for j in data.dataset.continuous]:
         raise ValueError(
             f"G² needs discrete columns, but these are continuous: {listing(measured)}. Use independence_test."
@@ -64,7 +73,7 @@ def g2_test(
 
 
 def independence_test(
-    X: Any, x: Label, y: Label, *, given: Iterable[Label] = (), continuous: Any = "auto"
+    X: Any, x: Label, y: Label, *, given: Iterable[Label] = (), continuous: Any = "auto", sample_weight: Any = None
 ) -> _TestResult:
     """Test whether two columns of any kind are independent given others, as MMPC does.
 
@@ -79,6 +88,8 @@ def independence_test(
     given : list of labels, default=()
     continuous : "auto", None or list, default="auto"
         The continuous columns of ``X``, as for the estimators.
+    sample_weight : array of shape (n_samples,), default=None
+        How many rows each row :ref:`counts as <weights>`.
 
     Returns
     -------
@@ -96,16 +107,17 @@ def independence_test(
     >>> independence_test(wine, "alcohol", "proline", given=["target"]).pvalue < 0.001
     False
     """
-    data = _read_tested(X, x, y, given, continuous)
+    data = _read_tested(X, x, y, given, continuous, sample_weight)
     dataset = data.dataset
     if dataset.measurements is not None and dataset.is_continuous.all() and dataset.has_missing.any():
         values = dataset.measurements.values
         if (known := ~np.isnan(values).any(axis=0)).any():
-            dataset = encode(values[:, known].T, continuous=dataset.is_continuous).dataset
+            design = Design(dataset.weights).of_rows(known)
+            dataset = encode(values[:, known].T, continuous=dataset.is_continuous, design=design).dataset
     return _run(choose_test(Statistics(dataset), 0))
 
 
-def _read_tested(X: Any, x: Label, y: Label, given: Any, continuous: Any) -> Encoded:
+def _read_tested(X: Any, x: Label, y: Label, given: Any, continuous: Any, sample_weight: Any) -> Encoded:
     table = as_table(X)
     names, labels = (
         [x, y, *([given] if isinstance(given, str) or not np.iterable(given) else given)],
@@ -116,7 +128,10 @@ def _read_tested(X: Any, x: Label, y: Label, given: Any, continuous: Any) -> Enc
     positions = positions_of(names, labels, "The test")
     if continuous is not None and not (isinstance(continuous, str) and continuous == "auto"):
         continuous = read_continuous_argument(continuous, labels)[positions]
-    data = encode(select_columns(table, positions), continuous=continuous)
+    design = read_design(table, sample_weight)
+    for remark in design.remarks():
+        warn(remark)
+    data = encode(select_columns(table, positions), continuous=continuous, design=design)
     data.check_states(np.ones(len(names), np.bool_))
     return data
 

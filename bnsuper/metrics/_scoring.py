@@ -9,6 +9,7 @@ from .._graphs._dag import has_edges
 from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_option
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table
+from ..data._design import read_design
 from ..data._encoding import encode
 from ..scores._criteria import CRITERIA, Criterion
 from ..stats._statistics import Statistics
@@ -23,6 +24,8 @@ def network_score(
     equivalent_sample_size: float = 1.0,
     categories: Any = "auto",
     continuous: Any = None,
+    sample_weight: Any = None,
+    interventions: Any = None,
 ) -> float:
     """Score a DAG on a table, as the searches do for ``network_score_``.
 
@@ -40,6 +43,10 @@ def network_score(
     categories : "auto", list or dict, default="auto"
     continuous : "auto", None or list, default=None
         The states and kinds of the columns, as for the estimators.
+    sample_weight : array of shape (n_samples,), default=None
+        How many rows each row :ref:`counts as <weights>`.
+    interventions : table of bool, shape (n_samples, n_features), default=None
+        True where a value was :ref:`set by an experiment <experiments>`, not observed.
 
     Returns
     -------
@@ -57,7 +64,8 @@ def network_score(
     check_option("criterion", criterion, CRITERIA)
     check_equivalent_sample_size(equivalent_sample_size)
     check_edge_penalty(edge_penalty)
-    data = encode(as_table(X), categories, continuous)
+    table = as_table(X)
+    data = encode(table, categories, continuous, read_design(table, sample_weight, interventions))
     for remark in data.remarks:
         warn(remark)
     dag = as_dag(graph, data.labels, "graph")

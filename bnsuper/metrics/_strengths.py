@@ -12,9 +12,11 @@ from .._graphs._dag import has_edges
 from .._graphs._meek import to_cpdag_given
 from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_option
 from .._utils._nesting import steps_of
+from .._utils._typing import Array
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels
 from ..data._dataset import Dataset
+from ..data._design import Design, read_design
 from ..data._encoding import Encoded, encode
 from ..data._measurements import Measurements
 from ..independence._choice import choose_test
@@ -36,6 +38,8 @@ def edge_strengths(
     equivalent_sample_size: float = 1.0,
     categories: Any = "auto",
     continuous: Any = None,
+    sample_weight: Any = None,
+    interventions: Any = None,
 ) -> pd.DataFrame:
     """Weigh the evidence for each edge of a DAG, given the other parents of its child.
 
@@ -53,6 +57,11 @@ def edge_strengths(
     continuous : "auto", None or list, default=None
         The states and kinds of the columns, as for the estimators. With None, a network or a fitted
         estimator gives its own kinds.
+    sample_weight : array of shape (n_samples,), default=None
+        How many rows each row :ref:`counts as <weights>`.
+    interventions : table of bool, shape (n_samples, n_features), default=None
+        True where a value was :ref:`set by an experiment <experiments>`, not observed. Such a row says nothing
+        of the edges into that variable.
 
     Returns
     -------
@@ -67,9 +76,10 @@ def edge_strengths(
         ``pvalue``
             That of `independence_test`. It is too small if the same rows chose the edge.
         ``compelled``
-            Whether all equivalent DAGs share the direction, given any ``knowledge`` that the network remembers.
+            Whether all equivalent DAGs share the direction, given ``interventions`` and what the network remembers
+            of its fit.
         ``n_rows``
-            The rows that were used.
+            The rows that were used, or the sum of their weights.
 
     Examples
     --------
@@ -85,12 +95,12 @@ def edge_strengths(
     check_equivalent_sample_size(equivalent_sample_size)
     check_edge_penalty(edge_penalty)
     table, network = as_table(X), _network_of(graph)
-    labels = column_labels(table)
+    labels, design = column_labels(table), read_design(table, sample_weight, interventions)
     dag = as_dag(graph, labels, "graph")
     if network is not None and continuous is None:
-        data = _read_like(network, table, categories)
+        data = _read_like(network, table, categories, design)
     else:
-        data = encode(table, categories, continuous)
+        data = encode(table, categories, continuous, design)
     for remark in data.remarks:
         warn(remark)
     data.check_states(has_edges(dag))
@@ -98,13 +108,17 @@ def edge_strengths(
     measure.check(data.dataset, labels)
     measure = measure._replace(edge_penalty=measure.charge_for_edge(len(labels)))
     settled = [] if network is None else [[labels.index(network.labels[v]) for v in edge] for edge in network.settled]
-    cpdag = to_cpdag_given(dag, [(u, v) for u, v in settled])
+    cpdag = to_cpdag_given(dag, [*((u, v) for u, v in settled), *data.dataset.settled_edges(dag)])
     rows = []
     for child in np.flatnonzero(list(map(len, dag))).tolist():
         family = _known_rows(data.dataset, [*dag[child], child])
-        for parent, evidence in zip(dag[child], _weigh_parents(family, measure)):
-            rows.append((labels[parent], labels[child], *evidence, not cpdag[child, parent], family.n_rows))
-    frame = pd.DataFrame(rows, columns=["source", "target", *_DTYPES], dtype=object).astype(_DTYPES)
+        free = family
+        if family.is_set is not None:
+            free = _known_rows(family, list(range(len(family.n_states))), ~family.is_set[-1])
+        for parent, evidence in zip(dag[child], _weigh_parents(family, free, measure)):
+            rows.append((labels[parent], labels[child], *evidence, not cpdag[child, parent], free.n_samples))
+    dtypes = _DTYPES if design.is_whole else _DTYPES | {"n_rows": float}
+    frame = pd.DataFrame(rows, columns=["source", "target", *_DTYPES], dtype=object).astype(dtypes)
     return frame.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -113,9 +127,9 @@ def _network_of(graph: Any) -> Labelled | None:
     return network._core if isinstance(network, BayesianNetwork) else None
 
 
-def _read_like(network: Labelled, table: Any, categories: Any) -> Encoded:
+def _read_like(network: Labelled, table: Any, categories: Any, design: Design) -> Encoded:
     measured = set(network.continuous)
-    data = encode(table, categories, np.array([label in measured for label in column_labels(table)]))
+    data = encode(table, categories, np.array([label in measured for label in column_labels(table)]), design)
     known = ((label, states, network.states.get(label)) for label, states in zip(data.labels, data.states))
     if strange := [label for label, states, own in known if states and own and set(own).isdisjoint(states)]:
         raise ValueError(
@@ -125,36 +139,42 @@ def _read_like(network: Labelled, table: Any, categories: Any) -> Encoded:
     return data
 
 
-def _known_rows(dataset: Dataset, variables: list[int]) -> Dataset:
-    """Cut out some variables, in the rows that know them all."""
+def _known_rows(dataset: Dataset, variables: list[int], is_kept: Array | bool = True) -> Dataset:
+    """Cut out a family, in the kept rows that know it all. Its child is last."""
     codes, columns = dataset.codes[variables].astype(np.int16), dataset.column_of[variables]
-    is_known, measured = (codes >= 0).all(axis=0), columns[columns >= 0]
-    if not len(measured):
-        return Dataset(codes.compress(is_known, axis=1), dataset.n_states[variables])
-    assert dataset.measurements is not None
-    values = dataset.measurements.values[measured]
-    is_known &= ~np.isnan(values).any(axis=0)
+    is_known, measured = (codes >= 0).all(axis=0) & is_kept, columns[columns >= 0]
+    values = None if dataset.measurements is None or not len(measured) else dataset.measurements.values[measured]
+    if values is not None:
+        is_known &= ~np.isnan(values).any(axis=0)
+    weights, is_set = None if dataset.weights is None else dataset.weights[is_known], None
+    if dataset.is_set is not None and (own := dataset.is_set[variables[-1], is_known]).any():
+        is_set = np.vstack([np.zeros((len(variables) - 1, len(own)), np.bool_), own])
     return Dataset(
         codes.compress(is_known, axis=1),
         dataset.n_states[variables],
         continuous=tuple(np.flatnonzero(columns >= 0).tolist()),
-        measurements=Measurements(values.compress(is_known, axis=1)),
+        measurements=None if values is None else Measurements(values.compress(is_known, axis=1), None, weights),
         cuts=tuple(dataset.cuts[column] for column in measured),
+        weights=weights,
+        is_set=is_set,
     )
 
 
-def _weigh_parents(family: Dataset, criterion: Criterion) -> Iterator[tuple[float, float, float]]:
-    """Yield the strength, information and p-value of each variable as a parent of the last."""
+def _weigh_parents(family: Dataset, free: Dataset, criterion: Criterion) -> Iterator[tuple[float, float, float]]:
+    """Yield the strength, information and p-value of each variable as a parent of the last.
+
+    ``free`` is the family in the rows that did not set the child.
+    """
     child = len(family.n_states) - 1
-    if family.n_rows < 2:
+    if free.n_samples < 2:
         yield from [(math.nan, math.nan, math.nan)] * child
         return
-    statistics, others = Statistics(family), [[v for v in range(child) if v != u] for u in range(child)]
+    statistics, others = Statistics(free), [[v for v in range(child) if v != u] for u in range(child)]
     families = np.full(child + 1, child), pad_parents([*others, range(child)])
-    scores = criterion.on(statistics).score_families(*families)[0]
+    scores = criterion.on(statistics if free is family else Statistics(family)).score_families(*families)[0]
     likelihoods = penalised_likelihood(statistics, 0.0, 1).score_families(*families)[0]
     test = choose_test(statistics, 0)
     for parent, given in enumerate(others):
         log_p = test.run(child, parent, given)[2]
-        information = max(likelihoods[-1] - likelihoods[parent], 0.0) / family.n_rows
+        information = max(likelihoods[-1] - likelihoods[parent], 0.0) / free.n_samples
         yield scores[-1] - scores[parent], information, math.exp(log_p) if log_p > -math.inf else math.nan

@@ -14,6 +14,7 @@ from .._utils._files import read_text, replace_file, write_text
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import as_table
+from ..data._design import read_design
 from ..data._encoding import encode
 from ..formats._bif_reader import read_bif
 from ..formats._bif_writer import write_bif
@@ -100,6 +101,8 @@ class BayesianNetwork:
         equivalent_sample_size: float = 1.0,
         categories: Any = "auto",
         continuous: Any = None,
+        sample_weight: Any = None,
+        interventions: Any = None,
     ) -> Self:
         """Estimate the tables of a given DAG.
 
@@ -118,6 +121,10 @@ class BayesianNetwork:
             The states of the columns, as for the estimators.
         continuous : "auto", list or None, default=None
             Which columns are continuous, as for the estimators.
+        sample_weight : array of shape (n_samples,), default=None
+            How many rows each row :ref:`counts as <weights>`.
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was :ref:`set by an experiment <experiments>`, not observed.
 
         Returns
         -------
@@ -131,14 +138,16 @@ class BayesianNetwork:
         """
         check_equivalent_sample_size(equivalent_sample_size)
         check_option("smoothing", smoothing, ("bdeu", "bayes"))
-        data = encode(as_table(X), categories, continuous)
+        table = as_table(X)
+        data = encode(table, categories, continuous, read_design(table, sample_weight, interventions))
         dag = as_dag(graph, data.labels, "graph")
         for remark in data.remarks:
             warn(remark)
         model = fit_with_gaps(
             dag, data.dataset, data.labels, equivalent_sample_size if smoothing == "bdeu" else smoothing
         )
-        return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model, dtypes=data.dtypes))
+        settled = data.dataset.settled_edges(dag)
+        return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes))
 
     @property
     def variables(self) -> list[Label]:
@@ -391,7 +400,7 @@ class BayesianNetwork:
             Where to save the picture, as ``.svg``, ``.png`` or ``.pdf``.
         cpdag : bool, default=False
             Leave out the arrowheads of edges whose direction neither the data nor the ``knowledge``
-            of the fit can settle.
+            and ``interventions`` of the fit can settle.
         superstructure : graph or fitted estimator, default=None
             Show the pairs that it offered and the DAG did not take.
         strengths : DataFrame or dict, default=None

@@ -17,15 +17,20 @@ _BATCH_CELLS = 2**22
 _MOST_NAMED = 5
 
 
-def log_probabilities(network: Labelled, table: Any, columns: Mapping[Label, Label], handle_unknown: str) -> Array:
-    """``handle_unknown`` is as for ``log_prob``, or ``"warn"``, which ignores with a warning."""
+def log_probabilities(
+    network: Labelled, table: Any, columns: Mapping[Label, Label], handle_unknown: str, is_set: Array | None = None
+) -> Array:
+    """``handle_unknown`` is as for ``log_prob``, or ``"warn"``, which ignores with a warning.
+
+    ``is_set`` marks, as (variable, row), the values whose own probabilities are left out.
+    """
     if handle_unknown == "ignore":
-        return network.engine.log_probabilities(network.encode(table, columns))
+        return _without_set(network, network.encode(table, columns), is_set)
     unseen = np.zeros((len(network.labels), table.shape[0]), np.bool_)
     rows = network.encode(table, columns, unseen)
     if handle_unknown == "rare":
         _fill_with_least_probable(network, rows, unseen)
-        return network.engine.log_probabilities(rows) + math.log(_RARITY) * unseen.sum(axis=0)
+        return _without_set(network, rows, is_set) + math.log(_RARITY) * unseen.sum(axis=0)
     if unseen.any():
         found = f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}."
         if handle_unknown == "error":
@@ -34,7 +39,19 @@ def log_probabilities(network: Labelled, table: Any, columns: Mapping[Label, Lab
             f"{found} They are summed out like missing values, which can make their rows look more probable than "
             "others. To rank such rows as anomalies, use network_.log_prob(X, handle_unknown='rare')."
         )
-    return network.engine.log_probabilities(rows)
+    return _without_set(network, rows, is_set)
+
+
+def _without_set(network: Labelled, rows: Array, is_set: Array | None) -> Array:
+    if is_set is None:
+        return network.engine.log_probabilities(rows)
+    # An unknown value keeps its factor, for want of another distribution to sum it over.
+    forced = is_set & ~network.is_unknown(rows)
+    patterns = np.unique(np.packbits(forced, axis=0), axis=1, return_inverse=True)[1].ravel()
+    order, scores = patterns.argsort(), np.empty(len(patterns))
+    for alike in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
+        scores[alike] = network.engine.log_probabilities(rows[:, alike], forced[:, alike[0]].copy())
+    return scores
 
 
 def _describe(network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array) -> str:

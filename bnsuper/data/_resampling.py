@@ -1,0 +1,47 @@
+"""Bootstrap resamples of a table, with its weights and interventions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._utils._typing import Array
+from ._columns import select_rows
+from ._design import Design, check_index
+
+_MOST_REPEATED_CELLS = 2**24
+
+
+def read_groups(table: Any, groups: Any) -> Array:
+    """Return a number for each row's group."""
+    labels = np.fromiter(groups, object) if isinstance(groups, list | tuple) else np.asarray(groups)
+    if labels.shape != (table.shape[0],):
+        raise ValueError(f"groups has shape {labels.shape}, but X has {table.shape[0]:,} rows.")
+    check_index(table, groups, "groups")
+    numbers = pd.factorize(labels)[0]
+    if (numbers < 0).any():
+        raise ValueError(f"groups has a missing value at position {numbers.argmin()}. Give that row a group.")
+    return numbers
+
+
+class Resampler(NamedTuple):
+    """Whole weights give the very resamples that repeated rows would, unless those would fill memory."""
+
+    table: Any
+    design: Design  # with no weight of 0
+    groups: Array | None = None
+
+    def draw(self, seed: int) -> tuple[Any, Design]:
+        random, weights, (n_rows, n_columns) = np.random.RandomState(seed), self.design.weights, self.table.shape
+        if self.groups is not None:
+            numbers, distinct = pd.factorize(self.groups)
+            times = np.bincount(random.randint(len(distinct), size=len(distinct)), minlength=len(distinct))
+            rows = np.repeat(np.arange(n_rows), times[numbers])
+        elif weights is None:
+            rows = random.randint(n_rows, size=n_rows)
+        elif self.design.is_whole and (total := int(weights.sum())) * n_columns <= _MOST_REPEATED_CELLS:
+            rows, weights = np.cumsum(weights).searchsorted(random.randint(total, size=total), "right"), None
+        else:
+            counts = np.random.default_rng(seed).multinomial(max(round(weights.sum()), 1), weights / weights.sum())
+            rows, weights = np.flatnonzero(counts), counts.astype(float)
+        return select_rows(self.table, rows), self.design._replace(weights=weights).of_rows(rows)

@@ -1,0 +1,35 @@
+"""How weights and interventions reach the estimators nested in ours."""
+
+from typing import Any
+
+from sklearn import config_context
+from sklearn.utils.validation import has_fit_parameter
+
+from .._utils._nesting import is_estimator
+from ..data._design import Design
+from ._inheritance import Heir, parts_of
+
+
+def _ask_for_weights(value: Any) -> None:
+    """Have foreign steps that can take weights do so, unless the user has said whether they should."""
+    if isinstance(value, Heir):
+        return
+    if is_estimator(value) and hasattr(value, "set_fit_request") and has_fit_parameter(value, "sample_weight"):
+        requests = getattr(getattr(value.get_metadata_routing(), "fit", None), "requests", {})
+        if requests.get("sample_weight", False) is None:
+            value.set_fit_request(sample_weight=True)
+    for part in parts_of(value):
+        _ask_for_weights(part)
+
+
+def fit_nested(estimator: Any, table: Any, design: Design) -> Any:
+    """Fit our own copy of an inner estimator.
+
+    Routing is turned on for it, so that a Pipeline gives the design to every step, and a grid search splits it with
+    the rows and scores by it.
+    """
+    if not (arguments := design.as_arguments(table)):
+        return estimator.fit(table, None)
+    with config_context(enable_metadata_routing=True):
+        _ask_for_weights(estimator)
+        return estimator.fit(table, None, **arguments)
