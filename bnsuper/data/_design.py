@@ -11,6 +11,7 @@ from .._utils._warnings import listing
 from ._columns import as_index, as_table, column_labels, is_frame, native_columns, read_column, select_rows, used_levels
 
 _FAR_FROM_ONE, _THOUSANDS = 2, 1000
+WEIGHTS_REMARK = "A weight counts rows"
 
 
 class Design(NamedTuple):
@@ -52,7 +53,7 @@ class Design(NamedTuple):
                 else "shrinks the sample, and loses edges"
             )
             yield (
-                f"A weight counts rows, so these {len(self.weights):,} count as {self.weights.sum():,.6g}. Unless the "
+                f"{WEIGHTS_REMARK}, so these {len(self.weights):,} count as {self.weights.sum():,.6g}. Unless the "
                 f"weights are counts, that {effect}: divide them by their mean."
             )
 

@@ -1,5 +1,6 @@
 """How far each edge can be trusted."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -12,7 +13,7 @@ from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array
 from ..data._columns import column_labels
 from ..data._dataset import Dataset
-from ..data._design import Design, read_design
+from ..data._design import WEIGHTS_REMARK, Design, read_design
 from ..data._encoding import encode
 from ..data._kinds import read_continuous_argument
 from ..data._resampling import Resampler, read_groups
@@ -40,7 +41,9 @@ def _with_kinds_of(fitted: Any) -> Any:
 
 
 def _fit_copy(estimator: Any, table: Any, design: Design) -> Any:
-    return fit_nested(clone(estimator), table, design)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", WEIGHTS_REMARK)  # the fit on all rows has said it
+        return fit_nested(clone(estimator), table, design)
 
 
 def _encode_like(table: Any, network: Labelled, is_continuous: Array, design: Design) -> Dataset:

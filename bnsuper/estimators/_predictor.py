@@ -90,7 +90,7 @@ class Predictor(Wrapper):
         sample_weight : array of shape (n_samples,), default=None
             How many rows each row :ref:`counts as <weights>`.
         interventions : table of bool, shape (n_samples, n_features), default=None
-            True where a value was :ref:`set by an experiment <experiments>`, not observed. The target is always observed.
+            True where a value was :ref:`set by an experiment <experiments>`. The target counts as observed.
 
         Returns
         -------

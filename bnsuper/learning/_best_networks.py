@@ -16,8 +16,8 @@ def best_outcomes(problem: Problem, settings: Settings, best: Outcome, n_best: i
         return [best]
     scorer, space = best.scorer, problem.space(best.skeleton, settings.max_parents)
     with progress_bar(settings.verbose, "Best networks", "steps") as progress:
-        seed = draw_seed(settings.random_state)
-        dags, is_optimal, cause = list_best_classes(scorer, space, best.result, n_best, budget, seed, progress)
+        seed, regimes = draw_seed(settings.random_state), problem.data.dataset.regime_of.tolist()
+        dags, is_optimal, cause = list_best_classes(scorer, space, best.result, n_best, budget, seed, progress, regimes)
     if cause == "time":
         budget.note_cut("Listing the best networks")
     elif cause:

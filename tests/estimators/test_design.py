@@ -1,6 +1,7 @@
 """Weights and interventions, through the public API."""
 
-from functools import partial
+from functools import cache, partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,8 @@ from bnsuper.data._design import Design
 from bnsuper.data._resampling import Resampler
 from bnsuper.datasets import load_asia
 from bnsuper.metrics import edge_strengths, g2_test, independence_test, network_score
+
+from .. import naive
 
 ASIA = load_asia().sample(400, random_state=0)
 COUNTS = np.random.default_rng(0).integers(0, 5, 400)
@@ -164,6 +167,26 @@ def test_scores_leave_out_a_set_value(is_discrete):
     np.testing.assert_allclose(model.score_samples(unknown, interventions=marks), model.score_samples(unknown))
 
 
+@pytest.mark.parametrize("is_discrete", [True, False])
+def test_interventions_split_the_listed_classes(is_discrete):
+    X, marks = chain(is_discrete, 40)
+    X = X.assign(d=np.roll(X["a"], 1)).to_numpy()
+    is_set = np.outer(marks["b"], [False, True, False, False])
+    score = partial(network_score, X=X, interventions=is_set)
+    empty, best = score([]), {}
+    gain = cache(lambda child, parents: score([(u, child) for u in parents]) - empty)
+    for dag in naive.all_dags(4):
+        marked = {edge if 1 in edge else frozenset(edge) for edge in naive.edges_of(dag)}
+        pairs = set(map(frozenset, marked))
+        marked |= {
+            (*ends, v) for v, parents in enumerate(dag) for ends in combinations(parents, 2) if {*ends} not in pairs
+        }
+        best[frozenset(marked)] = empty + naive.dag_score(gain, dag)
+    model = ConstrainedOptimalSearch(None, n_best=25).fit(X, interventions=is_set)
+    assert model.is_optimal_
+    assert model.best_scores_ == pytest.approx(sorted(best.values())[::-1][:25], rel=1e-9)
+
+
 def test_they_travel_down_pipelines_and_into_nested_estimators():
     X, marks = chain(False)
     both = {"sample_weight": COUNTS, "interventions": marks}
@@ -177,7 +200,7 @@ def test_they_travel_down_pipelines_and_into_nested_estimators():
         StandardScaler().set_output(transform="pandas"), GridSearchCV(EXACT, {"max_parents": [0, 2]})
     )
     model = BootstrapConsensus(scaled, n_resamples=2).fit(X, **both)
-    assert sorted(model.edges_) == CHAIN
+    assert sorted(model.edges_) == sorted(expected.edges_)
     np.testing.assert_allclose(model._preprocessing[0].mean_, repeated(X).mean())
     model = BayesianNetworkRegressor(pipeline).fit(X[["b", "a"]], X["c"], **both)
     assert model.estimator_[-1].network_score_ == pytest.approx(expected.network_score_)

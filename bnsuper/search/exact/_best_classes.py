@@ -1,5 +1,6 @@
 """The best few equivalence classes, given the best DAG."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._runtime._budget import Budget
@@ -21,11 +22,21 @@ class Listing(NamedTuple):
 
 
 def list_best_classes(
-    scorer: Score, space: Space, best: Result, n_best: int, budget: Budget, seed: int, progress: Progress
+    scorer: Score,
+    space: Space,
+    best: Result,
+    n_best: int,
+    budget: Budget,
+    seed: int,
+    progress: Progress,
+    regime_of: Sequence[int],
 ) -> Listing:
-    """List the best member of each class. If ``best`` is not proven, only its surroundings are searched."""
+    """List the best member of each class. If ``best`` is not proven, only its surroundings are searched.
+
+    ``regime_of`` is the dataset's: interventions split the classes.
+    """
     score = scorer.score_dag(best.dag)
-    ranking = Ranking(n_best, tolerance_for(score))
+    ranking = Ranking(n_best, tolerance_for(score), regime_of)
     explore_around(best.dag, scorer, space, ranking, budget)
     cause = None if best.is_optimal else budget.cause_of_end()
     if best.is_optimal:
@@ -38,10 +49,12 @@ def list_best_classes(
             cause = ClassLister(candidates, ranking, seed).run(budget, progress)
     members = ranking.members
     if best.is_optimal or max(own for own, _ in members.values()) <= score + ranking.tolerance:
-        members.pop(pattern_of(best.dag), None)
+        members.pop(pattern_of(best.dag, regime_of), None)
         dags = [best.dag]
     else:
         dags = []
     others = sorted(members.values(), key=lambda member: -member[0])[: n_best - len(dags)]
-    dags += [dag if budget.exhausted() else settle_ties(scorer, space, dag) for _, dag in others]
+    for _, dag in others:
+        settled = dag if budget.exhausted() else settle_ties(scorer, space, dag)
+        dags.append(settled if pattern_of(settled, regime_of) == pattern_of(dag, regime_of) else dag)
     return Listing(dags, best.is_optimal and cause is None, cause)

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations, count
 
@@ -15,21 +15,24 @@ from ...scores._score import Batches, Score, pad_parents
 from .._space import Space
 
 # Each adjacent pair, rising, and each v-structure as its parents, rising, and its child (Verma and Pearl, 1990).
+# An edge whose direction interventions show is there again as its parent, its child and ARROW.
 Pattern = frozenset[tuple[int, ...]]
+ARROW = -1
 
 
-def pattern_of(dag: Dag) -> Pattern:
+def pattern_of(dag: Dag, regime_of: Sequence[int]) -> Pattern:
     pairs: set[tuple[int, ...]] = {(min(u, v), max(u, v)) for v, parents in enumerate(dag) for u in parents}
     return frozenset(pairs).union(
-        (*pair, v) for v, parents in enumerate(dag) for pair in combinations(parents, 2) if pair not in pairs
+        ((*pair, v) for v, parents in enumerate(dag) for pair in combinations(parents, 2) if pair not in pairs),
+        ((u, v, ARROW) for v, parents in enumerate(dag) for u in parents if regime_of[u] != regime_of[v]),
     )
 
 
 class Ranking:
     """The best known member of each of up to ``size`` classes. Of equal scores, the earlier stays."""
 
-    def __init__(self, size: int, tolerance: float) -> None:
-        self.size, self.tolerance = size, tolerance
+    def __init__(self, size: int, tolerance: float, regime_of: Sequence[int]) -> None:
+        self.size, self.tolerance, self.regime_of = size, tolerance, regime_of
         self.members: dict[Pattern, tuple[float, Dag]] = {}
         self.floor = -math.inf  # what a DAG must beat to matter
 
@@ -37,7 +40,7 @@ class Ranking:
         """Consider a DAG, and say whether it was taken."""
         if score <= self.floor:
             return False
-        members, pattern = self.members, pattern_of(dag)
+        members, pattern = self.members, pattern_of(dag, self.regime_of)
         if pattern in members and score <= members[pattern][0] + self.tolerance:
             return False
         members[pattern] = score, dag

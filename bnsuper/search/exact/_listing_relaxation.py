@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
-from ._classes import Pattern
+from ._classes import ARROW, Pattern
 from ._cuts import Cuts, CutWriter
 from ._relaxation import Relaxation
 
@@ -30,7 +30,7 @@ def having_feature(candidates: Candidates, feature: Feature) -> Array:
 
 
 def _agreement(candidates: Candidates, pattern: Pattern) -> Array:
-    """Give each candidate 1 for each pair and v-structure of the pattern, and -1 for each that contradicts it.
+    """Give each candidate 1 for each pair, arrow and v-structure of the pattern, and -1 for each that contradicts it.
 
     Over a DAG these sum to the size of the pattern if the DAG is in its class, and otherwise to less.
     """
@@ -43,6 +43,7 @@ def _agreement(candidates: Candidates, pattern: Pattern) -> Array:
         own = slice(candidates.starts[child], candidates.starts[child + 1])
         holds = {v: (candidates.parents[own] == v).any(axis=1) for v in beside}
         values[own] = 2 * sum(holds.values()) - np.count_nonzero(candidates.parents[own] >= 0, axis=1)
+        values[own] += sum(holds[v] for v in beside if (v, child, ARROW) in pattern)
         for u, v in combinations(beside, 2):
             if (u, v) not in pattern:
                 values[own] += (holds[u] & holds[v]) * (1 if (u, v, child) in pattern else -1)
