@@ -199,7 +199,7 @@ def test_they_travel_down_pipelines_and_into_nested_estimators():
     scaled = make_pipeline(
         StandardScaler().set_output(transform="pandas"), GridSearchCV(EXACT, {"max_parents": [0, 2]})
     )
-    model = BootstrapConsensus(scaled, n_resamples=2).fit(X, **both)
+    model = BootstrapConsensus(scaled, n_resamples=3, threshold=1).fit(X, **both)
     assert sorted(model.edges_) == sorted(expected.edges_)
     np.testing.assert_allclose(model._preprocessing[0].mean_, repeated(X).mean())
     model = BayesianNetworkRegressor(pipeline).fit(X[["b", "a"]], X["c"], **both)
