@@ -35,6 +35,14 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
     replace_file(path, gzip.compress(text.encode(), mtime=0) if _is_gzipped(path) else text.encode())
 
 
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    content = Path(path).read_bytes()
+    try:
+        return gzip.decompress(content) if _is_gzipped(path) else content
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not whole gzip data: {error}") from error
+
+
 def read_text(path: str | os.PathLike[str]) -> str:
     opener: Any = gzip.open if _is_gzipped(path) else open
     try:

@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -14,13 +13,13 @@ from .._utils._sizes import check_n_states, check_n_variables, check_network_cel
 from .._utils._typing import Array
 from .._utils._warnings import listing
 from ._description import Description
+from ._draft import NUMBER, distribution
 
 _SPACE = r"(?:\s+|//[^\n]*|/\*.*?\*/)*+"
 _TOKEN = re.compile(_SPACE + r'("[^"\n]*"|(?:[^\s{}()\[\];,|"/]|/(?![/*]))+|.|\Z)', re.DOTALL)
 # A property is free text. Without a semicolon it stops at the end of its line or block, and so swallows nothing.
 _PROPERTY = re.compile(r'(?:"[^"]*"|[^;\n])*+;|(?:"[^"\n]*"|\{[^{}\n]*\}|[^\n}])*+')
 _PLAIN_NUMBERS = re.compile(r"[-+\d.eE,\s]*+;")
-_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 _PUNCTUATION = set('{}()[];,|"/')
 
 
@@ -55,10 +54,10 @@ class _Scanner:
         line = self.text.count("\n", 0, self.position if position is None else position) + 1
         raise ValueError(f"{self.source}, line {line}: {problem}.")
 
-    def check(self, check: Callable[..., None], *arguments: Any) -> None:
-        """Run a check of sizes, and add the line to its error."""
+    def check(self, check: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a check, and add the line to its error."""
         try:
-            check(*arguments)
+            return check(*arguments)
         except ValueError as error:
             self.fail(str(error).removesuffix("."))
 
@@ -111,21 +110,14 @@ class _Scanner:
         else:
             words = [word for group in self.groups(";")[0] for word in group]
         for word in words:
-            if not _NUMBER.fullmatch(word):
+            if not NUMBER.fullmatch(word):
                 self.unexpected(word, "a probability")
         if len(words) not in counts:
             self.fail(f"expected {counts[0]} probabilities, found {len(words)}")
         return words
 
     def distribution(self, words: list[str]) -> list[float]:
-        """Check that probabilities sum to 1, as nearly as the digits written allow."""
-        values = list(map(float, words))
-        total = math.fsum(min(value, 2.0) for value in values)
-        if abs(total - 1) > 1e-4:
-            last_digit = 10.0 ** min(0, *(int(Decimal(word).as_tuple().exponent) for word in words))
-            if abs(total - 1) > 0.999 * min(len(words) * last_digit / 2, 0.02):
-                self.fail(f"the probabilities sum to {sum(values):.6g}, not 1")
-        return values if abs(total - 1) < 1e-12 else [value / total for value in values]
+        return self.check(distribution, words)
 
 
 def _read_variable(scanner: _Scanner, parsed: Parsed) -> str:

@@ -171,7 +171,9 @@ def read_json(content: bytes) -> Description:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"it is truncated, or is not JSON ({error}). For a BIF file, use from_bif.") from error
+        raise ValueError(
+            f"it is truncated, or is not JSON ({error}). For other formats, use from_bif or its like."
+        ) from error
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise ValueError("it was not written by BayesianNetwork.save.")
     version = document.get("version")

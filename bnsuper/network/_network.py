@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._graphs._arguments import as_dag
 from .._utils._checks import check_equivalent_sample_size, check_option
-from .._utils._files import read_text, replace_file, write_text
+from .._utils._files import read_bytes, read_text, replace_file, write_text
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import as_table
@@ -19,6 +19,9 @@ from ..data._encoding import encode
 from ..formats._bif_reader import read_bif
 from ..formats._bif_writer import write_bif
 from ..formats._json import read_json, write_json
+from ..formats._net import read_net, write_net
+from ..formats._xdsl import read_xdsl, write_xdsl
+from ..formats._xmlbif import read_xmlbif, write_xmlbif
 from ..parameters._completions import fit_with_gaps
 from . import _exchange, _queries, _scoring
 from ._building import build, from_description
@@ -481,10 +484,9 @@ class BayesianNetwork:
         """
         replace_file(path, write_json(self._core.describe()).encode())
         if other := _FOREIGN_SUFFIXES.get(Path(Path(path).name.lower().removesuffix(".gz")).suffix):
-            method = f"to_{other}" if hasattr(self, f"to_{other}") else "to_bif"
             warn(
                 f"save wrote JSON to {path}, not {other.upper()}, and only BayesianNetwork.load reads it. For other "
-                f"programs, use {method}."
+                f"programs, use to_{other}."
             )
 
     @classmethod
@@ -559,6 +561,145 @@ class BayesianNetwork:
         >>> BayesianNetwork.from_bif("alarm.bif.gz")  # doctest: +SKIP
         """
         return cls._around(from_description(read_bif(read_text(path), str(path))))
+
+    def to_xmlbif(self, path: str | PathLike[str]) -> None:
+        """Write an XMLBIF 0.3 file for Weka, pgmpy or pyAgrum, gzipped if its name ends in ``.gz``.
+
+        Labels become text, in any script. Control characters and spare spaces are dropped, with a
+        warning. A continuous variable is refused.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from bnsuper import BayesianNetwork
+        >>> from bnsuper.datasets import load_asia
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     load_asia().to_xmlbif(f"{folder}/asia.xmlbif")
+        ...     BayesianNetwork.from_xmlbif(f"{folder}/asia.xmlbif").parents["lung"]
+        ('smoke',)
+        """
+        write_text(path, write_xmlbif(self._core.describe()))
+
+    @classmethod
+    def from_xmlbif(cls, path: str | PathLike[str]) -> Self:
+        """Read an XMLBIF 0.3 file, gzipped if its name ends in ``.gz``.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        BayesianNetwork
+            All its labels are strings.
+
+        Raises
+        ------
+        ValueError
+            As `from_bif` does, and for a node of another kind, such as a decision, which it names.
+
+        Examples
+        --------
+        >>> BayesianNetwork.from_xmlbif("asia.xmlbif")  # doctest: +SKIP
+        """
+        return cls._around(from_description(read_xmlbif(read_bytes(path), str(path))))
+
+    def to_net(self, path: str | PathLike[str]) -> None:
+        """Write a NET file for Hugin, SamIam or pyAgrum, gzipped if its name ends in ``.gz``.
+
+        Names become identifiers and states ASCII text, and a constant gets a second state, each with
+        a warning. A node shows its own label. A continuous variable is refused.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from bnsuper import BayesianNetwork
+        >>> from bnsuper.datasets import load_asia
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     load_asia().to_net(f"{folder}/asia.net")
+        ...     BayesianNetwork.from_net(f"{folder}/asia.net").parents["lung"]
+        ('smoke',)
+        """
+        write_text(path, write_net(self._core.describe()))
+
+    @classmethod
+    def from_net(cls, path: str | PathLike[str]) -> Self:
+        """Read a Hugin NET file in UTF-8, gzipped if its name ends in ``.gz``.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        BayesianNetwork
+            Its variables have the nodes' names, not their labels. Each row is scaled to sum to 1.
+
+        Raises
+        ------
+        ValueError
+            As `from_bif` does, and for a node of another kind, such as a decision, which it names.
+
+        Examples
+        --------
+        >>> BayesianNetwork.from_net("asia.net")  # doctest: +SKIP
+        """
+        return cls._around(from_description(read_net(read_text(path), str(path))))
+
+    def to_xdsl(self, path: str | PathLike[str]) -> None:
+        """Write an XDSL file for GeNIe, gzipped if its name ends in ``.gz``.
+
+        Names and states become identifiers, and a constant gets a second state, each with a warning.
+        Parents come before their children. A continuous variable is refused. For pyAgrum use
+        `to_xmlbif`: version 3.3.1 misreads any XDSL table with several parents.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from bnsuper import BayesianNetwork
+        >>> from bnsuper.datasets import load_asia
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     load_asia().to_xdsl(f"{folder}/asia.xdsl")
+        ...     BayesianNetwork.from_xdsl(f"{folder}/asia.xdsl").parents["lung"]
+        ('smoke',)
+        """
+        write_text(path, write_xdsl(self._core.describe()))
+
+    @classmethod
+    def from_xdsl(cls, path: str | PathLike[str]) -> Self:
+        """Read a GeNIe XDSL file of chance and deterministic nodes, gzipped if its name ends in ``.gz``.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        BayesianNetwork
+            Its labels are the identifiers of the nodes and states.
+
+        Raises
+        ------
+        ValueError
+            As `from_bif` does, and for a node of another kind, such as a decision, which it names.
+
+        Examples
+        --------
+        >>> BayesianNetwork.from_xdsl("asia.xdsl")  # doctest: +SKIP
+        """
+        return cls._around(from_description(read_xdsl(read_bytes(path), str(path))))
 
     def to_networkx(self) -> Any:
         """Return the DAG, with its isolated variables. Each node has the attribute ``states``.
