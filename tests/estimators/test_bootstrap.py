@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bnsuper import BootstrapConsensus, COSPlus, HillClimbing, Knowledge, MMPCSuperstructure
 from bnsuper._graphs._consensus import orient
+from bnsuper.data._resampling import Resampler
 from bnsuper.datasets import load_asia, make_network
 from bnsuper.learning import _consensus
 from tests import naive
@@ -24,10 +25,10 @@ def test_scikit_learn_checks(estimator, check):
 
 
 def test_strengths_equal_a_count_over_cpdags(monkeypatch):
-    resamples, resample = [], _consensus.resample
-    monkeypatch.setattr(_consensus, "resample", lambda *a, **k: resamples.append(resample(*a, **k)) or resamples[-1])
+    resamples, draw = [], Resampler.draw
+    monkeypatch.setattr(Resampler, "draw", lambda *a: resamples.append(draw(*a)) or resamples[-1])
     model = BootstrapConsensus(HillClimbing(), n_resamples=8, threshold=0.25).fit(X.to_numpy()[:, :7])
-    cpdags = [naive.cpdag(dag_of(HillClimbing().fit(table))) for table in resamples]
+    cpdags = [naive.cpdag(dag_of(HillClimbing().fit(table))) for table, _ in resamples]
     assert len(model.edge_strengths_) == len({frozenset(edge) for cpdag in cpdags for edge in cpdag})
     for u, v, strength, direction, standing in model.edge_strengths_.itertuples(index=False):
         assert standing == ("forward" if (u, v) in model.edges_ else "reversed" if (v, u) in model.edges_ else "absent")
