@@ -4,7 +4,7 @@ from typing import Any
 
 from .._runtime._budget import Budget
 from .._utils._checks import check_integer, check_option
-from ..learning._cos import cos_plus
+from ..learning._cos import cos_plus, proof_after_climb
 from ..learning._knowledge import Knowledge
 from ..learning._problem import Problem
 from ..search.exact._solver import SOLVERS
@@ -37,6 +37,11 @@ class COSPlus(Search):
 
     Attributes
     ----------
+    is_optimal_ : bool
+        Whether it is proven that no DAG inside ``superstructure_`` scores higher than the result. One
+        outside it may.
+    score_bound_ : float
+        Neither the result nor any DAG inside ``superstructure_`` scores higher than this.
     cos_ : ConstrainedOptimalSearch
         The last exact stage, fitted. Its ``is_optimal_`` says whether that stage was proven.
     n_rounds_ : int
@@ -55,7 +60,7 @@ class COSPlus(Search):
     >>> model = COSPlus().fit(load_asia().sample(5000, random_state=0))
     >>> model.network_.parents["either"]
     ('tub', 'lung')
-    >>> model.cos_.is_optimal_
+    >>> model.is_optimal_
     True
     """
 
@@ -128,3 +133,5 @@ class COSPlus(Search):
         )
         self.cos_ = as_fitted_search(self.get_params(deep=False), arrival.table, problem, exact)
         self._remember_outcome(problem, climbed._replace(skeleton=exact.skeleton))
+        gap, self.is_optimal_ = proof_after_climb(exact, climbed)
+        self.score_bound_ = self.network_score_ + gap

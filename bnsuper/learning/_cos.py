@@ -47,6 +47,17 @@ def cos_plus(
     return widen(problem, settings, exact, climbed, budget, solver, tabu_size, max_rounds)
 
 
+def proof_after_climb(exact: Outcome, climbed: Outcome) -> tuple[float, bool]:
+    """Return by how much a DAG inside the super-structure may beat the climb, and whether it is proven that none does.
+
+    Under gaps the stages complete the table differently, so both DAGs are scored as the exact stage saw it.
+    """
+    scorer, result = exact.scorer, exact.result
+    gap = result.gap - (scorer.score_dag(climbed.result.dag) - scorer.score_dag(result.dag))
+    is_optimal = bool(gap <= scorer.tolerance if result.is_optimal else gap < -scorer.tolerance)
+    return 0.0 if is_optimal else max(gap, 0.0), is_optimal
+
+
 def _without_proof(problem: Problem, settings: Settings, climbed: Outcome, budget: Budget) -> Outcome:
     """Do at least as well as plain hill climbing, and spend any time left on a free search over orders."""
 
