@@ -50,12 +50,17 @@ class Engine:
             completed[:, rows], log_probabilities[rows] = filled[0].T, results[:, 0]
         return completed, log_probabilities
 
-    def draw(self, codes: Array, n_copies: int, seed: int, most_cells: int | None = None) -> Array:
+    def draw(
+        self, codes: Array, n_copies: int, seed: int, most_cells: int | None = None, forced: Array | None = None
+    ) -> Array:
         """Return completions from the posterior, of shape (variable, copy, row).
 
-        With ``most_cells``, a row that needs more is not refused, and keeps some unknowns.
+        With ``most_cells``, a row that needs more is not refused, and keeps some unknowns. With ``forced``, only
+        the ancestors of the observed variables are drawn rightly.
         """
-        question = self._question(DRAW)._replace(seed=seed, most_cells=float(most_cells or MAX_INFERENCE_CELLS))
+        question = self._question(DRAW, forced=forced)._replace(
+            seed=seed, most_cells=float(most_cells or MAX_INFERENCE_CELLS)
+        )
         completed = np.empty((len(codes), n_copies, codes.shape[1]), codes.dtype)
         for rows, _, filled in self._ask(question, codes, 1, n_copies, skip_large=most_cells is not None):
             completed[:, :, rows] = filled.transpose(2, 0, 1)

@@ -12,7 +12,7 @@ from ._mixed_model import MixedModel
 _N_ROUNDS, _N_TRIALS = 6, 400
 
 
-def _pick(weights: Array, uniform: Array) -> Array:
+def pick(weights: Array, uniform: Array) -> Array:
     """Draw a column of each row, never one of weight 0."""
     cumulative = weights.cumsum(axis=1)
     return np.count_nonzero(cumulative <= uniform[:, None] * cumulative[:, -1:], axis=1)
@@ -27,18 +27,18 @@ def draw_rows(model: MixedModel, n_rows: int, seed: int) -> Array:
             if model.is_continuous[parent] and model.is_continuous[variable]:
                 regressors.append(values[parent])
             else:
-                stratum = stratum * model.n_states[parent] + _states(model, parent, values[parent])
+                stratum = stratum * model.n_states[parent] + states_of(model, parent, values[parent])
         if model.is_continuous[variable]:
             terms = [*regressors, rng.standard_normal(n_rows)]
             values[variable] = table[stratum, 0] + sum(table[stratum, j] * term for j, term in enumerate(terms, 1))
         else:
             uniform, step = rng.random_sample(n_rows), max(2**20 // table.shape[1], 1)
             for chunk in (slice(start, start + step) for start in range(0, n_rows, step)):
-                values[variable, chunk] = _pick(table[stratum[chunk]], uniform[chunk])
+                values[variable, chunk] = pick(table[stratum[chunk]], uniform[chunk])
     return values
 
 
-def _states(model: MixedModel, variable: int, values: Array) -> Array:
+def states_of(model: MixedModel, variable: int, values: Array) -> Array:
     return model.cuts[variable].searchsorted(values) if model.is_continuous[variable] else values.astype(np.int64)
 
 
@@ -66,10 +66,10 @@ class Proposal:
         """Return copies of the row with the gaps filled, and the log-probability of each filling."""
         copies, log_probabilities, each = np.tile(self._row, (n_copies, 1)), np.zeros(n_copies), np.arange(n_copies)
         for variable, (table, parents) in self._tables.items():
-            weights = table[tuple(_states(self._model, p, copies[:, p]) for p in parents)] * self._tilts[variable]
+            weights = table[tuple(states_of(self._model, p, copies[:, p]) for p in parents)] * self._tilts[variable]
             weights = np.broadcast_to(weights, (n_copies, table.shape[-1]))
             stratified = (self._rng.permutation(n_copies) + self._rng.random_sample()) / n_copies
-            copies[:, variable] = states = _pick(weights, stratified)
+            copies[:, variable] = states = pick(weights, stratified)
             log_probabilities += np.log(weights[each, states] / weights.sum(axis=1))
         return copies, log_probabilities
 

@@ -1,8 +1,9 @@
 """Pictures of graphs: DOT source, and its layout by Graphviz."""
 
+import io
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from .._utils._typing import Array, Label
 from ._labelled import Labelled
 
 _FORMATS = ("svg", "png", "pdf")
+_MOST_DRAWN_UNASKED = 600  # variables and edges
 _MOST_LAYERED_EDGES = 1500  # a layered layout of more takes minutes, and cannot be interrupted
 _MOST_ROUTED_EDGES = 200  # leading more of them round the nodes takes seconds
 _FONT = 'fontname="Helvetica,Arial,sans-serif"'
@@ -49,12 +51,16 @@ _UNUSED = _Kind("only in the super-structure", "#9aa5b1", "dotted")
 
 
 class Drawing:
-    def __init__(self, dot: str, path: str | PathLike[str] | None) -> None:
+    def __init__(self, dot: str, path: str | PathLike[str] | None, ax: Any = None) -> None:
+        require(ax is None or hasattr(ax, "imshow"), "ax", "one matplotlib Axes", ax)
         self._dot, self._graphviz = dot, import_optional("pygraphviz", "Drawing").AGraph
         if path is not None:
             kind = Path(path).suffix.lower()[1:]
             require(kind in _FORMATS, "path", "a name that ends in .svg, .png or .pdf", str(path))
             replace_file(path, self._render(kind))
+        if ax is not None:
+            ax.imshow(import_optional("matplotlib.image", "Drawing").imread(io.BytesIO(self._render("png"))))
+            ax.set_axis_off()
 
     def _render(self, kind: str) -> bytes:
         graph = self._graphviz(string=self._dot)
@@ -76,6 +82,14 @@ class Drawing:
         return "<a picture: show it in a notebook, or pass a path to plot>"
 
 
+def svg_unasked(size: int, plot: Callable[[], Drawing]) -> str | None:
+    """Leave a notebook the text form if Graphviz is absent, or the picture would be slow and unreadable."""
+    try:
+        return plot()._repr_svg_() if size <= _MOST_DRAWN_UNASKED else None
+    except ImportError:
+        return None
+
+
 def _quoted(label: Label) -> str:
     """Write text that Graphviz shows as it is, and reads neither as an escape nor as an entity."""
     # XML cannot hold these characters at all.
@@ -83,13 +97,13 @@ def _quoted(label: Label) -> str:
     return '"' + text.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("&"): "&amp;", ord("\n"): "\\n"}) + '"'
 
 
-def _document(kind: str, labels: Sequence[Label], statements: Iterable[str]) -> str:
-    nodes = [f"  n{i} [label={_quoted(label)}];" for i, label in enumerate(labels)]
+def _document(kind: str, labels: Iterable[tuple[int, Label]], statements: Iterable[str]) -> str:
+    nodes = [f"  n{i} [label={_quoted(label)}];" for i, label in labels]
     return "\n".join([f"{kind} {{", _PREAMBLE, *nodes, *(f"  {statement};" for statement in statements), "}\n"])
 
 
 def skeleton_to_dot(labels: Sequence[Label], skeleton: Array) -> str:
-    return _document("graph", labels, (f"n{u} -- n{v}" for u, v in edge_list(np.triu(skeleton))))
+    return _document("graph", enumerate(labels), (f"n{u} -- n{v}" for u, v in edge_list(np.triu(skeleton))))
 
 
 class _Strength(NamedTuple):
@@ -145,8 +159,15 @@ def _compare(u: int, v: int, has_head: bool, reference: Array) -> _Kind:
 
 
 def dag_to_dot(
-    network: Labelled, cpdag: bool, superstructure: Any, strengths: Any, reference: Any, show_strengths: bool
+    network: Labelled,
+    cpdag: bool,
+    superstructure: Any,
+    strengths: Any,
+    reference: Any,
+    show_strengths: bool,
+    part: Sequence[int] | None = None,
 ) -> str:
+    """Only the variables in ``part`` are shown, but directions are those of the whole graph."""
     if show_strengths and strengths is None:
         raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(network, X).")
     labels, adjacency = network.labels, to_adjacency(network.dag)
@@ -164,7 +185,9 @@ def dag_to_dot(
         offered = as_adjacency(superstructure_of(superstructure), labels, "superstructure")
         edges += [(u, v, _UNUSED, False) for u, v in edge_list(np.triu(to_skeleton(offered) & ~drawn))]
     by_edge = None if strengths is None else _read_strengths(strengths, labels)
-    statements = [f"n{i} [{_CONTINUOUS}]" for i in np.flatnonzero(network.is_continuous)]
+    nodes = dict(enumerate(labels)) if part is None else {i: labels[i] for i in part}
+    edges = [edge for edge in edges if edge[0] in nodes and edge[1] in nodes]
+    statements = [f"n{i} [{_CONTINUOUS}]" for i in nodes if network.is_continuous[i]]
     for u, v, kind, has_head in edges:
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
         options += ["dir=none"] * (not has_head) + ["constraint=false"] * (kind is _UNUSED)
@@ -182,4 +205,5 @@ def dag_to_dot(
         for kind in (_EXTRA, _TURNED, _LOOSER, _FIRMER, _MISSING, _UNUSED)
         if kind in present
     ]
-    return _document("digraph", labels, statements + [f"label=<<br/>{'<br/>'.join(legend)}>"] * bool(legend))
+    legend += [f"{len(nodes):,} of {len(labels):,} variables"] * (len(nodes) < len(labels))
+    return _document("digraph", nodes.items(), statements + [f"label=<<br/>{'<br/>'.join(legend)}>"] * bool(legend))

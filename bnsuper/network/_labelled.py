@@ -78,6 +78,24 @@ class Labelled:
         """An `Engine` or a `MixedEngine`. Both answer ``log_probabilities`` and ``posteriors`` for `encode`'s rows."""
         return MixedEngine(self.model) if isinstance(self.model, MixedModel) else Engine(self.model)
 
+    @cached_property
+    def as_mixed(self) -> MixedModel:
+        """The model in the form that holds any network."""
+        if isinstance(self.model, MixedModel):
+            return self.model
+        tables = [self.table(position) for position in range(len(self.dag))]
+        return MixedModel(self.dag, self.model.n_states, self.is_continuous, [np.empty(0)] * len(tables), tables)
+
+    @cached_property
+    def _indexes(self) -> dict[int, pd.Index]:
+        return {}
+
+    def index_at(self, position: int) -> pd.Index:
+        """Return `index`, built once, since that can take longer than the inference."""
+        if position not in self._indexes:
+            self._indexes[position] = self.index(self.labels[position])
+        return self._indexes[position].view()
+
     def position(self, variable: Label, name: str) -> int:
         return positions_of([variable], self.labels, name)[0]
 

@@ -23,12 +23,12 @@ from ..formats._net import read_net, write_net
 from ..formats._xdsl import read_xdsl, write_xdsl
 from ..formats._xmlbif import read_xmlbif, write_xmlbif
 from ..parameters._completions import fit_with_gaps
-from . import _exchange, _queries, _scoring
+from . import _distributions, _exchange, _queries, _scoring
 from ._building import build, from_description
-from ._drawing import Drawing, dag_to_dot
+from ._drawing import Drawing, dag_to_dot, svg_unasked
 from ._labelled import Labelled
+from ._subnetwork import Subnetwork
 
-_MOST_DRAWN_UNASKED = 600  # variables and edges
 _FOREIGN_SUFFIXES = {".bif": "bif", ".net": "net", ".xdsl": "xdsl", ".xmlbif": "xmlbif", ".bifxml": "xmlbif"}
 
 
@@ -251,12 +251,14 @@ class BayesianNetwork:
         check_option("handle_unknown", handle_unknown, ("ignore", "error", "rare"))
         return _scoring.log_probabilities(self._core, *self._core.align(X), handle_unknown)
 
-    def sample(self, n: int, *, random_state: Any = None) -> pd.DataFrame:
+    def sample(self, n: int, *, evidence: Any = None, do: Any = None, random_state: Any = None) -> pd.DataFrame:
         """Draw rows from the network.
 
         Parameters
         ----------
         n : int
+        evidence, do : dict or Series, default=None
+            As for `query`. The rows are independent draws given these, :ref:`exact <exactness>` where `query` is.
         random_state : int, RandomState or None, default=None
 
         Returns
@@ -270,26 +272,45 @@ class BayesianNetwork:
         >>> from bnsuper.datasets import load_asia
         >>> load_asia().sample(100, random_state=0).shape
         (100, 8)
+        >>> set(load_asia().sample(100, evidence={"either": "no"})["lung"])
+        {'no'}
         """
-        return _queries.sample(self._core, n, random_state=random_state)
+        return _queries.sample(self._core, n, evidence=evidence, do=do, random_state=random_state)
 
-    def query(self, target: Label, evidence: Any = None, do: Any = None) -> pd.Series:
-        """Return the distribution of one variable, which is :ref:`exact <exactness>` in most cases.
+    def query(
+        self,
+        target: Label | list[Any],
+        evidence: Any = None,
+        do: Any = None,
+        *,
+        n_samples: int | None = None,
+        random_state: Any = 0,
+    ) -> pd.Series:
+        """Return the distribution of one variable or several, which is :ref:`exact <exactness>` in most cases.
 
         Parameters
         ----------
-        target : label
+        target : label or list of labels
+            A list asks for the joint distribution of discrete variables. A tuple is one label.
         evidence : dict or Series, default=None
-            The states or numbers that were observed. A missing value says nothing.
+            The states or numbers that were observed. A missing value says nothing. A discrete variable
+            may instead have a set or list of the states that remain possible, or a dict or Series with
+            a likelihood for each state, which multiplies its probability. A tuple is one state.
         do : dict or Series, default=None
             The states or numbers that were imposed, which cuts the edges into their variables. The
             answer is causal only as far as the edges are.
+        n_samples : int, default=None
+            Estimate the answer from this many :ref:`weighted draws <sampled-answers>`, for a network on
+            which exact inference needs too much memory.
+        random_state : int, RandomState or None, default=0
+            The seed of those draws.
 
         Returns
         -------
         Series
             The probability of each state. For a continuous target, its ``"mean"``, ``"std"``, and the
-            quantiles ``"2.5%"``, ``"25%"``, ``"50%"``, ``"75%"`` and ``"97.5%"``.
+            quantiles ``"2.5%"``, ``"25%"``, ``"50%"``, ``"75%"`` and ``"97.5%"``. For a list, the
+            probability of each combination of states, under a MultiIndex.
 
         Raises
         ------
@@ -301,10 +322,40 @@ class BayesianNetwork:
         >>> from bnsuper.datasets import load_asia
         >>> load_asia().query("lung", evidence={"xray": "yes"}, do={"smoke": "no"}).round(3).to_dict()
         {'yes': 0.142, 'no': 0.858}
+        >>> load_asia().query(["lung", "smoke"], evidence={"xray": {"yes": 0.8, "no": 0.2}}).unstack().round(3)
+        smoke    yes     no
+        lung
+        yes    0.148  0.015
+        no     0.399  0.439
         """
-        return _queries.query(self._core, target, evidence, do)
+        return _distributions.query(self._core, target, evidence, do, n_samples, random_state)
 
-    def predict_proba(self, X: Any, target: Label) -> pd.DataFrame:
+    def marginals(
+        self, *, evidence: Any = None, do: Any = None, n_samples: int | None = None, random_state: Any = 0
+    ) -> dict[Label, pd.Series]:
+        """Return the distribution of every variable. On a discrete network they share one pass of inference.
+
+        Parameters
+        ----------
+        evidence, do, n_samples, random_state
+            As for `query`.
+
+        Returns
+        -------
+        dict
+            What `query` gives for each variable, in column order.
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().marginals(evidence={"xray": "yes"})["lung"].round(3).to_dict()
+        {'yes': 0.489, 'no': 0.511}
+        """
+        return _distributions.marginals(self._core, evidence, do, n_samples, random_state)
+
+    def predict_proba(
+        self, X: Any, target: Label, *, n_samples: int | None = None, random_state: Any = 0
+    ) -> pd.DataFrame:
         """Return the distribution of one discrete variable for each row, given the rest of that row.
 
         Missing values, unseen labels and absent columns are summed out. The target's own column,
@@ -315,10 +366,12 @@ class BayesianNetwork:
         X : table of shape (n_samples, n_features)
             A frame is matched by label, and an array by position.
         target : label
+        n_samples, random_state
+            As for `query`: the number of draws for each row, and their seed.
 
         Returns
         -------
-        DataFrame of shape (n_samples, n_states)
+        DataFrame of shape (len(X), n_states)
 
         Examples
         --------
@@ -329,7 +382,7 @@ class BayesianNetwork:
         0     0.100  0.900
         1     0.055  0.945
         """
-        return _queries.predict_proba(self._core, X, target)
+        return _queries.predict_proba(self._core, X, target, n_samples, random_state)
 
     def predict(self, X: Any, target: Label) -> pd.Series:
         """Return one variable's most probable state for each row, or its mean if it is continuous.
@@ -383,6 +436,28 @@ class BayesianNetwork:
         """
         return _queries.impute(self._core, X)
 
+    def subnetwork(self, variables: Iterable[Any]) -> Subnetwork:
+        """Return some variables and the edges among them, for drawing a part of a large network.
+
+        Parameters
+        ----------
+        variables : list of labels
+
+        Returns
+        -------
+        object
+            It has ``variables``, ``edges``, `plot` and `to_dot`, and shows itself in a notebook. It has no
+            probabilities: ask the whole network for those.
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> network = load_asia()
+        >>> network.subnetwork(["lung", *network.markov_blanket("lung")]).edges
+        [('tub', 'either'), ('smoke', 'lung'), ('lung', 'either')]
+        """
+        return Subnetwork(self._core, variables)
+
     def plot(
         self,
         path: str | PathLike[str] | None = None,
@@ -392,6 +467,7 @@ class BayesianNetwork:
         strengths: Any = None,
         show_strengths: bool = False,
         reference: Any = None,
+        ax: Any = None,
     ) -> Drawing:
         """Draw the graph with Graphviz, which comes with the ``plot`` extra.
 
@@ -414,6 +490,8 @@ class BayesianNetwork:
         reference : graph, default=None
             Colour the edges that are extra, missing or otherwise directed than in this graph, or with
             ``cpdag`` in its CPDAG.
+        ax : matplotlib Axes, default=None
+            Also show the picture there, as an image.
 
         Returns
         -------
@@ -432,7 +510,7 @@ class BayesianNetwork:
             show_strengths=show_strengths,
             reference=reference,
         )
-        return Drawing(dot, path)
+        return Drawing(dot, path, ax)
 
     def to_dot(
         self,
@@ -742,10 +820,4 @@ class BayesianNetwork:
         return repr(self._core)
 
     def _repr_svg_(self) -> str | None:
-        """Leave a notebook the text form if Graphviz is absent, or the picture would be slow and unreadable."""
-        if len(self._core.labels) + sum(map(len, self._core.dag)) > _MOST_DRAWN_UNASKED:
-            return None
-        try:
-            return self.plot()._repr_svg_()
-        except ImportError:
-            return None
+        return svg_unasked(len(self._core.labels) + sum(map(len, self._core.dag)), self.plot)

@@ -1,29 +1,29 @@
-"""The questions that a network answers."""
+"""The questions that a network answers with rows, or for rows."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
-from .._utils._checks import check_integer, require
+from .._utils._checks import check_integer
 from .._utils._typing import Array, Label
-from .._utils._warnings import listing
-from ..data._columns import as_index, clean_level, column_labels
+from ..data._columns import as_index, column_labels
 from ..data._dtypes import decode_as
 from ..data._filling import fill_cells
-from ..data._intervals import interval_codes
-from ..data._kinds import is_number
+from ..inference._conditioning import draw_ancestors
+from ..inference._sweep import Sweeper
+from ..inference._weighting import ancestors_of, draw_rest, effective_size, warn_if_few, weighted_draws
+from ._distributions import check_sampling, seed_from
+from ._evidence import Given, read_given
 from ._labelled import Labelled
 
-_LEVELS = {"2.5%": 0.025, "25%": 0.25, "50%": 0.5, "75%": 0.75, "97.5%": 0.975}
 
-
-def sample(network: Labelled, n: int, *, random_state: Any) -> pd.DataFrame:
+def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None, do: Any = None) -> pd.DataFrame:
     check_integer("n", n, 0)
-    seed = int(check_random_state(random_state).randint(2**31 - 1))
-    if network.continuous:
+    given, seed = read_given(network, evidence, do), seed_from(random_state)
+    if given.known:
+        rows: Any = _draw_given(given, n, seed)
+    elif network.continuous:
         rows = network.engine.sample(n, seed)
     else:
         rows = network.engine.draw(np.full((len(network.labels), n), -1, np.int32), 1, seed)[:, 0]
@@ -39,33 +39,27 @@ def sample(network: Labelled, n: int, *, random_state: Any) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(network.labels), axis=1)
 
 
-def query(network: Labelled, target: Label, evidence: Any, do: Any) -> pd.Series:
-    position = network.position(target, "target")
-    observed, imposed = _read_states(network, evidence, "evidence"), _read_states(network, do, "do")
-    if both := [network.labels[variable] for variable in observed if variable in imposed]:
-        raise ValueError(f"These variables are in both evidence and do: {listing(both)}.")
-    known, is_continuous = imposed | observed, network.is_continuous[position]
-    row, forced = network.as_row(known), np.isin(np.arange(len(network.labels)), list(imposed))
-    if position in known:
-        value, is_possible = known[position], network.engine.log_probabilities(row, forced)[0] > -np.inf
-        certain = (
-            [value, 0, *[value] * len(_LEVELS)] if is_continuous else np.arange(len(network.states[target])) == value
-        )
-        answer = np.where(is_possible, certain, np.nan)
-    elif is_continuous:
-        answer = network.engine.summary(row, position, forced, list(_LEVELS.values()))
+def _draw_given(given: Given, n: int, seed: int) -> list[Array]:
+    """Draw the ancestors of the evidence from their posterior, and the other variables forwards."""
+    network, rng, positions = given.network, np.random.RandomState(seed), range(len(given.network.labels))
+    values: dict[int, Any] | None
+    if not given.observed:
+        values = {}
     elif network.continuous:
-        answer = network.engine.posteriors(row, position, forced, is_careful=True)[0]
+        values = draw_ancestors(network.engine, given.known, given.forced, n, rng) if given.is_possible() else None
     else:
-        answer = network.engine.posteriors(row, position, forced)[0]
-    if np.isnan(answer).any():
-        raise ValueError(f"The evidence is impossible: {_why_impossible(network, observed, imposed)}")
-    if is_continuous:
-        return pd.Series(answer, ["mean", "std", *_LEVELS], name=target)
-    return pd.Series(answer[: len(network.states[target])], network.index(target), name="probability")
+        values = Sweeper(network.engine, given.row[:, 0], given.forced).draw(n, rng)
+    if values is None:
+        raise given.refusal()
+    values |= {position: np.full(n, value) for position, value in given.known.items()}
+    draw_rest(network.as_mixed, values, ancestors_of(network.as_mixed, positions, given.forced), n, rng)
+    return [values[position] for position in positions]
 
 
-def predict_proba(network: Labelled, X: Any, target: Label) -> pd.DataFrame:
+def predict_proba(
+    network: Labelled, X: Any, target: Label, n_samples: int | None = None, random_state: Any = 0
+) -> pd.DataFrame:
+    check_sampling(n_samples, random_state)
     position = network.position(target, "target")
     if network.is_continuous[position]:
         raise ValueError(
@@ -73,7 +67,10 @@ def predict_proba(network: Labelled, X: Any, target: Label) -> pd.DataFrame:
             "query for its spread and quantiles."
         )
     rows, index = _rows_without(network, X, target)
-    weights = network.engine.posteriors(rows, position)
+    if n_samples is None:
+        weights = network.engine.posteriors(rows, position)
+    else:
+        weights = _sampled_posteriors(network, rows, position, n_samples, seed_from(random_state))
     _refuse_impossible_rows(network, rows, np.isnan(weights[:, 0]))
     return pd.DataFrame(weights[:, : len(network.states[target])], index, network.index(target))
 
@@ -124,57 +121,27 @@ def _rows_without(network: Labelled, X: Any, target: Label) -> tuple[Array, pd.I
     return rows, table.index if isinstance(table, pd.DataFrame) else None
 
 
-def _read_states(network: Labelled, assignment: Any, name: str) -> dict[int, float]:
-    """Return, by position, the code of each discrete variable's state and the value of each continuous one."""
-    require(assignment is None or hasattr(assignment, "items"), name, "a dict of states by variable", assignment)
-    known: dict[int, float] = {}
-    for variable, value in () if assignment is None else assignment.items():
-        position = network.position(variable, name)
-        state = clean_level(value, variable)
-        if state is None:
-            continue
-        if not network.is_continuous[position]:
-            if (code := _code_of(state, network.states[variable])) < 0:
-                states = listing(network.states[variable], 50)
-                raise ValueError(f"{value!r} is not a state of {variable!r}. Its states are {states}.")
-            known[position] = code
-        elif not is_number(state):
-            raise ValueError(f"{variable!r} is continuous, so {name} must give it a number, got {value!r}.")
-        elif clean_level(float(state), variable) is not None:  # a decimal, too, may be NaN or infinite
-            known[position] = float(state)
-    return known
+def _observed_in(network: Labelled, row: Array) -> Given:
+    known = np.flatnonzero(~network.is_unknown(row))
+    return Given(network, dict(zip(known.tolist(), row[known].tolist())), {})
 
 
-def _code_of(state: Any, states: tuple[Any, ...]) -> int:
-    if isinstance(state, Hashable) and state in states:
-        return states.index(state)
-    codes = interval_codes(states, np.array([float(state)])) if is_number(state) else None
-    return -1 if codes is None else int(codes[0])
-
-
-def _why_impossible(network: Labelled, observed: dict[int, float], imposed: dict[int, float]) -> str:
-    """Name the first observation that those before it rule out."""
-    forced, accepted = np.isin(np.arange(len(network.labels)), list(imposed)), dict(imposed)
-
-    def describe(position: int, value: float) -> str:
-        label = network.labels[position]
-        return f"{label!r} = {value if network.is_continuous[position] else network.states[label][int(value)]!r}"
-
-    for position, value in observed.items():
-        if network.engine.log_probabilities(network.as_row(accepted | {position: value}), forced)[0] == -np.inf:
-            break
-        accepted[position] = value
-    given = " given " + ", ".join(describe(*item) for item in accepted.items()) if accepted else ""
-    if network.is_continuous[position]:
-        return f"{describe(position, value)} has density 0{given}."
-    weights = network.engine.posteriors(network.as_row(accepted), position, forced)[0]
-    possible = [state for state, weight in zip(network.states[network.labels[position]], weights) if weight > 0]
-    return f"{describe(position, value)} has probability 0{given}. Its possible states are {listing(possible, 50)}."
+def _sampled_posteriors(network: Labelled, rows: Array, target: int, n_samples: int, seed: int) -> Array:
+    posteriors, fewest = np.empty((rows.shape[1], network.model.n_states[target])), float(n_samples)
+    for i, row in enumerate(rows.T):
+        given = _observed_in(network, row)
+        try:
+            draws, weights = weighted_draws(network.as_mixed, given.known, given.forced, [target], n_samples, seed)
+        except ValueError as error:
+            raise ValueError(f"The row at position {i} has no answer. {error}") from None
+        posteriors[i] = np.bincount(draws[target], weights, posteriors.shape[1])
+        fewest = min(fewest, effective_size(weights))
+    warn_if_few(fewest, n_samples)
+    return posteriors
 
 
 def _refuse_impossible_rows(network: Labelled, rows: Array, is_impossible: Array) -> None:
     if is_impossible.any():
         row = int(is_impossible.argmax())
-        known = np.flatnonzero(~network.is_unknown(rows[:, row]))
-        observed = dict(zip(known.tolist(), rows[known, row].tolist()))
-        raise ValueError(f"The row at position {row} is impossible: {_why_impossible(network, observed, {})}")
+        reason = _observed_in(network, rows[:, row]).why_impossible()
+        raise ValueError(f"The row at position {row} is impossible: {reason}")

@@ -1,4 +1,4 @@
-"""Predicting one variable of ALARM for 100,000 rows, beside pyAgrum and pgmpy.
+"""Inference: one variable of ALARM for 100,000 rows beside pyAgrum and pgmpy, and all the marginals of a network.
 
 The peers are timed on the first rows only, and compared per row. Their answers must equal ours.
 """
@@ -44,8 +44,7 @@ def as_pyagrum(network: BayesianNetwork) -> Any:
         return pyagrum.loadBN(f"{folder}/network.bif")
 
 
-def main() -> None:
-    benchmark = Benchmark(__doc__)
+def predictions(benchmark: Benchmark) -> None:
     pyagrum.setNumberOfThreads(1)
     alarm = fetch_network("alarm")
     whole = benchmark.sample("alarm", N_ROWS).drop(columns=TARGET)
@@ -66,5 +65,30 @@ def main() -> None:
     benchmark.save("inference", rows, "rows")
 
 
+def by_queries(network: BayesianNetwork, evidence: dict[str, str]) -> dict[Any, pd.Series]:
+    return {variable: network.query(variable, evidence) for variable in network.variables}
+
+
+def marginals(benchmark: Benchmark) -> None:
+    rows = {}
+    for name, most_observed in ("andes", 5), ("munin1", 2):
+        network = fetch_network(name)
+        leaves = network.sample(1, random_state=benchmark.seed).iloc[0].drop([parent for parent, _ in network.edges])
+        for n_observed in 0, most_observed:
+            evidence = leaves.sample(n_observed, random_state=benchmark.seed).to_dict()
+            jobs = {
+                "all": partial(network.marginals, evidence=evidence),
+                "loop": partial(by_queries, network, evidence),
+            }
+            np.testing.assert_allclose(pd.concat(jobs["all"]()), pd.concat(jobs["loop"]()), atol=1e-6)
+            seconds = race(jobs, {}, repeats=5)
+            rows[f"{name}, {n_observed} leaves observed"] = {
+                "marginals, ms": figure(1e3 * seconds["all"]),
+                "loop of queries, ms": figure(1e3 * seconds["loop"]),
+                "loop / marginals": figure(seconds["loop"] / seconds["all"]),
+            }
+    benchmark.save("marginals", rows)
+
+
 if __name__ == "__main__":
-    main()
+    Benchmark(__doc__).run(predictions, marginals)

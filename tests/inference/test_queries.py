@@ -125,7 +125,7 @@ def test_long_rows_do_not_underflow():
     [
         (("lungs",), "unknown variables: 'lungs'"),
         (("lung", {"smoke": "Yes"}), "'Yes' is not a state of 'smoke'. Its states are 'yes', 'no'"),
-        (("lung", None, {"smoke": ["yes"]}), "not a state of 'smoke'"),
+        (("lung", None, {"smoke": ["yes"]}), "do must give 'smoke' one state"),
         (("lung", {"smoke": "no"}, {"smoke": "no"}), "both evidence and do: 'smoke'"),
         (("lung", ["smoke"]), "evidence must be a dict"),
         (
@@ -187,6 +187,6 @@ def test_labelled_tables_are_aligned_by_label():
         BayesianNetwork(states, turned, tables | {"asia": pd.Series([0.01, 0.99])})
 
 
-def test_a_query_has_one_target():
+def test_a_prediction_has_one_target():
     with pytest.raises(ValueError, match="label of one variable"):
-        ASIA.query(["lung", "tub"])
+        ASIA.predict_proba(pd.DataFrame({"xray": ["yes"]}), ["lung", "tub"])

@@ -1,0 +1,164 @@
+"""What a question takes as given: observed values, imposed ones, and likelihoods."""
+
+from collections.abc import Hashable, Mapping, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._utils._checks import check_number, require
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing
+from ..data._columns import clean_level
+from ..data._intervals import interval_codes
+from ..data._kinds import is_number
+from ..inference._mixed_model import MixedModel
+from ..inference._model import Model, empty_model
+from ._labelled import Labelled
+
+
+class _Witness:
+    """The label of a temporary child, whose observed state has the likelihoods given for its parent."""
+
+    def __init__(self, parent: Label) -> None:
+        self.parent = parent
+
+
+class Given(NamedTuple):
+    """Values are by position: the code of a state, or a number."""
+
+    network: Labelled  # with any witnesses after the user's variables
+    observed: dict[int, float]
+    imposed: dict[int, float]
+
+    @property
+    def known(self) -> dict[int, float]:
+        return self.imposed | self.observed
+
+    @property
+    def row(self) -> Array:
+        return self.network.as_row(self.known)
+
+    @property
+    def forced(self) -> Array:
+        forced = np.zeros(len(self.network.labels), np.bool_)
+        forced[list(self.imposed)] = True
+        return forced
+
+    def is_possible(self) -> bool:
+        return bool(self.network.engine.log_probabilities(self.row, self.forced)[0] > -np.inf)
+
+    def refusal(self) -> ValueError:
+        return ValueError(f"The evidence is impossible: {self.why_impossible()}")
+
+    def why_impossible(self) -> str:
+        """Name the first observation that those before it rule out."""
+        network, accepted = self.network, {}
+        for position, value in self.observed.items():
+            if not self._replace(observed=accepted | {position: value}).is_possible():
+                break
+            accepted[position] = value
+        before = self._replace(observed=accepted)
+        given = " given " + ", ".join(self._describe(*item) for item in before.known.items()) if before.known else ""
+        culprit = self._describe(position, value)
+        if network.is_continuous[position]:
+            return f"{culprit} has density 0{given}."
+        if isinstance(network.labels[position], _Witness):
+            (position,) = network.dag[position]
+        weights = network.engine.posteriors(before.row, position, self.forced)[0]
+        possible = [state for state, weight in zip(network.states[network.labels[position]], weights) if weight > 0]
+        return f"{culprit} has probability 0{given}. Its possible states are {listing(possible, 50)}."
+
+    def _describe(self, position: int, value: float) -> str:
+        network, label = self.network, self.network.labels[position]
+        if isinstance(label, _Witness):
+            states = zip(network.states[label.parent], network.table(position)[:, 0])
+            return f"{label.parent!r} in [{listing(state for state, likelihood in states if likelihood)}]"
+        return f"{label!r} = {value if network.is_continuous[position] else network.states[label][int(value)]!r}"
+
+
+def read_given(network: Labelled, evidence: Any, do: Any) -> Given:
+    (observed, likelihoods), (imposed, _) = _read(network, evidence, "evidence"), _read(network, do, "do")
+    if both := [network.labels[variable] for variable in observed | likelihoods if variable in imposed]:
+        raise ValueError(f"These variables are in both evidence and do: {listing(both)}.")
+    if likelihoods:
+        observed |= {len(network.labels) + k: 0 for k in range(len(likelihoods))}
+        network = _with_witnesses(network, likelihoods)
+    return Given(network, observed, imposed)
+
+
+def _read(network: Labelled, assignment: Any, name: str) -> tuple[dict[int, float], dict[int, Array]]:
+    """Return the values that are certain, and the likelihoods of the others."""
+    require(assignment is None or hasattr(assignment, "items"), name, "a dict of states by variable", assignment)
+    known: dict[int, float] = {}
+    likelihoods = {}
+    for variable, value in () if assignment is None else assignment.items():
+        position = network.position(variable, name)
+        if _is_several(value, network.states[variable]):
+            if name == "do" or network.is_continuous[position]:
+                kind = "number" if network.is_continuous[position] else "state"
+                raise ValueError(f"{name} must give {variable!r} one {kind}, got {value!r}.")
+            weights = _likelihoods(value, variable, network.states[variable])
+            if np.count_nonzero(weights) == 1:
+                known[position] = int(weights.argmax())
+            else:
+                likelihoods[position] = weights / weights.max()
+        elif (state := clean_level(value, variable)) is None:
+            continue
+        elif not network.is_continuous[position]:
+            known[position] = _code_of(value, variable, network.states[variable])
+        elif not is_number(state):
+            raise ValueError(f"{variable!r} is continuous, so {name} must give it a number, got {value!r}.")
+        elif clean_level(float(state), variable) is not None:  # a decimal, too, may be NaN or infinite
+            known[position] = float(state)
+    return known, likelihoods
+
+
+def _is_several(value: Any, states: tuple[Any, ...]) -> bool:
+    """A tuple is always one state, and so is a frozen set or a range that the variable has."""
+    if isinstance(value, frozenset | range):
+        return value not in states
+    is_array = isinstance(value, np.ndarray | pd.Index | pd.api.extensions.ExtensionArray) and value.ndim > 0
+    return is_array or isinstance(value, Set | list | Mapping | pd.Series)
+
+
+def _likelihoods(value: Any, variable: Label, states: tuple[Any, ...]) -> Array:
+    weights = np.zeros(len(states))
+    if isinstance(value, Mapping | pd.Series):
+        codes = [_code_of(state, variable, states) for state, _ in value.items()]
+        if sorted(codes) != list(range(len(states))):
+            raise ValueError(
+                f"The likelihoods of {variable!r} must name each of its states once, with 0 for one that is ruled "
+                f"out. Its states are {listing(states, 50)}."
+            )
+        for code, (_, likelihood) in zip(codes, value.items()):
+            check_number(f"Each likelihood of {variable!r}", likelihood, 0)
+            weights[code] = likelihood
+    else:
+        weights[[_code_of(state, variable, states) for state in value]] = 1
+    if not weights.any():
+        raise ValueError(f"The evidence is impossible: it rules out every state of {variable!r}.")
+    return weights
+
+
+def _code_of(value: Any, variable: Label, states: tuple[Any, ...]) -> int:
+    state: Any = clean_level(value, variable)
+    if isinstance(state, Hashable) and state in states:
+        return states.index(state)
+    codes = interval_codes(states, np.array([float(state)])) if is_number(state) else None
+    if codes is None or codes[0] < 0:
+        hint = " Several states go in a set or a list." * isinstance(value, tuple)
+        raise ValueError(f"{value!r} is not a state of {variable!r}. Its states are {listing(states, 50)}.{hint}")
+    return int(codes[0])
+
+
+def _with_witnesses(network: Labelled, likelihoods: Mapping[int, Array]) -> Labelled:
+    states = network.states | {_Witness(network.labels[position]): (True, False) for position in likelihoods}
+    dag, model, n = [*network.dag, *((position,) for position in likelihoods)], network.model, len(likelihoods)
+    tables = [np.column_stack([weights, 1 - weights]) for weights in likelihoods.values()]
+    n_states = np.append(model.n_states, [2] * n)
+    if isinstance(model, Model):
+        cells = np.concatenate([model.tables, *map(np.ravel, tables)])
+        return Labelled(states, dag, empty_model(dag, n_states, list(states))._replace(tables=cells))
+    is_continuous, cuts = np.append(model.is_continuous, [False] * n), [*model.cuts, *[np.empty(0)] * n]
+    return Labelled(states, dag, MixedModel(dag, n_states, is_continuous, cuts, [*model.parameters, *tables]))
