@@ -7,11 +7,13 @@ from .estimators._cos import ConstrainedOptimalSearch
 from .estimators._cos_plus import COSPlus
 from .estimators._discretizer import Discretizer
 from .estimators._hill_climbing import HillClimbing
+from .estimators._imputer import BayesianNetworkImputer
 from .estimators._learner import BayesianNetworkLearner
 from .estimators._mmpc import MMPCSuperstructure
 from .estimators._order_search import OrderSearch
 from .estimators._posterior import PosteriorConsensus
 from .estimators._regressor import BayesianNetworkRegressor
+from .estimators._selector import MarkovBlanketSelector
 from .learning._knowledge import Knowledge
 from .network._network import BayesianNetwork
 
@@ -20,6 +22,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BayesianNetwork",
     "BayesianNetworkClassifier",
+    "BayesianNetworkImputer",
     "BayesianNetworkLearner",
     "BayesianNetworkRegressor",
     "BootstrapConsensus",
@@ -29,6 +32,7 @@ __all__ = [
     "HillClimbing",
     "Knowledge",
     "MMPCSuperstructure",
+    "MarkovBlanketSelector",
     "OrderSearch",
     "PosteriorConsensus",
     "datasets",

@@ -88,7 +88,10 @@ def predict(network: Labelled, X: Any, target: Label) -> pd.Series:
 
 
 def impute(network: Labelled, X: Any) -> Any:
-    table, columns = network.align(X)
+    return fill_gaps(network, *network.align(X))
+
+
+def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any:
     unseen = np.zeros((len(network.labels), table.shape[0]), np.bool_)
     codes = network.encode(table, columns, unseen)
     present = set(column_labels(table))

@@ -1,0 +1,83 @@
+"""BayesianNetworkImputer beside scikit-learn's imputers, on real mixed tables with a tenth of their cells hidden.
+
+It reads two of its tables from data/ in the reference folder.
+"""
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import Benchmark, figure
+from sklearn.datasets import load_diabetes
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
+
+from bnsuper import BayesianNetworkImputer, BayesianNetworkLearner
+
+HIDDEN_SHARE, ADULT_ROWS, MAX_TIME = 0.1, 2000, 10.0
+
+
+def read_tables(benchmark: Benchmark) -> dict[str, pd.DataFrame]:
+    if not benchmark.reference:
+        raise SystemExit("This benchmark needs --reference.")
+    penguins = pd.read_csv(benchmark.reference / "data/penguins_raw.csv")
+    adult = pd.read_csv(benchmark.reference / "data/adult-test.csv", header=None, na_values="?", skipinitialspace=True)
+    diabetes = load_diabetes(as_frame=True, scaled=False).frame
+    return {
+        "penguins": penguins.drop(
+            columns=["Sample Number", "Region", "Stage", "Individual ID", "Date Egg", "Comments"]
+        ),
+        "diabetes": diabetes.assign(sex=diabetes["sex"].map(str)),
+        "adult": adult.rename(columns=str).sample(ADULT_ROWS, random_state=benchmark.seed),
+    }
+
+
+def fill_encoded(imputer: Any, table: pd.DataFrame) -> pd.DataFrame:
+    """Give a peer standardised numbers and one-hot labels, and take the label with the largest filling."""
+    numbers = table.select_dtypes("number")
+    blocks = {name: ((column - column.mean()) / column.std()).to_frame() for name, column in numbers.items()}
+    for name in table.columns.difference(numbers.columns):
+        blocks[name] = pd.get_dummies(table[name], dtype=float).mask(table[name].isna(), axis=0)
+    encoded = pd.concat(blocks, axis=1)
+    filled = pd.DataFrame(imputer.fit_transform(encoded.to_numpy()), encoded.index, encoded.columns)
+    columns = {name: filled[name].idxmax(axis=1) for name in table if name not in numbers}
+    columns |= {name: filled[name][name] * column.std() + column.mean() for name, column in numbers.items()}
+    return pd.DataFrame(columns)[table.columns]
+
+
+def errors(truth: pd.DataFrame, filled: pd.DataFrame, hidden: pd.DataFrame) -> dict[str, str]:
+    numbers, labels = truth.select_dtypes("number").columns, truth.select_dtypes(exclude="number").columns
+    misses = ((filled[numbers] - truth[numbers]) / truth[numbers].std()).to_numpy(float)[hidden[numbers]]
+    is_wrong = (filled[labels].to_numpy(object) != truth[labels].to_numpy(object))[hidden[labels]]
+    return {"wrong labels": f"{is_wrong.mean():.3f}", "RMSE of numbers": f"{np.sqrt(np.mean(misses**2)):.3f}"}
+
+
+def main() -> None:
+    benchmark = Benchmark(__doc__)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    ours = BayesianNetworkImputer(BayesianNetworkLearner(max_time=MAX_TIME))
+    methods = {
+        "bnsuper": ours.fit_transform,
+        "IterativeImputer": lambda table: fill_encoded(IterativeImputer(random_state=0, skip_complete=True), table),
+        "KNNImputer": lambda table: fill_encoded(KNNImputer(), table),
+        "mean and mode": lambda table: fill_encoded(SimpleImputer(), table),
+    }
+    rows: dict[str, dict[str, str]] = {}
+    for name, truth in read_tables(benchmark).items():
+        hidden = truth.notna() & (np.random.default_rng(benchmark.seed).random(truth.shape) < HIDDEN_SHARE)
+        table = truth.mask(hidden)
+        if not rows:
+            ours.fit_transform(table)  # loads compiled code
+        for label, method in methods.items():
+            start = time.perf_counter()
+            filled = method(table)
+            seconds = time.perf_counter() - start
+            rows[f"{name}, {label}"] = errors(truth, filled, hidden) | {"seconds": figure(seconds)}
+    benchmark.save("imputer", rows, "table and imputer")
+
+
+if __name__ == "__main__":
+    main()
