@@ -40,7 +40,8 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
         ``COSPlus()``. Put any preprocessing before the classifier.
     continuous : "auto", None or list, default=None
         The continuous features, as in the searches. A ``continuous`` that is set in ``estimator``
-        comes first, and must agree with a list given here. The class is always discrete.
+        comes first, but its ``"auto"`` yields to a list given here, and its list must agree.
+        The class is always discrete.
 
     Attributes
     ----------

@@ -71,7 +71,7 @@ class Predictor(Wrapper):
         categories.pop(label, None)
         settings = [_without_target(own, features, label) for own in own_values(estimator, "continuous")]
         if self.continuous is not None and not is_auto(self.continuous):
-            settings.insert(0, self.continuous)
+            settings = [self.continuous, *(own for own in settings if not is_auto(own))]
         fallback = self.continuous if known.continuous is None else None
         data, *others = (
             encode_rows(table, *known.arguments(categories, own), design) for own in settings or [fallback]

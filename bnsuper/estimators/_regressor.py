@@ -24,7 +24,8 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         ``BayesianNetworkLearner()``. Put any preprocessing before the regressor.
     continuous : "auto", None or list, default="auto"
         The continuous features, as in the searches. A ``continuous`` that is set in ``estimator``
-        comes first, and must agree with a list given here. The target is always continuous.
+        comes first, but its ``"auto"`` yields to a list given here, and its list must agree.
+        The target is always continuous.
 
     Attributes
     ----------

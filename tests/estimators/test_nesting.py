@@ -138,3 +138,9 @@ def test_every_joblib_backend(backend):
     for n_jobs in (None, 2):
         with joblib.parallel_config(backend=backend):
             assert [model.set_params(n_jobs=n_jobs).fit(ASIA).edges_ for model in models] == expected
+
+
+def test_an_inner_auto_yields_to_a_predictors_list():
+    table = pd.DataFrame({"count": np.arange(40) % 5, "other": np.arange(40) % 2})
+    model = BayesianNetworkRegressor(HillClimbing(continuous="auto"), continuous=["count"])
+    assert model.fit(table, np.sin(np.arange(40))).network_.continuous == ["count", "target"]
