@@ -66,7 +66,7 @@ def _draw_continuous(
     step, drawn, n_effective = max(_CHUNK_CELLS // width, 1), np.empty((len(gaps), n_rows)), np.empty(n_rows)
     for rows in (np.arange(start, min(start + step, n_rows)) for start in range(0, n_rows, step)):
         given = {variable: column[rows] for variable, column in values.items()}
-        triangle = np.linalg.qr(_equations(model, given, regressions, gaps, len(rows)), mode="r")
+        triangle: Any = np.linalg.qr(_equations(model, given, regressions, gaps, len(rows)), mode="r")
         candidates, log_weights = _candidates(model, given, gaps, tilts, triangle, n_candidates, rng)
         if (log_weights.max(axis=0) == -np.inf).any():
             raise ValueError("The evidence is too improbable to draw rows that agree with it.")

@@ -35,7 +35,7 @@ class Sweeper:
         """Return the distributions of the unknown variables, but for any that the engine must be asked for."""
         whole = self._run(np.flatnonzero(self._row < 0), _FEW_CELLS)
         groups = self._groups(whole) if whole.status == NO_ROOM else [(whole.variables, 0)]
-        answers = {}
+        answers: dict[int, Array] = {}
         for wanted, n_cells in groups:
             status, _, variables, marginals = (self._run(wanted, n_cells) if n_cells else whole)[:-1]
             if status == IMPOSSIBLE:

@@ -53,7 +53,7 @@ class Given(NamedTuple):
 
     def why_impossible(self) -> str:
         """Name the first observation that those before it rule out."""
-        network, accepted = self.network, {}
+        network, accepted = self.network, dict[int, float]()
         for position, value in self.observed.items():
             if not self._replace(observed=accepted | {position: value}).is_possible():
                 break

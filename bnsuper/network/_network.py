@@ -100,7 +100,7 @@ class BayesianNetwork:
         X: Any,
         graph: Any,
         *,
-        smoothing: str = "bdeu",
+        smoothing: str | None = "bdeu",
         equivalent_sample_size: float = 1.0,
         categories: Any = "auto",
         continuous: Any = None,
@@ -115,9 +115,10 @@ class BayesianNetwork:
             Every column becomes a variable. Missing values are handled by EM.
         graph : graph
             A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
-        smoothing : {"bdeu", "bayes"}, default="bdeu"
+        smoothing : {"bdeu", "bayes"} or None, default="bdeu"
             The prior whose posterior means are the tables. That of the ``"bayes"`` criterion adapts its
-            weight to each table.
+            weight to each table. None gives maximum likelihood: plain frequencies, with zeros, and a uniform
+            row for a configuration of the parents that never occurs. Gaps are still filled by smoothed tables.
         equivalent_sample_size : float, default=1.0
             The weight of the BDeu prior.
         categories : "auto", list or dict, default="auto"
@@ -140,14 +141,15 @@ class BayesianNetwork:
         (0,)
         """
         check_equivalent_sample_size(equivalent_sample_size)
-        check_option("smoothing", smoothing, ("bdeu", "bayes"))
+        if smoothing is not None:
+            check_option("smoothing", smoothing, ("bdeu", "bayes"))
         table = as_table(X)
         data = encode(table, categories, continuous, read_design(table, sample_weight, interventions))
         dag = as_dag(graph, data.labels, "graph")
         for remark in data.remarks:
             warn(remark)
         model = fit_with_gaps(
-            dag, data.dataset, data.labels, equivalent_sample_size if smoothing == "bdeu" else smoothing
+            dag, data.dataset, data.labels, equivalent_sample_size if smoothing == "bdeu" else smoothing or 0
         )
         settled = data.dataset.settled_edges(dag)
         return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes))

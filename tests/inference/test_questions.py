@@ -179,3 +179,10 @@ def test_marginals_equal_queries_where_buckets_span_many_blocks():
     network = BayesianNetwork(dict(enumerate(map(range, n_states))), dict(enumerate(dag)), dict(enumerate(tables)))
     for v, answer in network.marginals(evidence={12: 1}).items():
         pd.testing.assert_series_equal(answer, network.query(v, {12: 1}), rtol=1e-10)
+
+
+def test_no_smoothing_gives_plain_frequencies():
+    table = pd.DataFrame({"x": pd.Categorical(list("aaab"), list("abc")), "y": [0, 1, 1, 1]})
+    network = BayesianNetwork.from_data(table, [("x", "y")], smoothing=None, categories={"x": list("abc")})
+    assert network.query(["x", "y"]).tolist() == pytest.approx([0.25, 0.5, 0, 0.25, 0, 0])
+    assert network.cpt("y").loc["c"].tolist() == [0.5, 0.5]
