@@ -32,7 +32,8 @@ class ConstrainedOptimalSearch(Search):
         The pairs that may have an edge. ``"auto"`` takes the super-structure of the previous
         Pipeline step, or else runs ``MMPCSuperstructure()``. None allows all pairs.
     n_best : int, default=1
-        How many networks to list, one for each equivalence class. A class counts by its best member that
+        How many networks to list, one for each equivalence class, which ``interventions`` may split.
+        A class counts by its best member that
         ``knowledge`` and ``max_parents`` allow. Whatever ``solver`` proves the first, branch-and-cut proves the rest.
     {solver_parameters}
     {search_parameters}

@@ -5,7 +5,8 @@ from typing import Any
 from sklearn import config_context
 from sklearn.utils.validation import has_fit_parameter
 
-from .._utils._nesting import is_estimator
+from .._utils._nesting import is_estimator, steps_of
+from ..data._columns import is_frame
 from ..data._design import Design
 from ._inheritance import Heir, parts_of
 
@@ -22,6 +23,22 @@ def _ask_for_weights(value: Any) -> None:
         _ask_for_weights(part)
 
 
+def _refuse_moved_columns(fitted: Any, table: Any) -> None:
+    """Without labels a mask goes by position, so after a step that moves columns it would mark the wrong ones."""
+    *steps, last = steps_of(fitted)
+    if is_frame(table) and hasattr(last, "feature_names_in_"):
+        return
+    for step in steps:
+        if not isinstance(step, Heir) and hasattr(step, "get_feature_names_out") and hasattr(step, "n_features_in_"):
+            before = getattr(step, "feature_names_in_", [f"x{j}" for j in range(step.n_features_in_)])
+            after = step.get_feature_names_out()
+            if len(after) != len(before) or not all(f"__{new}".endswith(f"__{old}") for old, new in zip(before, after)):
+                raise ValueError(
+                    f"interventions cannot follow the columns through {type(step).__name__}. Pass a frame, and have "
+                    "that step keep its labels with set_output(transform='pandas'), or preprocess the table first."
+                )
+
+
 def fit_nested(estimator: Any, table: Any, design: Design) -> Any:
     """Fit our own copy of an inner estimator.
 
@@ -32,4 +49,7 @@ def fit_nested(estimator: Any, table: Any, design: Design) -> Any:
         return estimator.fit(table, None)
     with config_context(enable_metadata_routing=True):
         _ask_for_weights(estimator)
-        return estimator.fit(table, None, **arguments)
+        fitted = estimator.fit(table, None, **arguments)
+    if design.is_set is not None:
+        _refuse_moved_columns(fitted, table)
+    return fitted

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -207,6 +208,18 @@ def test_they_travel_down_pipelines_and_into_nested_estimators():
     with pytest.warns(UserWarning, match="MMPCSuperstructure learned its graph without the sample_weight"):
         late = pipeline.fit(X, **{f"constrainedoptimalsearch__{name}": value for name, value in both.items()})
     assert late[-1].network_score_ == pytest.approx(expected.network_score_)
+
+
+def test_a_mask_follows_moved_columns_by_label_or_is_refused():
+    X, marks = chain(False)
+    mover = make_column_transformer((StandardScaler(), ["b"]), remainder="passthrough", verbose_feature_names_out=False)
+    model = BootstrapConsensus(make_pipeline(mover, EXACT), n_resamples=2, threshold=1)
+    with pytest.raises(ValueError, match="interventions cannot follow the columns through ColumnTransformer"):
+        model.fit(X, interventions=marks)
+    mover.set_output(transform="pandas")
+    assert sorted(model.fit(X, interventions=marks).edges_) == CHAIN
+    in_place = BootstrapConsensus(make_pipeline(StandardScaler(), EXACT), n_resamples=2, threshold=1)
+    assert in_place.fit(X, interventions=marks).edges_ == [(1, 0), (2, 1)]
 
 
 @pytest.mark.parametrize("is_routed", [True, False])
