@@ -83,7 +83,7 @@ class TableEstimator(Heir):
             X.design.weights if sample_weight is None else own.weights,
             X.design.is_set if interventions is None else own.is_set,
         )
-        is_same = [np.array_equal(*pair) for pair in zip(design, X.design)]
+        is_same = list(map(np.array_equal, design, X.design))  # type: ignore[arg-type]
         bears_on_graph = {"sample_weight": not is_same[0], "interventions": not is_same[1] and X.dag is not None}
         for name in filter(bears_on_graph.get, bears_on_graph):
             warn(

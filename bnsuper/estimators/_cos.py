@@ -33,8 +33,8 @@ class ConstrainedOptimalSearch(Search):
         Pipeline step, or else runs ``MMPCSuperstructure()``. None allows all pairs.
     n_best : int, default=1
         How many networks to list, one for each equivalence class, which ``interventions`` may split.
-        A class counts by its best member that
-        ``knowledge`` and ``max_parents`` allow. Whatever ``solver`` proves the first, branch-and-cut proves the rest.
+        A class counts by its best member that ``knowledge`` and ``max_parents`` allow. Whatever ``solver``
+        proves the first, branch-and-cut proves the rest.
     {solver_parameters}
     {search_parameters}
     {common_parameters}

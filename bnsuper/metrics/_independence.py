@@ -112,7 +112,7 @@ def independence_test(
     if dataset.measurements is not None and dataset.is_continuous.all() and dataset.has_missing.any():
         values = dataset.measurements.values
         if (known := ~np.isnan(values).any(axis=0)).any():
-            design = Design(dataset.weights).of_rows(known)
+            design = Design(dataset.weights).of_rows(np.flatnonzero(known))
             dataset = encode(values[:, known].T, continuous=dataset.is_continuous, design=design).dataset
     return _run(choose_test(Statistics(dataset), 0))
 

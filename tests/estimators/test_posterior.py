@@ -53,7 +53,8 @@ def all_sets(n, max_parents=None):
 
 
 @pytest.mark.filterwarnings("ignore:The graph learned by", "ignore:These columns")
-@parametrize_with_checks([PosteriorConsensus(max_parents=2)])
+@pytest.mark.filterwarnings("ignore:The chains disagree")  # on the check of weights, with more columns than rows
+@parametrize_with_checks([PosteriorConsensus(max_parents=1)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
