@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import Benchmark, figure
+from sklearn.base import BaseEstimator
 from sklearn.datasets import load_diabetes
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
@@ -48,6 +50,29 @@ def fill_encoded(imputer: Any, table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)[table.columns]
 
 
+class Forest(BaseEstimator):
+    """Classify codes, which are whole, and regress standardised numbers, which are not."""
+
+    def fit(self, X: Any, y: Any) -> "Forest":
+        kind = RandomForestRegressor if (y % 1).any() else RandomForestClassifier
+        self.forest_ = kind(30, max_features=0.33, min_samples_leaf=3, random_state=0).fit(X, y)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.forest_.predict(X)
+
+
+def fill_by_forests(table: pd.DataFrame) -> pd.DataFrame:
+    """On one-hot labels IterativeImputer predicts each indicator from its hidden siblings, so here it gets codes."""
+    numbers, labels = table.select_dtypes("number"), table.select_dtypes(exclude="number").astype("category")
+    codes = labels.apply(lambda column: column.cat.codes).where(labels.notna())
+    encoded = pd.concat([(numbers - numbers.mean()) / numbers.std(), codes], axis=1)
+    imputer = IterativeImputer(Forest(), initial_strategy="most_frequent", max_iter=4).set_output(transform="pandas")
+    filled = imputer.fit_transform(encoded)
+    decoded = {name: column.cat.categories[filled[name].astype(int)] for name, column in labels.items()}
+    return (filled[numbers.columns] * numbers.std() + numbers.mean()).assign(**decoded)[table.columns]
+
+
 def errors(truth: pd.DataFrame, filled: pd.DataFrame, hidden: pd.DataFrame) -> dict[str, str]:
     numbers, labels = truth.select_dtypes("number").columns, truth.select_dtypes(exclude="number").columns
     misses = ((filled[numbers] - truth[numbers]) / truth[numbers].std()).to_numpy(float)[hidden[numbers]]
@@ -62,6 +87,7 @@ def main() -> None:
     methods = {
         "bnsuper": ours.fit_transform,
         "IterativeImputer": lambda table: fill_encoded(IterativeImputer(random_state=0, skip_complete=True), table),
+        "IterativeImputer of forests": fill_by_forests,
         "KNNImputer": lambda table: fill_encoded(KNNImputer(), table),
         "mean and mode": lambda table: fill_encoded(SimpleImputer(), table),
     }
