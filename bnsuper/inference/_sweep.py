@@ -51,8 +51,21 @@ class Sweeper:
             if is_left[variable] and (part := self._run(np.array([variable]), 0)).n_cells <= MAX_INFERENCE_CELLS:
                 groups.append((part.variables, part.n_cells))
                 is_left[part.variables] = False
+        groups = self._merged(groups)
         is_cheaper = whole.n_cells <= min(sum(n_cells for _, n_cells in groups), MAX_INFERENCE_CELLS)
         return [(whole.variables, whole.n_cells)] if is_cheaper else groups
+
+    def _merged(self, groups: list[tuple[Array, int]]) -> list[tuple[Array, int]]:
+        """Groups of like cost often share their costly part, and then pay for it once."""
+        merged: list[tuple[Array, int]] = []
+        for variables, n_cells in sorted(groups, key=lambda group: group[1]):
+            if merged and n_cells > _FEW_CELLS // 32:
+                both = self._run(np.append(merged[-1][0], variables), 0)
+                if both.n_cells < min(merged[-1][1] + n_cells, MAX_INFERENCE_CELLS):
+                    merged[-1] = both.variables, both.n_cells
+                    continue
+            merged.append((variables, n_cells))
+        return merged
 
     def draw(self, n_rows: int, rng: np.random.RandomState) -> dict[int, Array] | None:
         """Return independent draws of the unknown ancestors of the evidence."""

@@ -91,7 +91,7 @@ def _labelled(network: Labelled, position: int, answer: Array) -> pd.Series:
     if network.is_continuous[position]:
         return pd.Series(answer, ["mean", "std", *_LEVELS], name=network.labels[position])
     index = network.index_at(position)
-    return pd.Series(answer[: len(index)], index, name="probability")
+    return pd.Series(answer[: len(index)], index, name="probability", copy=False)
 
 
 def _draws(given: Given, wanted: list[int], n_samples: int, random_state: Any) -> tuple[Mapping[int, Array], Array]:
