@@ -4,7 +4,7 @@ import math
 
 from .._runtime._budget import Budget
 from .._runtime._random import Rng
-from .._utils._limits import MAX_NETWORK_CELLS
+from .._utils._limits import MAX_NETWORK_CELLS, MAX_TABLE_CELLS
 from .._utils._typing import Dag
 from .._utils._warnings import warn
 from ..data._dataset import Dataset
@@ -18,14 +18,15 @@ def within_size(search: Search, dataset: Dataset) -> Search:
 
     def limited(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng) -> Result:
         result = search(scorer, space, start, budget, rng)
-        if sum(count_cells(result.dag, dataset)) <= MAX_NETWORK_CELLS:
-            return result
-        share = (MAX_NETWORK_CELLS - sum(count_cells(space.required, dataset))) // len(result.dag)
-        warn(
-            f"The best network found would pass the limit of {MAX_NETWORK_CELLS:,} cells, so the search was repeated "
-            f"with {share:,} for each table, and proves nothing. Set max_parents, or merge states."
-        )
-        scorer.limit_cells(share)
-        return search(scorer, space, None, budget, rng)._replace(gap=math.inf, is_optimal=False)
+        if sum(count_cells(result.dag, dataset)) > MAX_NETWORK_CELLS:
+            share = (MAX_NETWORK_CELLS - sum(count_cells(space.required, dataset))) // len(result.dag)
+            warn(
+                f"The best network found would pass the limit of {MAX_NETWORK_CELLS:,} cells, so the search was "
+                f"repeated with {share:,} for each table, and proves nothing. Set max_parents, or merge states."
+            )
+            scorer.limit_cells(min(share, MAX_TABLE_CELLS - 1))
+            result = search(scorer, space, None, budget, rng)
+        # The limit stays with the scorer, and so also binds any later stage that shares it.
+        return result._replace(gap=math.inf, is_optimal=False) if scorer.most_cells < MAX_TABLE_CELLS else result
 
     return limited

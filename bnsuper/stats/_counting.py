@@ -52,8 +52,8 @@ def _n_log_n(terms: NLogN, n: int) -> float:
     return terms.by_count[np.uint32(n)] if n < len(terms.by_count) else _computed_n_log_n(n * terms.unit, terms.rounder)
 
 
-cell_term.register(NLogN)(_n_log_n.py_func)
-margin_term.register(NLogN)(_n_log_n.py_func)
+cell_term.register(NLogN)(lambda terms, n: _n_log_n(terms, n))
+margin_term.register(NLogN)(lambda terms, n: _n_log_n(terms, n))
 
 
 @expanded

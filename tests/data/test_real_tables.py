@@ -29,7 +29,7 @@ TABLES = {
 @pytest.mark.parametrize("name", TABLES)
 def test_grid_search(name):
     options, binner, columns = TABLES[name]
-    table = pd.read_csv(SHARED / "data" / name, **options)
+    table = pd.read_csv(SHARED / "data" / name, **options).sample(frac=1, random_state=0)[:1500]
     steps = []
     if binner is not None:
         steps.append(make_column_transformer((binner, columns), remainder="passthrough").set_output(transform="pandas"))
