@@ -1,4 +1,4 @@
-"""The stored format. doc/network.rst specifies it, and every later release must read what this writes."""
+"""The stored format. doc/files.rst specifies it, and every later release must read what this writes."""
 
 import datetime
 import json
