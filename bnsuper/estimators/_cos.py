@@ -112,7 +112,8 @@ class ConstrainedOptimalSearch(Search):
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         settings, skeleton, start = self._settings(), self._read_superstructure(problem, arrival), arrival.dag
         if skeleton is None and is_auto(self.superstructure):
-            skeleton, greedy = superstructure_around(problem, settings, MMPCOptions(), start, budget)
+            found, greedy = superstructure_around(problem, settings, MMPCOptions(), start, budget)
+            skeleton = found.skeleton
             start = start or (greedy and greedy.result.dag)
         elif skeleton is not None and start is not None:
             start = to_dag(to_adjacency(start) & skeleton)

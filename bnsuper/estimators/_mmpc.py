@@ -136,7 +136,7 @@ class MMPCSuperstructure(StructureLearner):
         if arrival.skeleton is not None or arrival.dag is not None:
             self._warn_unused(arrival, "it learns from the data alone")
         settings = Settings(n_jobs=self.n_jobs, verbose=self.verbose)
-        self.superstructure_, log_p, self.n_tests_, _ = find_superstructure(
+        self.superstructure_, log_p, self.n_tests_, *_ = find_superstructure(
             problem, settings, mmpc_options(self), budget
         )[0]
         self.pvalues_ = np.exp(log_p, out=log_p)

@@ -3,23 +3,28 @@
 from .._graphs._dag import to_adjacency, to_skeleton
 from .._runtime._budget import Budget
 from .._runtime._random import Rng
-from .._utils._typing import Array, Dag
+from .._utils._typing import Dag
 from ..scores._score import Score
 from ..search._space import Result, Space
 from ..search.local._hill_climbing import plain_climb
 from ..search.local._order_search import improve
+from ..search.skeleton._mmpc import Superstructure
 from ._problem import Problem
 from ._size import within_size
 from ._stages import MMPCOptions, Outcome, Settings, climb, draw_seed, find_superstructure, search_exactly
 from ._widening import widen
 
+_PATIENCE_IF_CROWDED = 0.03
+
 
 def superstructure_around(
     problem: Problem, settings: Settings, options: MMPCOptions, start: Dag | None, budget: Budget
-) -> tuple[Array, Outcome | None]:
+) -> tuple[Superstructure, Outcome | None]:
     """Return what `find_superstructure` does, with the edges of ``start`` added."""
     found, greedy = find_superstructure(problem, settings, options, budget)
-    return found.skeleton if start is None else found.skeleton | to_skeleton(to_adjacency(start)), greedy
+    if start is not None:
+        found.skeleton[:] |= to_skeleton(to_adjacency(start))
+    return found, greedy
 
 
 def cos_plus(
@@ -34,8 +39,10 @@ def cos_plus(
     max_rounds: int,
 ) -> tuple[Outcome, Outcome, int]:
     """Return the last exact stage, the climb from it, and the number of rounds."""
-    skeleton, greedy = superstructure_around(problem, settings, options, start, budget)
-    exact = search_exactly(problem, settings, skeleton, start, budget, solver, gives_up=True)
+    found, greedy = superstructure_around(problem, settings, options, start, budget)
+    # Where even MMPC could not finish its tests, a proof seldom follows from a long enumeration.
+    patience = _PATIENCE_IF_CROWDED if found.is_crowded else 1.0
+    exact = search_exactly(problem, settings, found.skeleton, start, budget, solver, gives_up=True, patience=patience)
     if greedy is None:
         climbed = climb(problem, settings, None, exact.result.dag, budget, tabu_size=tabu_size, must_finish=False)
     else:

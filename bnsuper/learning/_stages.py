@@ -135,9 +135,10 @@ def search_exactly(
     budget: Budget,
     solver: str,
     gives_up: bool = False,
+    patience: float = 1.0,
 ) -> Outcome:
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
-        search = partial(solve, solver=solver, gives_up=gives_up, progress=progress)
+        search = partial(solve, solver=solver, gives_up=gives_up, patience=patience, progress=progress)
         outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
     note_gap(outcome, budget)
     return outcome

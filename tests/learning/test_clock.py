@@ -10,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from bnsuper import ConstrainedOptimalSearch, COSPlus, HillClimbing, MMPCSuperstructure, OrderSearch
 from bnsuper._runtime import _budget
 from bnsuper.datasets import make_network
+from bnsuper.learning import _cos
+from bnsuper.search.candidates import _enumeration
 from bnsuper.search.exact import _solver
 from bnsuper.search.skeleton import _mmpc
 
@@ -65,6 +67,16 @@ def test_a_hopeless_enumeration_is_not_begun(monkeypatch):
         model = ConstrainedOptimalSearch(None).fit(DENSE)
     assert not model.is_optimal_
     assert model.score_bound_ > model.network_score_ > HillClimbing().fit(DENSE).network_score_
+
+
+def test_cos_plus_has_little_patience_only_where_mmpc_was_crowded(monkeypatch):
+    monkeypatch.setattr(_cos, "_PATIENCE_IF_CROWDED", 1e-12)
+    monkeypatch.setattr(_enumeration, "_WORK_WORTH_PROJECTING", 0)
+    table = DENSE[:, :10]
+    with pytest.warns(ConvergenceWarning, match="stopped early"):
+        model = COSPlus(max_tests=50).fit(table)
+    assert model.network_score_ >= HillClimbing().fit(table).network_score_
+    assert COSPlus(max_tests=None).fit(table).is_optimal_
 
 
 def test_mmpc_bounds_its_tests_by_a_count(monkeypatch):

@@ -211,7 +211,7 @@ class _Enumeration:
             np.maximum.at(bounds, children, scores)
         return math.fsum(bounds)
 
-    def give_up_if_hopeless(self, level: _Level, crowded: Array, budget: Budget) -> Shortfall | None:
+    def give_up_if_hopeless(self, level: _Level, crowded: Array, budget: Budget, patience: float) -> Shortfall | None:
         size, (growing,) = level.members.shape[1], np.nonzero(level.room > 2)
         most_next = np.count_nonzero(self.optional, axis=1)[level.children[growing]].sum() / (size + 1)
         if size < 2 or scoring_work(self.scorer, most_next, size) < min(_WORK_WORTH_PROJECTING, budget.work_left / 4):
@@ -221,7 +221,12 @@ class _Enumeration:
                 self.find_ceilings(first + np.flatnonzero(crowded[first : first + 32]))
         families = Families(*(column[growing] for column in level.families))
         parents = self.parents(families.children, level.members[growing])
-        affordable, work, n_held, n_feasible = min(1e6 * budget.seconds_left, budget.work_left), 0.0, 0.0, size
+        affordable, work, n_held, n_feasible = (
+            min(1e6 * patience * budget.seconds_left, budget.work_left),
+            0.0,
+            0.0,
+            size,
+        )
         levels = project_levels(
             self.scorer, families, parents, self.optional, self.ceilings, self.space.max_parents, self.margin
         )
@@ -230,7 +235,7 @@ class _Enumeration:
             # The sets of the last size need no room, since they do not grow.
             n_feasible, n_held = n_feasible + (work < affordable and n_held < MAX_PARENT_SETS), n_held + count
             if count > _OVERESTIMATE * MAX_PARENT_SETS or work > min(
-                _OVERESTIMATE * 1e6 * budget.seconds_left, 2 * budget.work_left
+                _OVERESTIMATE * 1e6 * patience * budget.seconds_left, 2 * budget.work_left
             ):
                 cause = "work" if budget.work_left < min(work, 1e6 * budget.seconds_left) else "size"
                 return Shortfall("time" if budget.out_of_time() else cause, self.bound(level), n_feasible, n_held)
@@ -247,7 +252,7 @@ def scoring_work(scorer: Score, n_families: float, n_parents: int) -> float:
 
 
 def enumerate_candidates(
-    scorer: Score, space: Space, budget: Budget, progress: Progress, margin: float = 0.0
+    scorer: Score, space: Space, budget: Budget, progress: Progress, margin: float = 0.0, patience: float = 1.0
 ) -> Candidates | Shortfall:
     enumeration = _Enumeration(scorer, space, margin)
     n_variables = len(space.required)
@@ -256,7 +261,7 @@ def enumerate_candidates(
         n_sets = np.bincount(level.children, minlength=n_variables)
         crowded = n_sets >= _MIN_SETS_FOR_CEILING
         enumeration.prune_hubs(level, n_sets)
-        if hopeless := enumeration.give_up_if_hopeless(level, crowded, budget):
+        if hopeless := enumeration.give_up_if_hopeless(level, crowded, budget, patience):
             return hopeless
         grown: list[_Level] = []
         n_held = len(level.room)

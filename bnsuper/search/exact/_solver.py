@@ -85,12 +85,14 @@ def solve(
     solver: str,
     progress: Progress,
     gives_up: bool = False,
+    patience: float = 1.0,
     is_start_good: bool = False,
 ) -> Result:
     """Find the best DAG in the space. It is never worse than hill climbing, from ``start`` or from nothing.
 
     With ``gives_up``, branch-and-cut stops once its gap closes far too slowly for the time left. With
     ``is_start_good``, no heuristic is run to better ``start``, and most of a budget of work goes to enumeration.
+    An enumeration is left if it is projected to take far more than the share ``patience`` of the time left.
     """
     plan = _plan_dp(space) if solver == "dp" else None
     starts = [start] if start and budget.out_of_time() else [None, start] if start and any(start) else [None]
@@ -103,7 +105,7 @@ def solve(
     enumerating = budget.share(
         _ENUMERATION_TIME, work=(_ENUMERATION_TIME if is_start_good else _ENUMERATION_WORK) * budget.work_left
     )
-    candidates = enumerate_candidates(scorer, space, enumerating, progress)
+    candidates = enumerate_candidates(scorer, space, enumerating, progress, patience=patience)
     if isinstance(candidates, Shortfall):
         dag = incumbent if is_start_good else improve(scorer, space, incumbent, budget, rng)
         advice = f"With max_parents={candidates.max_parents} they could all be scored." * (candidates.max_parents > 0)

@@ -26,6 +26,7 @@ class Superstructure(NamedTuple):
     log_p: Array  # the largest met, per pair; -inf if no test could be run
     n_tests: int
     is_whole: bool  # time did not run out
+    is_crowded: bool  # most variables ran past their number of tests
 
 
 class _Job(NamedTuple):
@@ -107,6 +108,7 @@ def mmpc(
     n, n_workers = len(joinable), count_workers(n_jobs)
     largest_set = n if max_conditioning_size is None else min(max_conditioning_size, n)
     chosen, log_p, n_tests = np.empty((n, n), np.bool_), np.empty((n, n)), np.empty(n, np.int64)
+    is_crowded = np.empty(n, np.bool_)
 
     def grow_each(targets: Array, most_tests: float) -> None:
         n_tasks = min(len(targets), n_workers * _TASKS_PER_WORKER if n_workers > 1 or verbose else 1)
@@ -116,6 +118,7 @@ def mmpc(
         with progress_bar(verbose, "MMPC", "variables", len(targets)) as progress:
             for results, share in zip(map_interruptibly(_grow_all, Shared(job), shares, n_jobs), shares):
                 chosen[share], log_p[share], n_tests[share] = results
+                is_crowded[share] = n_tests[share] > most_tests
                 progress.advance(len(share))
 
     if isinstance(max_tests, str):
@@ -131,7 +134,13 @@ def mmpc(
     if (is_unfinished := n_tests < 0).any():  # they leave each pair to its other end
         chosen[is_unfinished] |= chosen.T[is_unfinished]
     skeleton = chosen & chosen.T if symmetry == "and" else chosen | chosen.T
-    return Superstructure(skeleton, np.maximum(log_p, log_p.T), int(n_tests.clip(0).sum()), not is_unfinished.any())
+    return Superstructure(
+        skeleton,
+        np.maximum(log_p, log_p.T),
+        int(n_tests.clip(0).sum()),
+        not is_unfinished.any(),
+        2 * int(is_crowded.sum()) > n,
+    )
 
 
 def marginal_log_p(test: Test, joinable: Array, budget: Budget) -> Array:
