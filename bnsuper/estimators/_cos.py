@@ -50,7 +50,7 @@ class ConstrainedOptimalSearch(Search):
     best_networks_ : list of BayesianNetwork
         The ``n_best`` best, or all if there are fewer. The first is ``network_``. Without a proof they are
         the best found, and may be fewer.
-    best_scores_ : ndarray of shape (len(best_networks_),)
+    best_scores_ : ndarray of shape (n_networks,)
         Their scores, falling from ``network_score_``.
     {search_attributes}
     {common_attributes}
