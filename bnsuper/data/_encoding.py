@@ -32,6 +32,7 @@ from ._kinds import (
     MOST_NUMERIC_STATES,
     as_numbers,
     check_finite,
+    has_numeric_dtype,
     is_clearly_continuous,
     is_number,
     is_numbers_as_text,
@@ -180,7 +181,8 @@ class _Encoder:
             self.values[j] = read_numbers(native, label)
             return True
         may_measure = is_free and (self.is_auto or self.notes_many_values)
-        if may_measure and (first := numbers_in(native[:FIRST_LOOK])) is not None and is_clearly_continuous(first):
+        first = numbers_in(native[:FIRST_LOOK]) if may_measure and has_numeric_dtype(native) else None
+        if first is not None and is_clearly_continuous(first):
             if self.is_auto:
                 self.values[j] = read_numbers(native, label)
                 return True

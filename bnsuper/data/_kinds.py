@@ -40,13 +40,18 @@ def read_continuous_argument(continuous: Any, labels: Sequence[Label]) -> Array:
     return np.isin(np.arange(len(labels)), [position[item] for item in items])
 
 
+def has_numeric_dtype(native: Any) -> bool:
+    if isinstance(native, nw.Series):
+        return native.dtype.is_float() or native.dtype.is_integer()
+    return native.dtype.kind in "fiu"
+
+
 def numbers_in(native: Any) -> Array | None:
     """Return a column of a numeric dtype as floats, without a copy if it can be, and any other as None."""
-    if isinstance(native, nw.Series):
-        is_numeric = native.dtype.is_float() or native.dtype.is_integer()
-        return np.asarray(native.to_numpy(), float) if is_numeric else None
-    if native.dtype.kind not in "fiu":
+    if not has_numeric_dtype(native):
         return None
+    if isinstance(native, nw.Series):
+        return np.asarray(native.to_numpy(), float)
     return np.asarray(native, float) if isinstance(native, np.ndarray) else native.to_numpy(float, na_value=np.nan)
 
 

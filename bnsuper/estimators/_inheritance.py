@@ -18,7 +18,7 @@ from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import column_labels, native_columns, read_column, used_levels
 from ..data._encoding import Encoded, declared_states
-from ..data._kinds import looks_continuous, numbers_in, read_continuous_argument
+from ..data._kinds import has_numeric_dtype, looks_continuous, read_continuous_argument
 from ..learning._knowledge import Constraints, moved
 
 
@@ -88,7 +88,7 @@ class Inheritance:
             if label in categories and not set(used_levels(read_column(native, label))) <= set(categories[label]):
                 del categories[label]
             if has_mask and continuous[j] and new.is_binned:
-                levels = [] if numbers_in(native) is None else used_levels(read_column(native, label))
+                levels = used_levels(read_column(native, label)) if has_numeric_dtype(native) else []
                 continuous[j] = looks_continuous(levels, label)
         return replace(new, categories=categories, continuous=continuous, is_preprocessed=False, is_binned=False)
 
