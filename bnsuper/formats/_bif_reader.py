@@ -13,10 +13,11 @@ from .._utils._sizes import check_n_states, check_n_variables, check_network_cel
 from .._utils._typing import Array
 from .._utils._warnings import listing
 from ._description import Description
-from ._draft import NUMBER, distribution
+from ._draft import NUMBER, distribution, fill_empty_rows
+from ._text import check_name, decode, unexpected, unwrapped
 
 _SPACE = r"(?:\s+|//[^\n]*|/\*.*?\*/)*+"
-_TOKEN = re.compile(_SPACE + r'("[^"\n]*"|(?:[^\s{}()\[\];,|"/]|/(?![/*]))+|.|\Z)', re.DOTALL)
+_TOKEN = re.compile(_SPACE + r'("[^"]*"|(?:[^\s{}()\[\];,|"/]|/(?![/*]))+|.|\Z)', re.DOTALL)
 # A property is free text. Without a semicolon it stops at the end of its line or block, and so swallows nothing.
 _PROPERTY = re.compile(r'(?:"[^"]*"|[^;\n])*+;|(?:"[^"\n]*"|\{[^{}\n]*\}|[^\n}])*+')
 _PLAIN_NUMBERS = re.compile(r"[-+\d.eE,\s]*+;")
@@ -62,7 +63,7 @@ class _Scanner:
             self.fail(str(error).removesuffix("."))
 
     def unexpected(self, token: str, expected: str) -> NoReturn:
-        self.fail(f"expected {expected}, found {repr(token[:40]) if token else 'the end of the file'}")
+        self.fail(unexpected(token, expected))
 
     def next(self) -> str:
         match = _TOKEN.match(self.text, self.position)
@@ -93,7 +94,7 @@ class _Scanner:
             elif not token or token in _PUNCTUATION:
                 self.unexpected(token, f"a name or {closers[0]!r}")
             else:
-                groups[-1].append(token.strip('"'))
+                groups[-1].append(unwrapped(token.strip('"')))
         return [group for group in groups if group], token
 
     def names(self, count: int, closer: str, what: str) -> list[str]:
@@ -134,6 +135,8 @@ def _read_variable(scanner: _Scanner, parsed: Parsed) -> str:
     scanner.expect("]")
     scanner.expect("{")
     parsed.states[name] = states = scanner.names(int(count), "}", "states")
+    for text in (name, *states):
+        scanner.check(check_name, text)
     if len(set(states)) < len(states):
         scanner.fail(f"variable {name!r} lists a state twice")
     scanner.expect(";")
@@ -203,8 +206,8 @@ def _read_probabilities(scanner: _Scanner, parsed: Parsed, n_cells_before: int) 
     return child
 
 
-def read_bif(text: str, source: str) -> Description:
-    scanner, parsed = _Scanner(text, source), Parsed({}, {}, {})
+def read_bif(content: bytes, source: str) -> Description:
+    scanner, parsed = _Scanner(decode(content), source), Parsed({}, {}, {})
     last_seen: dict[str, int] = {}
     n_cells = 0
     while keyword := scanner.next():
@@ -231,6 +234,5 @@ def read_bif(text: str, source: str) -> Description:
     if cycle := find_cycle(dag):
         path = " -> ".join(names[i] for i in [*cycle, cycle[0]])
         scanner.fail(f"the edges form the cycle {path}", max(last_seen[names[i]] for i in cycle))
-    return Description(
-        [*names], [tuple(parsed.states[name]) for name in names], dag, [parsed.tables[name].filled() for name in names]
-    )
+    states, tables = [tuple(parsed.states[name]) for name in names], [parsed.tables[name].filled() for name in names]
+    return fill_empty_rows(Description([*names], [*states], dag, tables), source)

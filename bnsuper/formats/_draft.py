@@ -12,15 +12,29 @@ import numpy as np
 from .._graphs._dag import find_cycle
 from .._utils._sizes import check_n_states, check_n_variables, check_network_cells, check_table_cells
 from .._utils._typing import Array
-from .._utils._warnings import listing
+from .._utils._warnings import listing, warn
 from ._description import Description
+from ._text import check_name
 
 NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 
 
+def fill_empty_rows(network: Description, source: str) -> Description:
+    """Learning programs write zeros for a configuration of the parents that they never saw."""
+    filled = []
+    for name, table in zip(network.names, network.parameters):
+        if (empty := ~table.any(axis=1)).any():
+            table[empty] = 1 / table.shape[1]
+            filled.append(name)
+    if filled:
+        warn(f"{source}: rows of zeros were made uniform in the tables of {listing(filled)}.")
+    return network
+
+
 def distribution(words: Sequence[str]) -> list[float]:
-    """Check that probabilities sum to 1, as nearly as the digits written allow."""
-    values = list(map(float, words))
+    """Check that probabilities sum to 1, as nearly as the digits written allow, or are all 0."""
+    if not any(values := list(map(float, words))):
+        return values
     total = math.fsum(min(value, 2.0) for value in values)
     if abs(total - 1) > 1e-4:
         last_digit = 10.0 ** min(0, *(int(Decimal(word).as_tuple().exponent) for word in words))
@@ -31,9 +45,9 @@ def distribution(words: Sequence[str]) -> list[float]:
 
 def _normalised(words: Sequence[str]) -> list[float]:
     values = list(map(float, words))
-    if not 0 < (total := sum(values)) < math.inf:
+    if (total := sum(values)) == math.inf:
         raise ValueError(f"a row sums to {total:g}")
-    return values if abs(total - 1) < 1e-12 else [value / total for value in values]
+    return values if total == 0 or abs(total - 1) < 1e-12 else [value / total for value in values]
 
 
 def _rows(words: Sequence[str], n_rows: int, states: Sequence[str], read: Callable[..., list[float]]) -> Array:
@@ -102,6 +116,8 @@ class Draft:
         with self._at(line):
             check_n_variables(len(self._states) + 1)
             check_n_states(name, len(states))
+            for text in (name, *states):
+                check_name(text)
         if not states or not all(states):
             self.fail(line, f"variable {name!r} has {'a state with no name' if states else 'no states'}")
         if len(set(states)) < len(states):
@@ -114,6 +130,9 @@ class Draft:
         if len({name, *family.parents}) <= len(family.parents):
             self.fail(family.line, f"a variable is named twice in the family of {name!r}")
         self._families[name] = family
+
+    def states(self, name: str) -> tuple[str, ...]:
+        return self._states[name]
 
     def _count_rows(self) -> dict[str, int]:
         n_rows, n_cells = {}, 0
@@ -143,4 +162,4 @@ class Draft:
         for name, family in zip(names, families):
             with self._at(family.line, f"in the table of {name!r}, "):
                 tables.append(family.read(family.words, n_rows[name], self._states[name]))
-        return Description([*names], list(self._states.values()), dag, tables)
+        return fill_empty_rows(Description([*names], list(self._states.values()), dag, tables), self._source)

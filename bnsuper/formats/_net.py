@@ -10,8 +10,10 @@ from ._description import Description
 from ._draft import Draft, Family, weights
 from ._export import Naming, as_word, fit_for, layout, rows_as_text
 from ._spelling import to_ascii
+from ._text import decode, unexpected, unwrapped
 
-_TOKEN = re.compile(r'(?:\s+|%[^\n]*)*+("(?:[^"\\\n]|\\.)*+"|[^\s{}()=;|"%]+|.|\Z)')
+_SPACE = r"(?:\s+|(?:%|//)[^\n]*|/\*.*?\*/)*+"  # Hugin's comments begin with %, and other programs add those of C
+_TOKEN = re.compile(_SPACE + r'("(?:[^"\\]|\\.)*+"|(?:[^\s{}()=;|"%/]|/(?![/*]))++|/\*.*|.|\Z)', re.DOTALL)
 _PUNCTUATION = {"", *'{}()=;|"'}
 _KEYWORDS = "net|node|potential|data|experience|class|instance|discrete|continuous|decision|utility|function|temporal"
 _VARIABLES = Naming(re.compile(rf"(?!({_KEYWORDS})\Z)[A-Za-z_]\w*", re.ASCII), as_word)
@@ -36,11 +38,12 @@ class _Scanner:
             return ""
         self.line += self._text.count("\n", self._position, match.end())
         self._position = match.end()
+        if match[1].startswith("/*"):
+            self._draft.fail(self.line - match[1].count("\n"), "a comment is never closed")
         return match[1]
 
     def unexpected(self, token: str, expected: str) -> NoReturn:
-        found = repr(token[:40]) if token else "the end of the file"
-        self._draft.fail(self.line, f"expected {expected}, found {found}")
+        self._draft.fail(self.line, unexpected(token, expected))
 
     def expect(self, wanted: str) -> None:
         if (token := self.next()) != wanted:
@@ -77,7 +80,7 @@ class _Scanner:
 def _states(attributes: dict[str, list[str]]) -> list[str]:
     """Hugin may leave the states of a numbered, interval or boolean node unnamed."""
     words = attributes.get("states", [])
-    states = [re.sub(r'\\(["\\])', r"\1", word[1:-1]) if word.startswith('"') else word for word in words]
+    states = [re.sub(r'\\(["\\])', r"\1", unwrapped(word[1:-1])) if word.startswith('"') else word for word in words]
     subtype, values = attributes.get("subtype"), attributes.get("state_values", [])
     if subtype == ["interval"]:
         values = [f"{low} - {high}" for low, high in itertools.pairwise(values)]
@@ -111,9 +114,9 @@ def _read_potential(scanner: _Scanner, draft: Draft) -> None:
     draft.define(child, Family(line, parents, attributes.get("data", []), weights))
 
 
-def read_net(text: str, source: str) -> Description:
+def read_net(content: bytes, source: str) -> Description:
     draft = Draft(source)
-    scanner = _Scanner(text, draft)
+    scanner = _Scanner(decode(content), draft)
     while keyword := scanner.next():
         if keyword == "net":
             scanner.attributes()

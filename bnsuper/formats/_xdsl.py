@@ -1,13 +1,15 @@
 """XDSL, the format of GeNIe and SMILE."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.sax.saxutils import escape
 
 from .._graphs._dag import nearest_order
+from .._utils._typing import Array
 from ._description import Description
 from ._draft import Draft, Family, outcomes, probabilities
 from ._export import Naming, as_word, fit_for, layout, rows_as_text
+from ._noisy_max import expand_noisy_max
 from ._xml import DECLARATION, TEXT, Element, parse
 
 _IDENTIFIERS = Naming(re.compile(r"[A-Za-z]\w*", re.ASCII), as_word)
@@ -21,14 +23,28 @@ def _program(root: Element) -> str:
     return next((genie.attributes.get("app", "") for genie in blocks), "")
 
 
+def _noisy_max(node: Element, parents: list[str], draft: Draft) -> Family:
+    strengths = node.one("strengths", draft).text(draft).split() if node.all("strengths") else None
+
+    def expand(words: Sequence[str], _: int, states: Sequence[str]) -> Array:
+        return expand_noisy_max(words, strengths, {parent: len(draft.states(parent)) for parent in parents}, states)
+
+    return Family(node.line, parents, node.one("parameters", draft).text(draft).split(), expand)
+
+
 def _read_node(node: Element, program: str, draft: Draft) -> None:
     name = node.attributes.get("id", "")
-    if node.tag not in _TABLES:
+    if node.tag == "noisyadder":
+        draft.fail(node.line, f"{name!r} is a noisyadder node, which cannot be read. In GeNIe, make it a general one")
+    if node.tag not in (*_TABLES, "noisymax"):
         draft.refuse(node.line, name, f"a node of type {node.tag!r}")
     if "dynamic" in node.attributes:
         draft.refuse(node.line, name, "a node of a dynamic network")
     draft.declare(node.line, name, [state.attributes.get("id", "") for state in node.all("state")])
     parents = node.one("parents", draft).text(draft).split() if node.all("parents") else []
+    if node.tag == "noisymax":
+        draft.define(name, _noisy_max(node, parents, draft))
+        return
     version = re.match(r"aGrUM (\d{1,4})\.(\d{1,4})\.(\d{1,4})", program)
     if version and tuple(map(int, version.groups())) <= _NEWEST_REVERSING_AGRUM:
         parents.reverse()

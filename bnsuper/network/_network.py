@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._graphs._arguments import as_dag
 from .._utils._checks import check_equivalent_sample_size, check_option
-from .._utils._files import read_bytes, read_text, replace_file, write_text
+from .._utils._files import read_bytes, replace_file, write_text
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import as_table
@@ -640,7 +640,7 @@ class BayesianNetwork:
         --------
         >>> BayesianNetwork.from_bif("alarm.bif.gz")  # doctest: +SKIP
         """
-        return cls._around(from_description(read_bif(read_text(path), str(path))))
+        return cls._around(from_description(read_bif(read_bytes(path), str(path))))
 
     def to_xmlbif(self, path: str | PathLike[str]) -> None:
         """Write an XMLBIF 0.3 file for Weka, pgmpy or pyAgrum, gzipped if its name ends in ``.gz``.
@@ -732,7 +732,7 @@ class BayesianNetwork:
         --------
         >>> BayesianNetwork.from_net("asia.net")  # doctest: +SKIP
         """
-        return cls._around(from_description(read_net(read_text(path), str(path))))
+        return cls._around(from_description(read_net(read_bytes(path), str(path))))
 
     def to_xdsl(self, path: str | PathLike[str]) -> None:
         """Write an XDSL file for GeNIe, gzipped if its name ends in ``.gz``.
@@ -759,7 +759,7 @@ class BayesianNetwork:
 
     @classmethod
     def from_xdsl(cls, path: str | PathLike[str]) -> Self:
-        """Read a GeNIe XDSL file of chance and deterministic nodes, gzipped if its name ends in ``.gz``.
+        """Read a GeNIe XDSL file of chance, deterministic and noisy-max nodes, gzipped if its name ends in ``.gz``.
 
         Parameters
         ----------

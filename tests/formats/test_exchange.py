@@ -185,7 +185,7 @@ def test_deterministic_nodes_and_unnamed_states(parse):
 @pytest.mark.parametrize(
     ("kind", "content", "message"),
     [
-        *(("xdsl", xdsl(f'<{tag} id="c"/>'), f"'c' is .*{tag}") for tag in ("noisymax", "noisyadder", "equation")),
+        *(("xdsl", xdsl(f'<{tag} id="c"/>'), f"'c' is .*{tag}") for tag in ("noisyadder", "equation")),
         ("xdsl", xdsl("", '<dynamic><cpt id="a" order="1"/></dynamic>'), "'a' is .*dynamic"),
         ("xdsl", xdsl(GATE.replace("x y", "x z")), "'c', 'z' is not one of its states"),
         ("xdsl", xdsl(GATE, '<extensions><genie app="aGrUM 99"/></extensions>'), "aGrUM 99 wrote.*'c'"),
@@ -203,7 +203,7 @@ def test_deterministic_nodes_and_unnamed_states(parse):
         ("net", "continuous node c {}", "'c' is .*continuous"),
         ("net", NODE + "potential (a) { model_data = (if (b == 1, 0, 1)); data = (1 1); }", "'a' is .*expression"),
         ("net", NODE + "potential (a) { }", "'a', expected 2 probabilities, found 0"),
-        ("net", NODE + "potential (a) { data = (0 0); }", "sums to 0"),
+        ("net", NODE + "potential (a) { data = (1e999 0); }", "sums to inf"),
         ("net", NODE + "potential (a) { data = (0,5 0,5); }", "found '0,5'"),
         ("net", NODE + NODE.replace(" a ", " b ") + "potential (a | b) {} potential (b | a) {}", "cycle"),
         (
