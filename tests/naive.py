@@ -242,6 +242,15 @@ def regression_likelihood(y, continuous, discrete):
         np.column_stack([np.ones(len(y)), *((x - x.mean()) / x.std() for x in continuous)]),
     )
 
+    slopes = np.linalg.lstsq(design, y, rcond=1e-7)[0]
+    if continuous and np.var(y - design @ slopes) < 1e-10 * y.var():  # an exact relation has its coarsest term's floor
+        kept = []
+        for j in range(design.shape[1]):
+            if np.linalg.matrix_rank(design[:, [*kept, j]], 1e-6) > len(kept):
+                kept.append(j)
+        for j, slope in zip(kept[1:], np.linalg.lstsq(design[:, kept], y)[0][1:]):
+            floor = max(floor, slope**2 * standard_floor(continuous[j - 1]) / continuous[j - 1].var())
+
     def errors(rows):
         return y[rows] - design[rows] @ np.linalg.lstsq(design[rows], y[rows], rcond=1e-7)[0]
 

@@ -6,8 +6,9 @@ from .._utils._limits import MAX_NETWORK_CELLS
 from ..parameters._tables import count_cells
 from ..search._space import Result
 from ..search.exact._best_classes import list_best_classes
+from ..search.exact._guard import REFUTED, without_claim
 from ._problem import Problem
-from ._stages import Outcome, Settings, draw_seed
+from ._stages import Outcome, Settings, draw_seed, note_gap
 
 
 def best_outcomes(problem: Problem, settings: Settings, best: Outcome, n_best: int, budget: Budget) -> list[Outcome]:
@@ -18,7 +19,10 @@ def best_outcomes(problem: Problem, settings: Settings, best: Outcome, n_best: i
     with progress_bar(settings.verbose, "Best networks", "steps") as progress:
         seed, regimes = draw_seed(settings.random_state), problem.data.dataset.regime_of.tolist()
         dags, is_optimal, cause = list_best_classes(scorer, space, best.result, n_best, budget, seed, progress, regimes)
-    if cause == "time":
+    if cause == REFUTED:
+        best = best._replace(result=without_claim(dags[0]))
+        note_gap(best, budget)
+    elif cause == "time":
         budget.note_cut("Listing the best networks")
     elif cause:
         budget.remarks.append("Listing the best networks was stopped early, since it has too much to search.")

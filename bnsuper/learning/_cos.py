@@ -6,12 +6,13 @@ from .._runtime._random import Rng
 from .._utils._typing import Dag
 from ..scores._score import Score
 from ..search._space import Result, Space
+from ..search.exact._guard import refutes, without_claim
 from ..search.local._hill_climbing import plain_climb
 from ..search.local._order_search import improve
 from ..search.skeleton._mmpc import Superstructure
 from ._problem import Problem
 from ._size import within_size
-from ._stages import MMPCOptions, Outcome, Settings, climb, draw_seed, find_superstructure, search_exactly
+from ._stages import MMPCOptions, Outcome, Settings, climb, draw_seed, find_superstructure, note_gap, search_exactly
 from ._widening import widen
 
 _PATIENCE_IF_CROWDED = 0.03
@@ -49,9 +50,14 @@ def cos_plus(
         climbed = max(greedy, exact, key=lambda outcome: greedy.scorer.score_dag(outcome.result.dag))
     if greedy is None and (exact.result.stopped_by or budget.out_of_time()):
         climbed = _without_proof(problem, settings, climbed, budget)
-    if max_rounds == 1:
-        return exact, climbed, 1
-    return widen(problem, settings, exact, climbed, budget, solver, tabu_size, max_rounds)
+    n_rounds = 1
+    if max_rounds > 1:
+        exact, climbed, n_rounds = widen(problem, settings, exact, climbed, budget, solver, tabu_size, max_rounds)
+    bound = exact.scorer.score_dag(exact.result.dag) + exact.result.gap
+    if refutes(exact.scorer, climbed.result.dag, bound, problem.space(exact.skeleton, None).allowed):
+        exact = exact._replace(result=without_claim(exact.result.dag))
+        note_gap(exact, budget)
+    return exact, climbed, n_rounds
 
 
 def proof_after_climb(exact: Outcome, climbed: Outcome) -> tuple[float, bool]:

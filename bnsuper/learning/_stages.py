@@ -20,6 +20,7 @@ from ..parameters._tables import fit_model
 from ..scores._criteria import Criterion
 from ..scores._score import Score
 from ..search._space import Result, Search
+from ..search.exact._guard import REFUTED
 from ..search.exact._solver import solve
 from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
 from ..search.local._order_search import order_search
@@ -148,6 +149,12 @@ def note_gap(outcome: Outcome, budget: Budget) -> None:
     """Say why an exact search ended without a proof, unless its fixed amount of work ran out."""
     (_, gap, _, cause, advice), scorer = outcome.result, outcome.scorer
     if cause in (None, "work"):
+        return
+    if cause == REFUTED:
+        budget.remarks.append(
+            "Nothing is proven: a DAG scored above the exact search's bound, so that bound is withdrawn. "
+            "Columns that nearly determine each other can cause this; drop one of them."
+        )
         return
     if cause == "time":
         budget.note_cut("The exact search")

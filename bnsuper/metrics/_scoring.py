@@ -12,6 +12,8 @@ from ..data._columns import as_table
 from ..data._design import read_design
 from ..data._encoding import encode
 from ..scores._criteria import CRITERIA, Criterion
+from ..scores._gaussian import ROWS_PER_PARENT, ContinuousScore
+from ..scores._score import pad_parents
 from ..stats._statistics import Statistics
 
 
@@ -51,7 +53,7 @@ def network_score(
     Returns
     -------
     float
-        In natural logs. Higher is better.
+        In natural logs. Higher is better. The searches' :ref:`cap on parents <proof>` holds here too.
 
     Examples
     --------
@@ -79,4 +81,12 @@ def network_score(
     measure, aside = Criterion(criterion, equivalent_sample_size, edge_penalty), isolated & data.is_identifier
     measure.check(data.dataset, data.labels)
     scorer = measure.on(Statistics(data.without(aside)))
+    if isinstance(scorer, ContinuousScore):
+        crowded = np.flatnonzero(scorer.passes_cap(np.arange(len(dag)), pad_parents(dag)))
+        if len(crowded):
+            warn(
+                f"These columns have more than one continuous parent for every {ROWS_PER_PARENT} of their own rows: "
+                f"{listing(data.labels[j] for j in crowded)}. As in the searches, their parents cost as usual and "
+                "explain nothing. Use fewer parents, or more rows."
+            )
     return scorer.score_dag(dag) + scorer.offset + measure.score_alone(data.dataset, aside)

@@ -37,8 +37,8 @@ def _score(state: _State, child: int, n_parents: int, residual: float, log: floa
 
 class BGe(GaussianScore):
     def __init__(self, statistics: Statistics, n_threads: int = 1) -> None:
-        super().__init__(statistics, n_threads)
-        self.offset, self.most_parents = 0.0, len(self.n_states)
+        super().__init__(statistics, n_threads, is_capped=False)
+        self.offset = 0.0
 
     def make_state(self) -> _State:
         dataset, measurements, k = (

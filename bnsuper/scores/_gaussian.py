@@ -5,10 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import dispatched
+from .._runtime._jit import dispatched, kernel, subkernel
 from .._utils._typing import Array
-from ..data._measurements import LEAST_VARIANCE
-from ..stats._cholesky import against, dot, project, regress
+from ..stats._cholesky import (
+    against,
+    dot,
+    find_slopes,
+    floor_of_family,
+    insert_in_order,
+    least_residual,
+    project,
+    regress,
+)
 from ..stats._regression import highest_log_density, log_density
 from ..stats._statistics import Statistics
 from ._boxes import score_batch
@@ -16,35 +24,52 @@ from ._compiled import CompiledScore
 from ._score import Families
 
 ROWS_PER_PARENT = 5  # with fewer, chance alone gives a nearly perfect fit
-CEILING_SLACK = 1e-4  # a row; covers the parents that a regression drops as nearly determined by the others
+CEILING_SLACK = 1e-4  # a row; covers the rounding of scores
+_DELICATE = 1e-5  # a variance so small that the order of the parents, or rounding, may change the score
 _NOMINAL_ROWS = 300  # that counting could read in the time of one family
 
 
 class ContinuousScore(CompiledScore):
-    """Works in standardised units, and rounds to a grid, so that rescaling a column changes no comparison."""
+    """Works in standardised units, and rounds to a grid, so that rescaling a column changes no comparison.
+
+    A family with more continuous parents than its child's cap pays for them all, and fits no better than with none.
+    So it loses to a subset, and a search that never adds a parent past the cap misses nothing.
+    """
 
     is_continuous: Array
 
-    def __init__(self, statistics: Statistics, n_rows_read: int, n_threads: int) -> None:
+    def __init__(self, statistics: Statistics, n_rows_read: int, n_threads: int, is_capped: bool) -> None:
         super().__init__(statistics.dataset.n_states, n_rows_read, n_threads)
         self.statistics, self.n_samples = statistics, statistics.dataset.n_samples
         self.is_continuous = statistics.dataset.is_continuous
-        self.tolerance, self.most_parents = 1e-8 * (1 + self.n_samples), int(self.n_samples // ROWS_PER_PARENT)
+        self.tolerance = 1e-8 * (1 + self.n_samples)
         self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(self.n_samples, 1)))
         dataset, n_own = statistics.dataset, np.full(len(statistics.dataset.continuous), float(self.n_samples))
         if dataset.is_set is not None:
             n_own = np.array([dataset.own_weights(variable).sum() for variable in dataset.continuous])
         self.offset = -float(n_own @ np.log(statistics.measurements.scales.deviation))
+        self.caps = np.full(len(self.n_states), len(self.n_states))
+        if is_capped:
+            self.caps[list(dataset.continuous)] = np.minimum(n_own * (1 + 1e-9) // ROWS_PER_PARENT, len(self.caps))
+        self.most_parents = int(self.caps[self.is_continuous].max())
+
+    def passes_cap(self, children: Array, parents: Array) -> Array:
+        return np.count_nonzero((parents >= 0) & self.is_continuous[parents], axis=1) > self.caps[children]
+
+
+def needs_cap(statistics: Statistics, penalty: float) -> bool:
+    """A bare likelihood only measures, and chooses no parents. BIC's penalty vanishes too, on a single row."""
+    return penalty > 0 or statistics.dataset.n_samples <= 1
 
 
 class GaussianScore(ContinuousScore):
     most_to_swap = 0
 
-    def __init__(self, statistics: Statistics, n_threads: int) -> None:
-        super().__init__(statistics, _NOMINAL_ROWS, n_threads)
+    def __init__(self, statistics: Statistics, n_threads: int, is_capped: bool) -> None:
+        super().__init__(statistics, _NOMINAL_ROWS, n_threads, is_capped)
 
     def is_legal(self, children: Array, parents: Array) -> Array:
-        return np.count_nonzero(parents >= 0, axis=1) <= self.most_parents
+        return ~self.passes_cap(children, parents)
 
     def work(self, n_parents: int) -> float:
         return 0.04 + 0.01 * n_parents + 0.001 * n_parents**2
@@ -55,14 +80,17 @@ class Sweep(NamedTuple):
     regime_of: Array
     members: Array
     factor: Array
-    most_parents: int
+    slopes: Array
+    floors: Array
+    caps: Array
     rounder: float
 
 
 def make_sweep(score: ContinuousScore, covariances: Array) -> Sweep:
     size, regime_of = len(score.n_states) + 2, score.statistics.dataset.regime_of
+    scratch = np.empty(size, np.int64), np.empty((size, size)), np.empty(size)
     return Sweep(
-        covariances, regime_of, np.empty(size, np.int64), np.empty((size, size)), score.most_parents, score.rounder
+        covariances, regime_of, *scratch, score.statistics.measurements.scales.floor, score.caps, score.rounder
     )
 
 
@@ -71,9 +99,28 @@ def score_regression(state: Any, child: int, n_parents: int, residual: float, lo
     """Return a family's score and statistic. Its parents' covariances have the determinant exp(log) * scale."""
 
 
+@subkernel
+def _refit(sweep: Sweep, child: int, parents: Array, toggle: int) -> float:
+    """Return a toggled family's residual as its definition has it, with no shortcut. This spoils the factor."""
+    members, k, is_added = sweep.members, np.int64(0), toggle != child
+    for parent in parents:
+        if parent == toggle:
+            is_added = False
+        elif parent >= 0:
+            insert_in_order(members, k, np.int64(parent))
+            k += 1
+    if is_added:
+        insert_in_order(members, k, toggle)
+        k += 1
+    members[k] = child
+    residual = regress(sweep.covariances[sweep.regime_of[child]], members, k, sweep.factor)
+    find_slopes(sweep.factor, k, sweep.slopes)
+    return max(residual, floor_of_family(residual, sweep.slopes, members, k, sweep.floors))
+
+
 def score_gaussian(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
     """The `score_batch` of a state with a `score_regression` and a ``sweep``."""
-    covariances, regime_of, members, factor, most_parents, rounder = state.sweep
+    covariances, regime_of, members, factor, _, _, caps, rounder = state.sweep
     covariance = covariances[regime_of[child]]
     k, has_factor, is_regular, residual, log_determinant = np.int64(0), False, True, 0.0, 0.0
     while k < len(parents) and parents[k] >= 0:
@@ -82,30 +129,30 @@ def score_gaussian(state: Any, child: int, parents: Array, toggles: Array, score
         toggle, place = np.int64(toggles[i]), -1
         for j in range(k):
             place = j if parents[j] == toggle else place
-        if not has_factor:
+        if is_regular and not has_factor:
             for j in range(k):
                 members[j] = parents[j]
             members[k], has_factor, log_determinant = child, True, 0.0
             residual = regress(covariance, members, k, factor)
             for j in range(k):
-                is_regular &= factor[j, j] > 0
+                is_regular &= 0 < factor[j, j] ** 2 * _DELICATE < 1
                 log_determinant -= 2 * math.log(factor[j, j]) if state.needs_determinant else 0.0
-        size, left, scale = k, residual, 1.0
+        size, left, scale = k - 1 if place >= 0 else k + (toggle != child), residual, 1.0
         if place >= 0 and is_regular:
             row = factor[k + 1]
             for j in range(k):
                 row[j] = j == place
             scale = project(factor, k, row)
-            size, left = k - 1, residual + dot(row, factor[k], k) ** 2 / scale
-        elif place >= 0:  # a parent that was dropped as redundant may take its place
-            for j in range(place, k):
-                members[j] = members[j + 1]
-            size, left, has_factor = k - 1, regress(covariance, members, k - 1, factor), False
-        elif toggle != child:
+            left = residual + dot(row, factor[k], k) ** 2 / scale
+        elif toggle != child and is_regular:
             scale, shared = against(covariance, members, k, factor, toggle)
-            size, left = k + 1, residual - shared * shared / scale if scale >= LEAST_VARIANCE else residual
+            left = residual - shared * shared / scale if scale >= _DELICATE else 0.0
+        if size > caps[child]:
+            left = covariance[child, child]
+        elif left < _DELICATE or not is_regular:  # never under BGe, whose prior keeps every variance large
+            left, has_factor = _refit(state.sweep, child, parents[:k], toggle), False
         score, statistic = score_regression(state, child, size, left, log_determinant, scale)
-        scores[i] = score + rounder - rounder if size <= max(k, most_parents) else -np.inf
+        scores[i] = score + rounder - rounder if size <= max(k, caps[child]) else -np.inf
         if len(statistics):
             statistics[i] = statistic
 
@@ -126,11 +173,21 @@ def _score(state: _State, child: int, n_parents: int, residual: float, log: floa
     return state.n_rows * log_density(residual, state.floor[child]) - state.penalty * (n_parents + 2), n_parents + 2.0
 
 
+@kernel
+def _least_residual(covariance: Array, members: Array, factor: Array, slopes: Array) -> float:
+    """Bound the residual of the last member, on any subset of the others."""
+    n = len(members) - 1
+    for i in range(n + 1):
+        for j in range(i):
+            factor[j, i] = covariance[members[i], members[j]]
+    return least_residual(factor, n, regress(covariance, members, n, factor), slopes)
+
+
 class GaussianLikelihood(GaussianScore):
     """BIC or AIC. A family's statistic is its number of parameters."""
 
     def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
-        super().__init__(statistics, n_threads)
+        super().__init__(statistics, n_threads, needs_cap(statistics, penalty))
         self.penalty, self._floor = penalty, statistics.measurements.scales.floor
 
     def make_state(self) -> _State:
@@ -141,13 +198,12 @@ class GaussianLikelihood(GaussianScore):
         at_floor = self.n_samples * highest_log_density(self._floor[children])
         if parents is None:
             return at_floor
-        scores, n_parameters = self.score_families(children, parents)
-        likelihoods = (
-            scores
-            + self.penalty * n_parameters
-            + self.edge_penalty * (n_parameters - 2)
-            + CEILING_SLACK * self.n_samples
-        )
+        covariance, size = self.statistics.measurements.standard_moments[1], parents.shape[1] + 1
+        scratch = np.empty((size, size)), np.empty(size)
+        families = (np.append(row[row >= 0], child).astype(np.int64) for child, row in zip(children, parents))
+        least = np.array([_least_residual(covariance, members, *scratch) for members in families])
+        densities = highest_log_density(np.maximum(least, self._floor[children])) - 0.5
+        likelihoods = self.n_samples * (densities + CEILING_SLACK)
         # Above the floor the likelihood is a maximum, which no subset can pass.
         return np.where(likelihoods < at_floor - self.n_samples / 2, likelihoods, at_floor)
 

@@ -11,7 +11,7 @@ from ..stats._index import Indexed, Workspace
 from ..stats._regression import Regressor, fit_family, highest_log_density, make_regressor, n_parameters
 from ._boxes import score_batch
 from ._counted import CountedScore
-from ._gaussian import CEILING_SLACK, ContinuousScore
+from ._gaussian import CEILING_SLACK, ContinuousScore, needs_cap
 from ._score import Families
 
 
@@ -19,7 +19,7 @@ class _State(NamedTuple):
     counted: Any  # the state of the discrete children's score
     tools: Regressor
     penalty: float
-    most_parents: int  # continuous ones
+    caps: Array  # on each child's continuous parents
     rounder: float
 
 
@@ -59,9 +59,10 @@ def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores:
     for i in range(len(toggles)):
         length, k, n_strata, is_added = _list_parents(tools, data, child, parents, toggles[i])
         size, scores[i] = n_parameters(tools, child, n_strata, k), -np.inf
-        is_legal = k <= state.most_parents and n_strata * (k + 2) <= state.counted.most_cells
+        is_legal = k <= state.caps[child] and n_strata * (k + 2) <= state.counted.most_cells
         if not is_added or (is_legal and state.penalty * n_strata / 2 <= max(most_gain, 0) + state.penalty):
-            fit = fit_family(tools, data, state.counted.work, child, length, _own_rows(tools, data, child))
+            n_used = length * (k <= state.caps[child])
+            fit = fit_family(tools, data, state.counted.work, child, n_used, _own_rows(tools, data, child))
             scores[i] = fit.log_likelihood - state.penalty * size + state.rounder - state.rounder
         if len(statistics):
             statistics[i] = size
@@ -76,13 +77,13 @@ class MixedScore(ContinuousScore):
     """A continuous child's statistic is its number of parameters, each of which costs ``penalty``."""
 
     def __init__(self, counted: CountedScore, penalty: float) -> None:
-        super().__init__(counted.statistics, counted.n_rows, counted.team.size)
-        self.counted, self.penalty, self._most_continuous = counted, penalty, self.most_parents
+        super().__init__(counted.statistics, counted.n_rows, counted.team.size, needs_cap(counted.statistics, penalty))
+        self.counted, self.penalty = counted, penalty
         self.most_parents += counted.most_parents
 
     def make_state(self) -> Any:
         tools, self.counted.most_cells = make_regressor(self.statistics), self.most_cells
-        return _State(self.counted.make_state(), tools, self.penalty, self._most_continuous, self.rounder)
+        return _State(self.counted.make_state(), tools, self.penalty, self.caps, self.rounder)
 
     def is_legal(self, children: Array, parents: Array) -> Array:
         is_measured, is_counted = (
@@ -90,7 +91,7 @@ class MixedScore(ContinuousScore):
             (parents >= 0) & ~self.is_continuous[parents],
         )
         k, n_strata = is_measured.sum(axis=1), np.where(is_counted, self.n_states[parents], 1).prod(axis=1, dtype=float)
-        can_regress = (k <= self._most_continuous) & (n_strata * (k + 2) <= self.most_cells)
+        can_regress = (k <= self.caps[children]) & (n_strata * (k + 2) <= self.most_cells)
         return np.where(self.is_continuous[children], can_regress, super().is_legal(children, parents))
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
@@ -98,7 +99,7 @@ class MixedScore(ContinuousScore):
         ceilings[is_discrete] = self.counted.ceilings(
             children[is_discrete], None if parents is None else parents[is_discrete]
         )
-        counted, tools, *_ = self.make_state()
+        counted, tools = self.counted.make_state(), make_regressor(self.statistics, wants_ceiling=True)
         for i in np.flatnonzero(~is_discrete):
             if parents is None:
                 n_own = self.statistics.dataset.own_weights(children[i]).sum()

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._runtime._jit import inlined, subkernel
 from .._utils._typing import Array
-from ._cholesky import factorise
+from ._cholesky import factorise, find_slopes, floor_of_family, insert_in_order, keep_covariances, least_residual
 from ._index import Indexed, Workspace
 from ._statistics import Statistics
 from ._strata import LEAST_ROWS, Strata, find_grouping, find_sums, make_strata, rows_of, sum_products
@@ -33,6 +33,8 @@ class Regressor(NamedTuple):
     factor: Array
     means: Array
     slopes: Array  # of the regression on all rows, negated, and then 1
+    spare: Array  # for the slopes of one stratum
+    wants_ceiling: bool  # without which that of a `Fit` is loose
 
 
 class Fit(NamedTuple):
@@ -43,7 +45,7 @@ class Fit(NamedTuple):
     n_rows: float
 
 
-def make_regressor(statistics: Statistics) -> Regressor:
+def make_regressor(statistics: Statistics, wants_ceiling: bool = False) -> Regressor:
     dataset, measurements = statistics.dataset, statistics.measurements
     size, scales = len(dataset.continuous) + 1, measurements.scales
     family, needed, columns = np.empty((3, len(dataset.n_states) + 2), np.int64)
@@ -60,6 +62,8 @@ def make_regressor(statistics: Statistics) -> Regressor:
         np.empty((size, size)),
         np.empty(size),
         np.empty(size),
+        np.empty(size),
+        wants_ceiling,
     )
 
 
@@ -113,12 +117,9 @@ def _load(tools: Regressor, grouping: int, stratum: int, k: int) -> float:
 @inlined
 def _remember_slopes(tools: Regressor, k: int) -> float:
     """Keep the slopes of the regression just factorised, and return its intercept."""
-    intercept, tools.slopes[k] = tools.means[k], 1.0
+    find_slopes(tools.factor, k, tools.slopes)
+    intercept = tools.means[k]
     for i in range(k - 1, -1, -1):
-        total = 0.0
-        for j in range(i + 1, k + 1):
-            total -= tools.factor[j, i] * tools.slopes[j]
-        tools.slopes[i] = total * tools.factor[i, i]
         intercept += tools.slopes[i] * tools.means[i]
     return intercept
 
@@ -142,10 +143,11 @@ def fit_family(tools: Regressor, data: Indexed, work: Workspace, child: int, n_p
         if tools.column_of[parent] < 0:
             work.prefix[n_discrete], n_discrete = parent, n_discrete + 1
         else:
-            tools.columns[k], k = tools.column_of[parent], k + 1
+            insert_in_order(tools.columns, k, tools.column_of[parent])
+            k += 1
     tools.columns[k] = column = tools.column_of[child]
     floor, enough = tools.floor[column], (LEAST_ROWS + 2 * k) * tools.n_copies
-    intercept = overall = n_rows = total = ceiling = n_own = pooled = 0.0
+    intercept = overall = n_rows = total = ceiling = n_own = pooled = least = 0.0
     n_fitted = 0
     for is_split in range(2):  # first all the rows together, for small strata to borrow from
         grouping = find_grouping(tools.strata, data, work, n_discrete * is_split, tools.needed[:n_needed])
@@ -155,11 +157,16 @@ def fit_family(tools: Regressor, data: Indexed, work: Workspace, child: int, n_p
             if not size or stratum < 0:
                 continue
             n, error = size / tools.n_copies, _borrowed_error(tools, k, intercept) if is_split else 0.0
+            if tools.wants_ceiling:
+                keep_covariances(tools.factor, k)
             residual = factorise(tools.factor, k)
+            if tools.wants_ceiling:
+                least = least_residual(tools.factor, k, residual, tools.spare)
             if not is_split:
                 intercept, overall, n_rows = _remember_slopes(tools, k), residual, n
+                floor = floor_of_family(residual, tools.slopes, tools.columns, k, tools.floor)
                 continue
-            ceiling += n * best_log_density(residual if stratum else 0.0, floor)
+            ceiling += n * best_log_density(least if stratum else 0.0, tools.floor[column])
             if stratum == 0 or size < enough:
                 surprise = error / overall - 1 if overall > floor else max(error / floor - 1, 0.0)
                 total += n * (log_density(overall, floor) - surprise / 2)
@@ -168,9 +175,8 @@ def fit_family(tools: Regressor, data: Indexed, work: Workspace, child: int, n_p
             else:
                 total, n_fitted = total + n * log_density(residual, floor), n_fitted + 1
         if not n_discrete:
-            return Fit(
-                n_rows * log_density(overall, floor), n_rows * best_log_density(overall, floor), k + 2, overall, n_rows
-            )
+            ceiling = n_rows * best_log_density(least, tools.floor[column])
+            return Fit(n_rows * log_density(overall, floor), ceiling, k + 2, overall, n_rows)
     total += n_own * log_density(pooled / n_own, floor) if n_own else 0.0
     return Fit(total, ceiling, n_parameters(tools, child, max(n_fitted, 1), k), overall, n_rows)
 

@@ -11,6 +11,7 @@ from .._space import Result, Space
 from .._ties import settle_ties
 from ..candidates._enumeration import Shortfall, enumerate_candidates
 from ._classes import Ranking, explore_around, pattern_of
+from ._guard import REFUTED, refutes
 from ._listing import ClassLister
 from ._part import tolerance_for
 
@@ -48,7 +49,10 @@ def list_best_classes(
         else:
             cause = ClassLister(candidates, ranking, seed).run(budget, progress)
     members = ranking.members
-    if best.is_optimal or max(own for own, _ in members.values()) <= score + ranking.tolerance:
+    top_score, top = max(members.values(), key=lambda member: member[0])
+    if refutes(scorer, top, score + best.gap, space.allowed):
+        cause = REFUTED
+    if cause != REFUTED and (best.is_optimal or top_score <= score + ranking.tolerance):
         members.pop(pattern_of(best.dag, regime_of), None)
         dags = [best.dag]
     else:

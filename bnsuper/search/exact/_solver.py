@@ -19,6 +19,7 @@ from ..candidates._enumeration import Shortfall, enumerate_candidates
 from ..local._hill_climbing import plain_climb
 from ..local._order_search import improve
 from ._dp import MAX_SUBSETS
+from ._guard import refutes, without_claim
 from ._large_part import LargePart
 from ._part import Part
 from ._pieces import Piece, split
@@ -108,6 +109,8 @@ def solve(
     candidates = enumerate_candidates(scorer, space, enumerating, progress, patience=patience)
     if isinstance(candidates, Shortfall):
         dag = incumbent if is_start_good else improve(scorer, space, incumbent, budget, rng)
+        if refutes(scorer, dag, candidates.bound, space.allowed):
+            return without_claim(dag)
         advice = f"With max_parents={candidates.max_parents} they could all be scored." * (candidates.max_parents > 0)
         if candidates.n_projected:
             advice = f"It would have to score over {candidates.n_projected:.0e} parent sets. {advice}"
@@ -140,13 +143,14 @@ def solve(
     score, gap = score_and_gap()
     progress.advance(0, incumbent=score, bound=score + gap, gap=gap)
     dag = settle_ties(scorer, space, candidates.to_dag(choice))
+    best = max(dag, incumbent, key=scorer.score_dag)  # pruning may have dropped a family of the incumbent
+    if refutes(scorer, best, min(score, scorer.score_dag(dag)) + gap, space.allowed):
+        return without_claim(best)
     if all(part.is_finished for part in parts):
         return Result(dag, gap, solver != "order")
-    # Pruning may have dropped a family of the incumbent.
-    dag = max(dag, incumbent, key=scorer.score_dag)
     return Result(
-        dag,
-        max(score + gap - scorer.score_dag(dag), 0.0),
+        best,
+        max(score + gap - scorer.score_dag(best), 0.0),
         False,
         "time" if budget.out_of_time() else budget.cause_of_end() or "size",
     )
