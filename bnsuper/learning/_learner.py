@@ -13,13 +13,14 @@ from .._utils._typing import Array, Dag
 from ..independence._choice import choose_test
 from ..scores._score import Score
 from ..search._space import Result, Space
+from ..search.exact._guard import REFUTED
 from ..search.exact._solver import solve
 from ..search.local._hill_climbing import hill_climb
 from ..search.local._neighbourhood import best_extras, join_families
 from ..search.skeleton._mmpc import mmpc
 from ._problem import Problem
 from ._size import within_size
-from ._stages import MMPCOptions, Outcome, Settings, draw_seed, search_orders
+from ._stages import MMPCOptions, Outcome, Settings, draw_seed, note_gap, search_orders
 
 # The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
 _MOST_NEIGHBOURS = 7
@@ -62,7 +63,9 @@ def learn(
             if not rounds_left or proofs.work_left < proofs.spent / 2:
                 break
             dag = climb(scorer, space, dag, budget, rng).dag
-    if budget.out_of_time() and not result.is_optimal:
+    if result.stopped_by == REFUTED:
+        note_gap(outcome._replace(result=result), budget)
+    elif budget.out_of_time() and not result.is_optimal:
         budget.note_cut("The proof")
     return outcome._replace(result=result._replace(dag=dag), skeleton=skeleton)
 

@@ -145,11 +145,11 @@ def assert_claims_nothing(model):
     assert model.score_bound_ == np.inf
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("model", [ConstrainedOptimalSearch(None), COSPlus(max_rounds=2), BayesianNetworkLearner()])
 def test_a_bound_below_the_dag_in_hand_is_withdrawn(model, chain, monkeypatch):
     monkeypatch.setattr(GaussianLikelihood, "ceilings", lambda self, children, parents=None: children * 0 - 1e9)
-    assert_claims_nothing(model.fit(chain))
+    with pytest.warns(ConvergenceWarning, match="withdrawn"):
+        assert_claims_nothing(model.fit(chain))
 
 
 def test_so_is_the_bound_of_an_unfinished_enumeration(chain, monkeypatch):
