@@ -1,6 +1,7 @@
 import _thread
 import os
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -80,6 +81,15 @@ def test_scores(learner):
         model.score(X, sample_weight=-weights)
 
 
+@pytest.fixture
+def interruptible():
+    """A background job starts with SIGINT ignored, and then nothing can interrupt it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_an_interrupted_fit_leaves_the_earlier_one_whole(learner, monkeypatch):
     model, other = learner(n_jobs=2).fit(X), X.iloc[:, :5].copy()
