@@ -33,9 +33,9 @@ def edge_strengths(
     graph: Any,
     X: Any,
     *,
-    criterion: str = "bic",
-    edge_penalty: float | str = "auto",
-    equivalent_sample_size: float = 1.0,
+    criterion: str | None = None,
+    edge_penalty: float | str | None = None,
+    equivalent_sample_size: float | None = None,
     categories: Any = "auto",
     continuous: Any = None,
     sample_weight: Any = None,
@@ -49,10 +49,13 @@ def edge_strengths(
         A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
     X : table of shape (n_samples, n_features)
         If it has gaps, each family is judged on the rows that know the child and all its parents.
-    criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
-    edge_penalty : "auto" or float, default="auto"
-    equivalent_sample_size : float, default=1.0
-        As for `network_score`. They are not taken from a fitted estimator.
+    criterion : {"auto", "bic", "bayes", "aic", "bdeu", "k2", "bge"} or None, default=None
+        As for `network_score`. ``"auto"`` is the criterion of ``graph``, which must then be a fitted estimator.
+        None is ``"bic"``, with a warning if ``graph`` is an estimator that learned by another score.
+    edge_penalty : "auto", float or None, default=None
+    equivalent_sample_size : float or None, default=None
+        As for `network_score`. None is the estimator's value under ``criterion="auto"``, and otherwise
+        ``"auto"`` and 1.0.
     categories : "auto", list or dict, default="auto"
     continuous : "auto", None or list, default=None
         The states and kinds of the columns, as for the estimators. With None, a network or a fitted
@@ -91,9 +94,6 @@ def edge_strengths(
     >>> int(strengths["compelled"].sum())
     5
     """
-    check_option("criterion", criterion, CRITERIA)
-    check_equivalent_sample_size(equivalent_sample_size)
-    check_edge_penalty(edge_penalty)
     table, network = as_table(X), _network_of(graph)
     labels, design = column_labels(table), read_design(table, sample_weight, interventions)
     dag = as_dag(graph, labels, "graph")
@@ -104,7 +104,7 @@ def edge_strengths(
     for remark in data.remarks:
         warn(remark)
     data.check_states(has_edges(dag))
-    measure = Criterion(criterion, equivalent_sample_size, edge_penalty)
+    measure = _choose_criterion(graph, criterion, equivalent_sample_size, edge_penalty, len(labels))
     measure.check(data.dataset, labels)
     measure = measure._replace(edge_penalty=measure.charge_for_edge(len(labels)))
     settled = [] if network is None else [[labels.index(network.labels[v]) for v in edge] for edge in network.settled]
@@ -120,6 +120,46 @@ def edge_strengths(
     dtypes = _DTYPES if design.is_whole else _DTYPES | {"n_rows": float}
     frame = pd.DataFrame(rows, columns=["source", "target", *_DTYPES], dtype=object).astype(dtypes)
     return frame.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+
+def _criterion_of(graph: Any) -> Criterion | None:
+    """Return the criterion of the search that learned a graph, however deep in other estimators it is."""
+    last = steps_of(graph)[-1]
+    for name in ("estimator_", "_search"):
+        if hasattr(last, name):
+            return _criterion_of(getattr(last, name))
+    return last._settings().criterion if hasattr(last, "_settings") else None
+
+
+def _choose_criterion(graph: Any, name: str | None, sample_size: Any, edge_penalty: Any, n_variables: int) -> Criterion:
+    if name is not None:
+        check_option("criterion", name, ("auto", *CRITERIA))
+    own, fallback = _criterion_of(graph), Criterion(name or "bic", 1.0, "auto")
+    if name == "auto":
+        if own is None:
+            raise ValueError(
+                "criterion='auto' needs a fitted estimator, since a network or a bare graph does not remember how it "
+                "was scored. Pass the estimator, or name the criterion."
+            )
+        fallback = own
+    chosen = fallback
+    if sample_size is not None:
+        check_equivalent_sample_size(sample_size)
+        chosen = chosen._replace(equivalent_sample_size=sample_size)
+    if edge_penalty is not None:
+        check_edge_penalty(edge_penalty)
+        chosen = chosen._replace(edge_penalty=edge_penalty)
+    if name is None and own is not None:
+        is_same_charge = edge_penalty is not None or own.charge_for_edge(n_variables) == chosen.charge_for_edge(
+            n_variables
+        )
+        if own.name != chosen.name or not is_same_charge:
+            setting = f"criterion={own.name!r}" if own.name != chosen.name else f"edge_penalty={own.edge_penalty!r}"
+            warn(
+                f"The model was learned with {setting}, but its edges are weighed by plain BIC, so some may look "
+                "harmful. Pass criterion='auto' for the model's own score, or criterion='bic' to keep this one."
+            )
+    return chosen
 
 
 def _network_of(graph: Any) -> Labelled | None:

@@ -169,7 +169,7 @@ def dag_to_dot(
 ) -> str:
     """Only the variables in ``part`` are shown, but directions are those of the whole graph."""
     if show_strengths and strengths is None:
-        raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(network, X).")
+        raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(model, X, criterion='auto').")
     labels, adjacency = network.labels, to_adjacency(network.dag)
     shown = to_cpdag_given(network.dag, network.settled) if cpdag else adjacency
     # Each entry: the ends, the kind, and whether it has an arrowhead.
