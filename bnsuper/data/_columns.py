@@ -129,9 +129,25 @@ def _read_values(values: Any, label: Label) -> Column:
     return Column(codes, _clean_levels(_as_list(uniques), label), False)
 
 
+def is_wide_integer(dtype: Any) -> bool:
+    """Recognise polars' integers of 128 bits, which neither numpy nor Arrow has."""
+    return dtype in (nw.Int128, nw.UInt128)
+
+
+def to_pandas(table: Any) -> pd.DataFrame:
+    """Convert a polars or Arrow frame."""
+    frame = nw.from_native(table)
+    wide = [name for name, dtype in frame.schema.items() if is_wide_integer(dtype)]
+    converted = (frame.with_columns(nw.col(wide).cast(nw.String)) if wide else frame).to_pandas()
+    for name in wide:
+        converted[name] = pd.Series(frame[name].to_list(), dtype=object).infer_objects()
+    return converted
+
+
 def _read_series(series: Any, label: Label) -> Column:
     """Read a polars or Arrow column without making a Python object of every cell."""
-    if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
+    is_numpy_integer = series.dtype.is_integer() and not is_wide_integer(series.dtype) and not series.null_count()
+    if series.dtype.is_float() or is_numpy_integer:
         return _read_values(series.to_numpy(), label)
     if series.dtype in (nw.Datetime, nw.Duration):
         times, zone = series.to_numpy(), getattr(series.dtype, "time_zone", None)
@@ -171,12 +187,14 @@ def read_column(native: Any, label: Label) -> Column:
 
 
 def as_target(y: Any) -> Any:
-    """Turn a dictionary or enum column into a pandas categorical. Leave any other ``y`` as it is."""
+    """Turn a dictionary or enum column into a pandas categorical, and wide integers into an array. Leave the rest."""
     pa = nw.dependencies.get_pyarrow()
     chunked = pa.chunked_array([y]) if pa is not None and isinstance(y, pa.Array) else y
     if isinstance(y, pd.Series) or not nw.dependencies.is_into_series(chunked):
         return y
     series = nw.from_native(chunked, series_only=True)
+    if is_wide_integer(series.dtype):
+        return np.array(series.to_list())
     if series.dtype not in (nw.Categorical, nw.Enum, nw.Unknown):
         return y
     column = read_column(series, "y")

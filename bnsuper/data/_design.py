@@ -8,7 +8,17 @@ import pandas as pd
 
 from .._utils._typing import Array
 from .._utils._warnings import listing
-from ._columns import as_index, as_table, column_labels, is_frame, native_columns, read_column, select_rows, used_levels
+from ._columns import (
+    as_index,
+    as_table,
+    as_target,
+    column_labels,
+    is_frame,
+    native_columns,
+    read_column,
+    select_rows,
+    used_levels,
+)
 
 _FAR_FROM_ONE, _THOUSANDS = 2, 1000
 WEIGHTS_REMARK = "A weight counts rows"
@@ -77,7 +87,7 @@ def check_index(table: Any, other: Any, name: str) -> None:
 
 def read_weights(table: Any, sample_weight: Any) -> Array:
     try:
-        weights = np.array(np.asarray(sample_weight), float)
+        weights = np.array(np.asarray(as_target(sample_weight)), float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold a number for each row ({error}).") from error
     weights = np.full(table.shape[0], weights) if weights.ndim == 0 else weights

@@ -34,8 +34,8 @@ from ._kinds import (
     check_finite,
     has_numeric_dtype,
     is_clearly_continuous,
-    is_number,
     is_numbers_as_text,
+    is_quantity,
     is_row_number,
     looks_continuous,
     numbers_in,
@@ -204,7 +204,7 @@ class _Encoder:
             elif self.is_auto and looks_continuous(used, label):
                 self.values[j], self.identifiers[j] = as_numbers(column, label), False
                 return True
-            elif len(used) > MOST_NUMERIC_STATES and all(map(is_number, used)):
+            elif len(used) > MOST_NUMERIC_STATES and all(map(is_quantity, used)):
                 self.many_valued.append(j)
             elif self.is_auto and is_numbers_as_text(used):
                 self.as_text.append(label)

@@ -1,6 +1,8 @@
 """Writing values into a copy of any kind of table."""
 
 from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -9,8 +11,38 @@ import pandas as pd
 
 from .._utils._typing import Array, Label
 from ._arrow import as_arrow, fill_arrow
-from ._columns import column_labels, native_columns
+from ._columns import column_labels, is_wide_integer, native_columns
 from ._kinds import read_numbers
+
+
+def _as_durations(seconds: Array, unit: str) -> Array:
+    ticks = np.rint(seconds * (np.timedelta64(1, "s") / np.timedelta64(1, unit)))  # type: ignore[call-overload]
+    return np.fromiter(map(pd.Timedelta, ticks.astype(np.int64).astype(f"m8[{unit}]")), object, len(ticks))
+
+
+def _as_decimals(means: Array, places: int | None) -> Array:
+    texts = (repr(mean) if places is None else f"{mean:.{places}f}" for mean in means.tolist())
+    return np.fromiter(map(Decimal, texts), object, len(means))
+
+
+def _in_own_type(native: Any, means: Array) -> Array:
+    """Turn the means for a column of decimals or durations into objects of that type. Leave others as floats."""
+    if (chunks := as_arrow(native)) is not None:
+        native = nw.from_native(chunks, series_only=True)
+    dtype = native.dtype
+    if isinstance(native, nw.Series):
+        if dtype == nw.Duration:
+            return _as_durations(means, dtype.time_unit)
+        has_places = dtype == nw.Decimal and dtype.scale > 0  # whole numbers could not hold a mean
+        return _as_decimals(means, dtype.scale) if has_places else means
+    if dtype.kind == "m":
+        return _as_durations(means, np.datetime_data(dtype)[0])
+    if dtype.kind != "O" or isinstance(native, pd.Categorical):
+        return means
+    cells = np.asarray(native)
+    if any(isinstance(cell, timedelta) for cell in cells):
+        return _as_durations(means, "us")
+    return _as_decimals(means, None) if any(isinstance(cell, Decimal) for cell in cells) else means
 
 
 def _with_means(native: Any, label: Label, rows: Array, means: Array) -> Array:
@@ -46,7 +78,8 @@ def _fill_pandas(column: pd.Series, rows: Array, values: Array) -> pd.Series:
     cells[rows] = values
     filled = pd.Series(cells, column.index, object)
     # The type of a column with no value says nothing of the values that belong in it.
-    if len(rows) == len(column) and isinstance(column.dtype, np.dtype):
+    is_duration = column.dtype.kind == "m" and isinstance(values[0], timedelta)
+    if len(rows) == len(column) and isinstance(column.dtype, np.dtype) and not is_duration:
         return filled.infer_objects()
     try:
         return filled.astype(column.dtype)
@@ -67,6 +100,12 @@ def _fill_series(series: Any, rows: Array, values: Array) -> Any:
     cells = np.fromiter(series.to_list(), object, len(series))
     cells[rows] = values
     backend, is_typed = series.implementation, len(rows) < len(series)
+    if is_wide_integer(series.dtype) and all(type(value) is int for value in values):
+        return nw.new_series(series.name, cells.tolist(), series.dtype, backend=backend)
+    if series.dtype == nw.Decimal and all(isinstance(value, Decimal) for value in values):
+        if max(map(abs, values)) >= 10 ** (series.dtype.precision - series.dtype.scale):
+            return nw.new_series(series.name, cells.tolist(), backend=backend)  # with the digits that it needs
+        is_typed = True
     filled = nw.new_series(
         series.name, cells.tolist(), series.dtype if is_typed and series.dtype.is_float() else None, backend=backend
     )
@@ -80,6 +119,16 @@ def fill_cells(table: Any, fillings: Mapping[Label, tuple[Array, Array]]) -> Any
     States come as an array of objects, and measurements as one of floats.
     """
     position = {label: j for j, label in enumerate(column_labels(table))}
+    natives = dict(zip(position, native_columns(table)))
+    fillings = {
+        label: (rows, values if values.dtype == object else _in_own_type(natives[label], values))
+        for label, (rows, values) in fillings.items()
+    }
+    if isinstance(table, np.ndarray) and table.dtype.kind in "mM":
+        table = table.copy()
+        for label, (rows, values) in fillings.items():
+            table[rows, position[label]] = pd.Index(values.tolist()).to_numpy()
+        return table
     if isinstance(table, np.ndarray):
         are_numbers = all(isinstance(value, int | float) for _, values in fillings.values() for value in values)
         table = table.astype(table.dtype if not fillings or (are_numbers and table.dtype.kind == "f") else object)

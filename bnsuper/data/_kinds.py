@@ -1,6 +1,7 @@
 """Deciding which columns are continuous, and reading their values."""
 
 from collections.abc import Collection, Sequence
+from datetime import date, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 from .._utils._checks import require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
-from ._columns import Column, plain, read_column
+from ._columns import Column, is_wide_integer, plain, read_column
 
 MOST_NUMERIC_STATES = 20
 FIRST_LOOK = 24  # rows, which settle most continuous columns
@@ -20,6 +21,15 @@ FIRST_LOOK = 24  # rows, which settle most continuous columns
 
 def is_number(value: Any) -> bool:
     return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+
+
+def is_quantity(value: Any) -> bool:
+    return is_number(value) or isinstance(value, timedelta)
+
+
+def as_float(value: Any) -> float:
+    """A duration counts in seconds, whatever unit it is stored in."""
+    return value / timedelta(seconds=1) if isinstance(value, timedelta) else float(value)
 
 
 def read_continuous_argument(continuous: Any, labels: Sequence[Label]) -> Array:
@@ -51,21 +61,21 @@ def numbers_in(native: Any) -> Array | None:
     if not has_numeric_dtype(native):
         return None
     if isinstance(native, nw.Series):
-        return np.asarray(native.to_numpy(), float)
+        return np.asarray((native.cast(nw.Float64) if is_wide_integer(native.dtype) else native).to_numpy(), float)
     return np.asarray(native, float) if isinstance(native, np.ndarray) else native.to_numpy(float, na_value=np.nan)
 
 
 def as_numbers(column: Column, label: Label) -> Array:
-    """Read a column that must be continuous, though it is held as objects, text or categories."""
+    """Read a column that must be continuous, though it is held as objects, durations, text or categories."""
     numbers = np.full(len(column.levels) + 1, np.nan)
     for code in np.unique(column.codes[column.codes >= 0]).tolist():
         try:
-            numbers[code] = np.nan if column.levels[code] is None else float(column.levels[code])
+            numbers[code] = np.nan if column.levels[code] is None else as_float(column.levels[code])
         except (TypeError, ValueError):
-            raise ValueError(
-                f"Column {label!r} is continuous, but holds {column.levels[code]!r}. Convert it to numbers, with NaN "
-                "for those that are unknown."
-            ) from None
+            advice = "Convert it to numbers, with NaN for those that are unknown."
+            if isinstance(column.levels[code], date):
+                advice = "Subtract a starting date from it, since durations are measurements and dates are not."
+            raise ValueError(f"Column {label!r} is continuous, but holds {column.levels[code]!r}. {advice}") from None
     return numbers[column.codes]
 
 
@@ -94,6 +104,8 @@ def is_row_number(levels: Collection[Any], n_known: int) -> bool:
 
 def looks_continuous(levels: Collection[Any], label: Label) -> bool:
     """Judge a column that is not categorical by the values that occur in it."""
+    if len(levels) > MOST_NUMERIC_STATES and all(isinstance(level, timedelta) for level in levels):
+        return True
     numbers = [level for level in levels if is_number(level)]
     is_measured = len(numbers) > MOST_NUMERIC_STATES or (len(numbers) > 2 and any(x % 1 for x in numbers))
     if is_measured and len(numbers) < len(levels) and float in map(type, numbers):

@@ -10,7 +10,13 @@ from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ._columns import column_labels, native_columns, read_column, recode, used_levels
 from ._intervals import are_intervals, interval_codes
-from ._kinds import check_finite, is_number, numbers_in, read_numbers
+from ._kinds import as_float, check_finite, is_quantity, numbers_in, read_numbers
+
+NUMBERS_ADVICE = (
+    "If such a column holds measurements, list it in continuous= and fit again. If it holds labels, list them all in "
+    "categories=."
+)
+_MOST_NAMED = 5
 
 
 def measure_as(table: Any, labels: Sequence[Label]) -> Array:
@@ -34,19 +40,37 @@ def _refuse_fractions(levels: Sequence[Any], label: Label) -> None:
 
 def _into_intervals(levels: list[Any], intervals: Sequence[Any]) -> list[Any]:
     """Replace each number that one of ``intervals`` holds by that interval."""
-    codes: Any = interval_codes(intervals, np.array([float(x) if is_number(x) else np.nan for x in levels]))
+    codes: Any = interval_codes(intervals, np.array([as_float(x) if is_quantity(x) else np.nan for x in levels]))
     return [level if code < 0 else intervals[code] for level, code in zip(levels, codes.tolist())]
 
 
-def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array | None = None) -> Array:
+def are_quantities(states: Sequence[Any]) -> bool:
+    return are_intervals(states) or any(map(is_quantity, states))
+
+
+def _warn_of_numbers(numbers: Mapping[Label, list[Any]]) -> None:
+    parts = [f"{listing(found, _MOST_NAMED)} in column {label!r}" for label, found in numbers.items()]
+    if len(parts) > _MOST_NAMED:
+        parts[_MOST_NAMED:] = [f"others in {len(parts) - _MOST_NAMED:,} more column(s)"]
+    warn(
+        f"X holds numbers that the network lacks, in columns that it reads as labels: {'; '.join(parts)}. They are "
+        f"summed out like missing values, however near they are to a known number. {NUMBERS_ADVICE}"
+    )
+
+
+def encode_as(
+    table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array | None = None, *, warns: bool = True
+) -> Array:
     """Encode the columns of ``table`` that ``states`` names, in the order of ``states``.
 
     Absent columns and unseen labels are unknown. ``unseen``, if given, marks the cells of the latter. States
-    that are intervals accept the numbers inside them.
+    that are intervals accept the numbers inside them. Unseen numbers get a warning, unless the caller deals with
+    them and turns ``warns`` off.
     """
     position = {label: j for j, label in enumerate(states)}
     is_small = max(map(len, states.values()), default=0) <= MAX_STATES
     codes = np.full((len(states), table.shape[0]), -1, np.int16 if is_small else np.int32)
+    new_numbers: dict[Label, list[Any]] = {}
     for label, native in zip(column_labels(table), native_columns(table)):
         if label not in position:
             continue
@@ -55,8 +79,11 @@ def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array |
         if is_binned and (numbers := numbers_in(native)) is not None:
             check_finite(numbers, label)
             codes[j] = interval_codes(known, numbers)
+            is_outside = (codes[j] < 0) & ~np.isnan(numbers)
             if unseen is not None:
-                unseen[j] = (codes[j] < 0) & ~np.isnan(numbers)
+                unseen[j] = is_outside
+            if is_outside.any():
+                new_numbers[label] = np.unique(numbers[is_outside]).tolist()
             continue
         column = read_column(native, label)
         if is_binned:
@@ -69,12 +96,16 @@ def encode_as(table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array |
         used = used_levels(column)
         if unseen is not None:
             unseen[j] = (recode(column, used) >= 0) & (codes[j] < 0)
-        is_outside = is_binned and all(map(is_number, used))
-        if used and known and not is_outside and codes[j].max() < 0 and _is_spelled_differently(used, known):
+        strangers = used_levels(column._replace(codes=column.codes[codes[j] < 0]))
+        if are_quantities(known) and (found := list(filter(is_quantity, strangers))):
+            new_numbers[label] = found
+        elif used and known and codes[j].max() < 0 and _is_spelled_differently(used, known):
             warn(
                 f"No value of column {label!r} ({listing(used, 3)}) is one of its states ({listing(known, 3)}), so "
                 "the whole column counts as unknown. Check its type and spelling."
             )
+    if warns and new_numbers:
+        _warn_of_numbers(new_numbers)
     return codes
 
 

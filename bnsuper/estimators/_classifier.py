@@ -31,7 +31,7 @@ def _are_other_labels(targets: Array, y: Any) -> bool:
 class BayesianNetworkClassifier(ClassifierMixin, Predictor):
     """Learn a network over the features and the class, and predict the class by inference in it.
 
-    Missing values and labels that training never saw are summed out.
+    Missing values and labels that training never saw are summed out, with a warning if such a label is a number.
 
     Parameters
     ----------

@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import pandas as pd
 from sklearn import get_config
 
-from ..data._columns import as_index, column_labels, is_frame
+from ..data._columns import as_index, column_labels, is_frame, to_pandas
 
 
 class OutputMixin:
@@ -38,7 +38,7 @@ class OutputMixin:
         if wanted == "default" or not is_frame(table):
             return table
         if not isinstance(table, pd.DataFrame):
-            return nw.from_native(table).to_pandas() if wanted == "pandas" else nw.from_native(table).to_polars()
+            return to_pandas(table) if wanted == "pandas" else nw.from_native(table).to_polars()
         if wanted == "pandas":
             return table
         table = table.set_axis(as_index(map(str, column_labels(table))), axis=1)

@@ -15,7 +15,7 @@ from ._predictor import Predictor
 class BayesianNetworkRegressor(RegressorMixin, Predictor):
     """Learn a network over the features and a continuous target, and predict the target's mean and spread.
 
-    Missing values and labels that training never saw are integrated out.
+    Missing values and labels that training never saw are integrated out, with a warning if such a label is a number.
 
     Parameters
     ----------

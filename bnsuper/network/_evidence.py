@@ -1,6 +1,7 @@
 """What a question takes as given: observed values, imposed ones, and likelihoods."""
 
 from collections.abc import Hashable, Mapping, Set
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._columns import clean_level
 from ..data._intervals import interval_codes
-from ..data._kinds import is_number
+from ..data._kinds import as_float, is_quantity
 from ..inference._mixed_model import MixedModel
 from ..inference._model import Model, empty_model
 from ._labelled import Labelled
@@ -103,14 +104,18 @@ def _read(network: Labelled, assignment: Any, name: str) -> tuple[dict[int, floa
                 known[position] = int(weights.argmax())
             else:
                 likelihoods[position] = weights / weights.max()
-        elif (state := clean_level(value, variable)) is None:
-            continue
+        elif (state := clean_level(value, variable)) is None or (isinstance(state, Decimal) and state.is_nan()):
+            if name == "do":
+                raise ValueError(
+                    f"do must give {variable!r} a value, got the missing value {value!r}. Leave out a variable that "
+                    "is not set."
+                )
         elif not network.is_continuous[position]:
             known[position] = _code_of(value, variable, network.states[variable])
-        elif not is_number(state):
+        elif not is_quantity(state):
             raise ValueError(f"{variable!r} is continuous, so {name} must give it a number, got {value!r}.")
-        elif clean_level(float(state), variable) is not None:  # a decimal, too, may be NaN or infinite
-            known[position] = float(state)
+        else:
+            known[position] = float(clean_level(as_float(state), variable))  # a decimal, too, may be infinite
     return known, likelihoods
 
 
@@ -145,7 +150,7 @@ def _code_of(value: Any, variable: Label, states: tuple[Any, ...]) -> int:
     state: Any = clean_level(value, variable)
     if isinstance(state, Hashable) and state in states:
         return states.index(state)
-    codes = interval_codes(states, np.array([float(state)])) if is_number(state) else None
+    codes = interval_codes(states, np.array([as_float(state)])) if is_quantity(state) else None
     if codes is None or codes[0] < 0:
         hint = " Several states go in a set or a list." * isinstance(value, tuple)
         raise ValueError(f"{value!r} is not a state of {variable!r}. Its states are {listing(states, 50)}.{hint}")

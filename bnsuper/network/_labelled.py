@@ -126,14 +126,20 @@ class Labelled:
             )
         return table, dict(zip(self.labels, self.labels))
 
-    def encode(self, table: Any, columns: Mapping[Label, Label], unseen: Array | None = None) -> Array:
+    def encode(
+        self, table: Any, columns: Mapping[Label, Label], unseen: Array | None = None, *, warns: bool = True
+    ) -> Array:
         """Return what the engine takes, as (variable, row): codes, or for a mixed network floats."""
         if isinstance(self.model, Model):
-            return encode_as(table, {columns[variable]: states for variable, states in self.states.items()}, unseen)
+            return encode_as(
+                table, {columns[variable]: states for variable, states in self.states.items()}, unseen, warns=warns
+            )
         values, discrete = np.empty((len(self.labels), table.shape[0])), np.flatnonzero(~self.is_continuous)
         values[self.is_continuous] = measure_as(table, [columns[variable] for variable in self.continuous])
         is_new = None if unseen is None else unseen[discrete]
-        codes = encode_as(table, {columns[self.labels[i]]: self.states[self.labels[i]] for i in discrete}, is_new)
+        codes = encode_as(
+            table, {columns[self.labels[i]]: self.states[self.labels[i]] for i in discrete}, is_new, warns=warns
+        )
         values[discrete] = np.where(codes < 0, np.nan, codes)
         if unseen is not None:
             unseen[discrete] = is_new

@@ -227,6 +227,7 @@ class BayesianNetwork:
         """Return the log-probability of each row: with continuous values, a log-density in their units.
 
         Missing values and absent columns are summed out, :ref:`exactly <exactness>` in most cases.
+        Summing out a number that is not among its variable's states gives a :ref:`warning <unseen-labels>`.
 
         Parameters
         ----------
@@ -300,7 +301,7 @@ class BayesianNetwork:
             a likelihood for each state, which multiplies its probability. A tuple is one state.
         do : dict or Series, default=None
             The states or numbers that were imposed, which cuts the edges into their variables. The
-            answer is causal only as far as the edges are.
+            answer is causal only as far as the edges are. A missing value is an error.
         n_samples : int, default=None
             Estimate the answer from this many :ref:`weighted draws <sampled-answers>`, for a network on
             which exact inference needs too much memory.
@@ -413,9 +414,9 @@ class BayesianNetwork:
     def impute(self, X: Any) -> Any:
         """Fill each row's missing values with their jointly most probable states.
 
-        Continuous gaps then get their means, given those states. A column of whole numbers or decimals
-        that takes a mean becomes floats. A label that the network lacks stays as it is, and counts
-        as unknown.
+        Continuous gaps then get their means, given those states. A column of whole numbers that takes a mean
+        becomes floats, while decimals and durations keep their type. A label that the network lacks stays
+        as it is, and counts as unknown.
 
         Parameters
         ----------

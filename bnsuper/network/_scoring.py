@@ -9,6 +9,7 @@ import numpy as np
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import column_labels, native_columns, read_column, used_levels
+from ..data._new_rows import NUMBERS_ADVICE, are_quantities
 from ._labelled import Labelled
 
 _RARITY = 0.1  # of an unseen label, against the least probable seen one
@@ -27,7 +28,7 @@ def log_probabilities(
     if handle_unknown == "ignore":
         return _without_set(network, network.encode(table, columns), is_set)
     unseen = np.zeros((len(network.labels), table.shape[0]), np.bool_)
-    rows = network.encode(table, columns, unseen)
+    rows = network.encode(table, columns, unseen, warns=False)
     if handle_unknown == "rare":
         _fill_with_least_probable(network, rows, unseen)
         return _without_set(network, rows, is_set) + math.log(_RARITY) * unseen.sum(axis=0)
@@ -35,9 +36,12 @@ def log_probabilities(
         found = f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}."
         if handle_unknown == "error":
             raise ValueError(f"{found} Correct them, or pass handle_unknown='ignore' or 'rare'.")
+        has_numbers = any(are_quantities(network.states[network.labels[j]]) for j in np.flatnonzero(unseen.any(axis=1)))
         warn(
             f"{found} They are summed out like missing values, which can make their rows look more probable than "
             "others. To rank such rows as anomalies, use network_.log_prob(X, handle_unknown='rare')."
+            + f" {NUMBERS_ADVICE}"
+            * has_numbers
         )
     return _without_set(network, rows, is_set)
 

@@ -170,7 +170,8 @@ def test_impute_keeps_types_unseen_labels_and_the_input(convert):
     holed = whole.mask(np.arange(3)[:, None] == [0, 1, 2, 0, 1, 9]).assign(none=np.nan)
     holed.loc[2, "float"] = whole.loc[2, "float"] = 7.0
     before, expected = holed.copy(), convert(whole)
-    imputed = network.impute(convert(holed))
+    with pytest.warns(UserWarning, match="7 in column 'float'"):
+        imputed = network.impute(convert(holed))
     assert type(imputed) is type(expected)
     assert pa.table(imputed).to_pylist() == pa.table(expected).to_pylist()
     assert nw.from_native(imputed).schema.dtypes()[:5] == nw.from_native(expected).schema.dtypes()[:5]

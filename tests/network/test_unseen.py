@@ -1,3 +1,4 @@
+from decimal import Decimal
 from itertools import product
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from bnsuper import BayesianNetwork, BootstrapConsensus, HillClimbing
+from bnsuper import BayesianNetwork, BayesianNetworkRegressor, BootstrapConsensus, HillClimbing
 from bnsuper.datasets import load_asia, make_network
 
 TABLE = load_asia().sample(5000, random_state=0)
@@ -54,3 +55,36 @@ def test_score_samples_warns_and_score_does_not(model):
     with pytest.warns(UserWarning, match="'maybe' in column 'lung'; 'blurred' in column 'xray'"):
         scores = model.fit(TABLE).score_samples(table)
     assert model.score(table) == pytest.approx(scores.mean())
+
+
+def test_an_unseen_number_is_never_summed_out_in_silence():
+    doses = pd.DataFrame({"dose": np.repeat(np.arange(0, 100, 10), 30)})
+    y, new = 2 * doses["dose"] + np.random.default_rng(0).normal(size=300), pd.DataFrame({"dose": [85, 10]})
+    model = BayesianNetworkRegressor(HillClimbing()).fit(doses, y.rename("y"))
+    network, rows = model.network_, new.assign(y=[170.0, np.nan])
+    for ask in (
+        lambda: model.predict(new),
+        lambda: model.score(new, [170, 20]),
+        lambda: model.estimator_.score(rows),
+        lambda: model.estimator_.score_samples(rows),
+        lambda: network.log_prob(rows),
+        lambda: network.predict(new, "y"),
+        lambda: network.impute(rows),
+    ):
+        with pytest.warns(UserWarning, match="85 in column 'dose'.*continuous=") as caught:
+            ask()
+        assert len(caught) == 1
+    assert np.isfinite(network.log_prob(rows, handle_unknown="rare")).all()
+    assert model.predict(pd.DataFrame({"dose": [80, None]})) == pytest.approx([160, 90], abs=1)
+    assert model.set_params(continuous=["dose"]).fit(doses, y).predict(new) == pytest.approx([170, 20], abs=1)
+
+
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA, pd.NaT, np.float32("nan"), Decimal("nan")])
+@pytest.mark.parametrize("n_continuous", [0, 2])
+def test_a_missing_value_cannot_be_imposed(missing, n_continuous):
+    network = make_network(2, 1, 2, n_continuous=n_continuous, random_state=0)
+    cause, effect = network.variables
+    for ask in (lambda do: network.query(effect, do=do), lambda do: network.sample(1, do=do)):
+        with pytest.raises(ValueError, match=r"do must give .* a value"):
+            ask({cause: missing})
+    assert network.query(effect, {cause: missing}).equals(network.query(effect))
