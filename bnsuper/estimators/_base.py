@@ -25,6 +25,7 @@ from ..learning._problem import Problem
 from ..network import _scoring
 from ..network._network import BayesianNetwork
 from ._carrier import Carrier
+from ._handover import Handover, Selection, completed_design, narrowed
 from ._inheritance import Heir, Inheritance, is_auto
 from ._output import OutputMixin
 
@@ -47,6 +48,7 @@ class TableEstimator(Heir):
     """An estimator of tables."""
 
     _variables: tuple[Label, ...]
+    _selection: Selection | None = None  # by the steps before it, when it was fitted
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -66,7 +68,7 @@ class TableEstimator(Heir):
 
     def _receive(self, X: Any) -> tuple[Any, Inheritance]:
         """Return the table, and what outer estimators and earlier steps know of it."""
-        table = as_table(X.table if isinstance(X, Carrier) else X)
+        table = as_table(X.table if isinstance(X, Carrier | Handover) else X)
         known = self._inheritance.fitted_to(table)
         if not isinstance(X, Carrier):
             return table, known
@@ -74,15 +76,18 @@ class TableEstimator(Heir):
             return table, dataclasses.replace(known, categories=X.encoded.declared, binding=X.constraints)
         return table, Inheritance.of(X.encoded, binding=X.constraints, advice=known.advice, has_target=known.has_target)
 
+    def _design_in(self, X: Any) -> Design:
+        return X.design if isinstance(X, Carrier | Handover) else Design()
+
+    def _selection_in(self, X: Any) -> Selection | None:
+        return X.selection if isinstance(X, Carrier | Handover) else None
+
     def _receive_design(self, X: Any, table: Any, sample_weight: Any, interventions: Any) -> Design:
         """Read the arguments of ``fit``. Those that are None come from the previous step."""
-        own = read_design(table, sample_weight, interventions)
+        interventions = narrowed(interventions, self._selection_in(X))
+        design = completed_design(self._design_in(X), table, sample_weight, interventions)
         if not isinstance(X, Carrier):
-            return own
-        design = Design(
-            X.design.weights if sample_weight is None else own.weights,
-            X.design.is_set if interventions is None else own.is_set,
-        )
+            return design
         is_same = list(map(np.array_equal, design, X.design))  # type: ignore[arg-type]
         bears_on_graph = {"sample_weight": not is_same[0], "interventions": not is_same[1] and X.dag is not None}
         for name in filter(bears_on_graph.get, bears_on_graph):
@@ -103,7 +108,7 @@ class TableEstimator(Heir):
     def _check_columns(self, X: Any) -> Any:
         """Return ``as_table(X)``, if it has the columns seen in fit."""
         check_is_fitted(self)
-        table = as_table(X.table if isinstance(X, Carrier) else X)
+        table = as_table(X.table if isinstance(X, Carrier | Handover) else X)
         labels = column_labels(table)
         validate_data(self, _header(table), skip_check_array=True, reset=False)
         # scikit-learn compares labels only if they are strings.
@@ -161,6 +166,7 @@ class DensityMixin:
         is_set = None
         if interventions is not None:
             given = self._check_columns(X)  # which the table may be a preprocessed form of
+            interventions = narrowed(interventions, self._selection)
             is_set = read_design(table, **read_design(given, None, interventions).as_arguments(given)).is_set
         return _scoring.log_probabilities(network._core, table, columns, handle_unknown, is_set)
 
@@ -217,7 +223,9 @@ class CarrierMixin:
             # set_output converted the frame, perhaps with its values, and will do so again at score time.
             converted = encode(table, declared, encoded.dataset.is_continuous, design)
             encoded = dataclasses.replace(converted, are_kinds_given=encoded.are_kinds_given)
-        return Carrier(table, encoded, stated, type(self).__name__, design, **self._graph_to_send())
+        return Carrier(
+            table, encoded, stated, type(self).__name__, design, selection=self._selection, **self._graph_to_send()
+        )
 
 
 class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
@@ -318,6 +326,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
             arrival = dataclasses.replace(arrival, design=design)
         with self._all_or_nothing():
             self._remember_problem(table, problem)
+            self._selection = self._selection_in(X)
             self._learn(problem, arrival, budget)
             if budget.remarks:
                 warn(" ".join(budget.remarks), ConvergenceWarning)

@@ -165,7 +165,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             fitted = fit_nested(heir_of(estimator, self._with_own_kinds(known, estimator, table)), table, design)
             *self._preprocessing, search = steps_of(fitted)
             require(isinstance(search, Search), "estimator", expected, estimator)
-            self._search = search
+            self._search, self._selection = search, self._selection_in(X)
             self._remember_columns(table)
             self.is_continuous_ = search.is_continuous_
             refit = partial(_fit_copy, _with_kinds_of(fitted))

@@ -10,6 +10,7 @@ from .._utils._warnings import warn
 from ..data._design import Design
 from ..data._encoding import Encoded
 from ..learning._knowledge import Constraints
+from ._handover import Selection
 
 _ADVICE = "Put preprocessing before MMPCSuperstructure and the searches, or use transform for the plain table."
 
@@ -25,6 +26,7 @@ class Carrier:
     design: Design  # of the table's rows
     skeleton: Array | None = None
     dag: Dag | None = None
+    selection: Selection | None = None
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -8,18 +8,18 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from .._utils._checks import check_integer, check_option, require
 from .._utils._limits import MAX_STATES
 from ..data._columns import as_table, native_columns
-from ..data._design import read_design
 from ..data._encoding import encode
 from ..data._intervals import with_bins
 from ..data._kinds import check_finite, read_numbers
 from ..data._measurements import to_bins
 from ..learning._binning import STRATEGIES, find_cuts
 from ._base import WEIGHTS_REQUEST, TableEstimator
+from ._handover import Handover, HandoverMixin
 from ._inheritance import is_auto
 from ._output import OutputMixin
 
 
-class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
+class Discretizer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     """Cut continuous columns into ordered intervals, and keep gaps, labels and discrete columns as they are.
 
     The outer intervals reach to infinity, so every new value has a bin. A network learned from
@@ -36,7 +36,7 @@ class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEsti
     continuous : "auto", None or list, default="auto"
         The columns to cut, as labels, positions or a mask. ``"auto"`` takes the numeric ones with
         over 20 distinct values, or with fractions and over 2. None does so only in a table that
-        holds fractions.
+        holds fractions. Durations count as numbers of seconds.
 
     Attributes
     ----------
@@ -80,7 +80,7 @@ class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEsti
         X : table of shape (n_samples, n_features)
         y : ignored
         sample_weight : array of shape (n_samples,), default=None
-            How many rows each row :ref:`counts as <weights>`. They shape the bins, and are not passed on.
+            How many rows each row :ref:`counts as <weights>`. They shape the bins.
 
         Returns
         -------
@@ -89,12 +89,11 @@ class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEsti
         check_integer("n_bins", self.n_bins, 2)
         require(self.n_bins <= MAX_STATES, "n_bins", f"at most {MAX_STATES:,}", self.n_bins)
         check_option("strategy", self.strategy, STRATEGIES)
-        table = as_table(X)
+        table = as_table(X.table if isinstance(X, Handover) else X)
+        design = self._receive_design(X, table, sample_weight, None)._replace(is_set=None)
         known = self._inheritance.fitted_to(table)
         inherits = is_auto(self.continuous) and known.continuous is not None
-        data = encode(
-            table, *known.arguments(continuous=None if inherits else self.continuous), read_design(table, sample_weight)
-        )
+        data = encode(table, *known.arguments(continuous=None if inherits else self.continuous), design)
         cuts = find_cuts(data.dataset, data.is_identifier, int(self.n_bins), self.strategy)
         with self._all_or_nothing():
             self._remember_columns(table)
@@ -103,6 +102,9 @@ class Discretizer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, TableEsti
                 np.r_[-np.inf, cuts[j], np.inf] if j in cuts else np.empty(0) for j in range(table.shape[1])
             ]
         return self
+
+    def _fit_for_handover(self, X: Any, y: Any, sample_weight: Any, interventions: Any) -> None:
+        self.fit(X, y, sample_weight)  # a value has the same bin whether it was set or observed
 
     def transform(self, X: Any) -> Any:
         """Replace each continuous value by its bin.

@@ -13,6 +13,7 @@ from .._utils._warnings import listing, warn
 from ..data._kinds import read_continuous_argument
 from ..network._queries import fill_gaps
 from ._base import EVERY_REQUEST, DensityMixin
+from ._handover import HandoverMixin
 from ._inheritance import Inheritance, check_same_kinds, heir_of, is_auto, own_values
 from ._learner import BayesianNetworkLearner
 from ._output import OutputMixin
@@ -22,7 +23,7 @@ from ._wrapper import Wrapper
 _EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
 
 
-class BayesianNetworkImputer(OutputMixin, OneToOneFeatureMixin, TransformerMixin, Wrapper):
+class BayesianNetworkImputer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, TransformerMixin, Wrapper):
     """Learn a network from a table with gaps, and fill the gaps of any row by inference in it.
 
     A row's discrete gaps get their jointly most probable states, and its continuous gaps their means
@@ -122,7 +123,7 @@ class BayesianNetworkImputer(OutputMixin, OneToOneFeatureMixin, TransformerMixin
         -------
         table of shape (n_samples, n_features)
             A new table of the same kind and dtypes, but a column of whole numbers that takes a mean
-            becomes floats.
+            becomes floats. A mean is rounded to the places of a decimal dtype, or the unit of a duration.
         """
         check_is_fitted(self)
         return self._in_output_library(fill_gaps(self.network_._core, *self._align(self.network_, X)))

@@ -11,13 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils._typing import Array
 from .._utils._warnings import warn
 from ..data._columns import as_index, read_column, recode, select_columns, sort_states, used_levels
-from ..data._kinds import looks_continuous
+from ..data._kinds import as_numbers, looks_continuous
+from ._handover import HandoverMixin
 from ._learner import BayesianNetworkLearner
 from ._output import OutputMixin
 from ._predictor import Predictor
 
 
-class MarkovBlanketSelector(OutputMixin, SelectorMixin, Predictor):
+class MarkovBlanketSelector(HandoverMixin, OutputMixin, SelectorMixin, Predictor):
     """Learn a network over the features and the target, and keep the features in the target's Markov blanket.
 
     These are its parents, its children and their other parents. In the network, the rest say nothing
@@ -78,7 +79,7 @@ class MarkovBlanketSelector(OutputMixin, SelectorMixin, Predictor):
         column = read_column(targets, "y")
         levels = used_levels(column)
         if not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and looks_continuous(levels, "y"):
-            return targets.astype(np.float64)
+            return as_numbers(column, "y")
         states = sort_states(levels)
         return pd.Categorical.from_codes(recode(column, states), as_index(states))
 
@@ -86,6 +87,9 @@ class MarkovBlanketSelector(OutputMixin, SelectorMixin, Predictor):
         check_is_fitted(self)
         kept = set(self.markov_blanket_)
         return np.array([variable in kept for variable in self.network_.variables[:-1]])
+
+    def _kept_columns(self) -> Array:
+        return self.get_support(indices=True)
 
     def transform(self, X: Any) -> Any:
         """Keep the columns in the Markov blanket.
@@ -99,7 +103,7 @@ class MarkovBlanketSelector(OutputMixin, SelectorMixin, Predictor):
         table of shape (n_samples, n_selected_features)
             Of the same kind and dtypes.
         """
-        table, kept = self._check_columns(X), self.get_support(indices=True).tolist()
+        table, kept = self._check_columns(X), self._kept_columns().tolist()
         if not kept:
             warn("No features were selected: the network gives the target no edge.")
         return self._in_output_library(select_columns(table, kept))
