@@ -32,6 +32,8 @@ def bayes_evidence(cells, margins, r):
 def local_score(rows, n_states, child, parents, criterion, ess=1.0, weight=1.0, is_set=False):
     r, q = n_states[child], math.prod(n_states[parent] for parent in parents)
     weights, cells, margins = np.broadcast_to(weight, len(rows)), Counter(), Counter()
+    if criterion == "bayes" and np.ndim(weight) and (weights % 1).any() and weights.mean() <= 2:
+        weights = weights * min(weights.sum() / (weights**2).sum(), 1)
     for row, n, was_set in zip(rows, weights.tolist(), np.broadcast_to(is_set, len(rows)).tolist()):
         if not was_set:
             cell = tuple(row[v] for v in (*parents, child))
@@ -44,6 +46,7 @@ def local_score(rows, n_states, child, parents, criterion, ess=1.0, weight=1.0, 
         return (
             logsumexp(bayes_evidence(cells, margins, r))
             - math.log(len(CONCENTRATIONS))
+            - max(sum(min(n, 1) for n in margins.values()) - 1, 0) * math.log(r) / 3
             - len(parents) * math.log(len(n_states))
         )
     prior = ess / (q * r) if criterion == "bdeu" else 1.0

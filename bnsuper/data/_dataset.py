@@ -1,11 +1,12 @@
 """The data as the searches know it: numbers, without labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from .._utils._typing import Array, Dag
+from ._design import are_survey_weights
 from ._measurements import Measurements
 
 
@@ -34,6 +35,21 @@ class Dataset:
     def n_samples(self) -> float:
         """The size of the sample, in which a weight counts rows."""
         return self.n_rows if self.weights is None else float(self.weights.sum()) / self.n_copies
+
+    @cached_property
+    def effective_share(self) -> float:
+        """The share of their sum that survey weights are worth: Kish's effective size, if that is the smaller."""
+        if self.weights is None or not are_survey_weights(self.weights):
+            return 1.0
+        total, squares = float(self.weights.sum()), float(np.square(self.weights).sum())
+        return total / squares if squares > total else 1.0
+
+    def scaled(self, factor: float) -> "Dataset":
+        """Multiply the weights."""
+        assert self.weights is not None
+        weights = self.weights * factor
+        measurements = None if self.measurements is None else replace(self.measurements, weights=weights)
+        return replace(self, weights=weights, measurements=measurements)
 
     @cached_property
     def regime_of(self) -> Array:

@@ -24,6 +24,11 @@ _FAR_FROM_ONE, _THOUSANDS = 2, 1000
 WEIGHTS_REMARK = "A weight counts rows"
 
 
+def are_survey_weights(weights: Array) -> bool:
+    """Tell weights that were divided by their mean from counts, which are whole, or large enough for a remark."""
+    return bool(weights.mean() <= _FAR_FROM_ONE and np.abs(weights - np.rint(weights)).max() > 1e-9)
+
+
 class Design(NamedTuple):
     weights: Array | None = None  # per row; None if all are 1
     is_set: Array | None = None  # (column, row); None if no value was set

@@ -1,4 +1,4 @@
-"""Bootstrap resamples of a table, with its weights and interventions."""
+"""Resamples of a table, with its weights and interventions."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._utils._typing import Array
 from ._columns import select_rows
-from ._design import Design, check_index
+from ._design import Design, are_survey_weights, check_index
 
 _MOST_REPEATED_CELLS = 2**24
 
@@ -24,14 +24,36 @@ def read_groups(table: Any, groups: Any) -> Array:
     return numbers
 
 
+def _half_of(n: int, random: np.random.RandomState) -> Array:
+    return np.sort(random.permutation(n)[: max((n + 1) // 2, 2)])
+
+
 class Resampler(NamedTuple):
     """Whole weights give the very resamples that repeated rows would, unless those would fill memory."""
 
     table: Any
     design: Design  # with no weight of 0
     groups: Array | None = None
+    draws_halves: bool = False  # without replacement; they vary as much as whole resamples with it, and repeat no row
 
     def draw(self, seed: int) -> tuple[Any, Design]:
+        rows, weights = self._half(seed) if self.draws_halves else self._with_replacement(seed)
+        return select_rows(self.table, rows), self.design._replace(weights=weights).of_rows(rows)
+
+    def _half(self, seed: int) -> tuple[Array, Array | None]:
+        random, weights, (n_rows, n_columns) = np.random.RandomState(seed), self.design.weights, self.table.shape
+        if self.groups is not None:
+            numbers, distinct = pd.factorize(self.groups)
+            return np.flatnonzero(np.isin(numbers, _half_of(len(distinct), random))), weights
+        if weights is None or are_survey_weights(weights):
+            return _half_of(n_rows, random), weights
+        counts = np.rint(weights).astype(np.int64)
+        if (total := int(counts.sum())) * n_columns <= _MOST_REPEATED_CELLS:
+            return np.cumsum(counts).searchsorted(_half_of(total, random), "right"), None
+        counts = np.random.default_rng(seed).binomial(counts, 0.5)
+        return np.flatnonzero(counts), counts.astype(float)
+
+    def _with_replacement(self, seed: int) -> tuple[Array, Array | None]:
         random, weights, (n_rows, n_columns) = np.random.RandomState(seed), self.design.weights, self.table.shape
         if self.groups is not None:
             numbers, distinct = pd.factorize(self.groups)
@@ -44,4 +66,4 @@ class Resampler(NamedTuple):
         else:
             counts = np.random.default_rng(seed).multinomial(max(round(weights.sum()), 1), weights / weights.sum())
             rows, weights = np.flatnonzero(counts), counts.astype(float)
-        return select_rows(self.table, rows), self.design._replace(weights=weights).of_rows(rows)
+        return rows, weights

@@ -18,6 +18,7 @@ from ..data._encoding import encode
 from ..data._kinds import read_continuous_argument
 from ..data._resampling import Resampler, read_groups
 from ..learning._consensus import consensus, count_votes
+from ..learning._repeats import REPEATS_REMARK
 from ..learning._stages import draw_seed
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
@@ -42,7 +43,7 @@ def _with_kinds_of(fitted: Any) -> Any:
 
 def _fit_copy(estimator: Any, table: Any, design: Design) -> Any:
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", WEIGHTS_REMARK)  # the fit on all rows has said it
+        warnings.filterwarnings("ignore", f"{WEIGHTS_REMARK}|{REPEATS_REMARK}")  # the fit on all rows has said it
         return fit_nested(clone(estimator), table, design)
 
 
@@ -54,6 +55,9 @@ def _encode_like(table: Any, network: Labelled, is_continuous: Array, design: De
 
 class BootstrapConsensus(DensityMixin, Wrapper):
     """Refit a search on resamples of the rows, and keep the edges that most of them find.
+
+    Under BIC and BGe, a resample draws all the rows with replacement. The other criteria would take its repeats for
+    dependence, so they get half of the rows, without replacement.
 
     Parameters
     ----------
@@ -136,8 +140,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         X : table of shape (n_samples, n_features)
         y : ignored
         sample_weight : array of shape (n_samples,), default=None
-            How many rows each row :ref:`counts as <weights>`. A resample draws as many rows as they sum to, in
-            proportion to them.
+            How many rows each row :ref:`counts as <weights>`. A resample draws rows in proportion to
+            them, except that the rows of a half keep their survey weights.
         interventions : table of bool, shape (n_samples, n_features), default=None
             True where a value was :ref:`set by an experiment <experiments>`, not observed.
         groups : array of shape (n_samples,), default=None
@@ -159,7 +163,6 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         design = self._receive_design(X, table, sample_weight, interventions)
         groups = None if groups is None else read_groups(table, groups)
         table, design, rows = design.without_weightless(table)
-        resampler = Resampler(table, design, None if groups is None else groups[rows])
         with self._all_or_nothing():
             # A fit on all rows gives the variables, and any preprocessing, that the consensus uses.
             fitted = fit_nested(heir_of(estimator, self._with_own_kinds(known, estimator, table)), table, design)
@@ -170,6 +173,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             self.is_continuous_ = search.is_continuous_
             refit = partial(_fit_copy, _with_kinds_of(fitted))
             core, seed = search.network_._core, draw_seed(self.random_state)
+            halves = search._settings().criterion.rewards_repeats
+            resampler = Resampler(table, design, None if groups is None else groups[rows], halves)
             votes = count_votes(refit, resampler, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
             seen = self._preprocessed(table)

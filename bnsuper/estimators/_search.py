@@ -9,6 +9,7 @@ from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag
 from ..learning._knowledge import Knowledge, resolve
 from ..learning._problem import Problem
+from ..learning._repeats import warn_of_repeats
 from ..learning._stages import Outcome, Settings
 from ..network._network import BayesianNetwork
 from ..scores._criteria import CRITERIA, Criterion
@@ -38,6 +39,11 @@ class Search(StructureLearner):
     def _check_problem(self, problem: Problem) -> None:
         super()._check_problem(problem)
         self._settings().criterion.check(problem.data.dataset, problem.data.labels)
+
+    def _check_result(self, problem: Problem) -> None:
+        super()._check_result(problem)
+        if self.criterion == "bayes":
+            warn_of_repeats(problem.statistics.dataset, to_dag(self.adjacency_matrix_))
 
     def _binding_knowledge(self) -> list[Knowledge]:
         """Add that of nested estimators, which count as earlier steps."""

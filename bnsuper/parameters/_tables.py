@@ -93,6 +93,7 @@ def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float
     if prior == 0:
         _normalise(model)
     elif isinstance(prior, str):
+        model.tables[:] *= dataset.effective_share
         for variable in range(len(dag)):
             _smooth_by_average(model.table(variable))
     else:

@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime._budget import Budget
+from .._runtime._pace import Pace
 from .._runtime._parallel import Team
 from .._utils._typing import Array
 from ._boxes import box_state
 from ._kernels import MAILBOX_SIZE, score_together, score_toggles
 from ._score import NO_STATISTICS, Batches, Score
 
-# Rows times families. The first keeps a kernel call near 0.1 s, for Ctrl-C and time limits; the
+# Rows times families. The first caps a kernel call, however cheap the last one was; the
 # others are the least that repay waking a thread, and posting to one that is awake.
 _MAX_CALL_WORK = 50_000_000
 _MIN_SHARED_WORK = 4_000_000
 _MIN_POLLED_WORK = 200_000
+_WORST_SECONDS_PER_ROW = 5e-7  # of one family, which sizes a first call
 
 
 class CompiledScore(Score):
@@ -41,17 +44,20 @@ class CompiledScore(Score):
         super().limit_cells(most_cells)
         vars(self).pop("boxes", None)
 
+    def _pace(self) -> Pace:
+        return Pace(_WORST_SECONDS_PER_ROW * max(self.n_rows, 100))
+
     def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
         leader, step, starts = self.boxes[0], self.families_per_call, batches.starts.tolist()
         n_members = min(self.team.size, self.team.n_processors)
         mailboxes = np.zeros((n_members, MAILBOX_SIZE), np.int64)
         helpers: dict[int, Future[None]] = {}
+        pace = self._pace()
 
         def score_batch(batch: int) -> None:
             first, last = starts[batch], starts[batch + 1]
             self.n_scored += last - first
-            for start in range(first, last, step):
-                end = min(start + step, last)
+            for start, end in pace.stretches(first, last, step):
                 if n_members == 1 or (end - start) * self.n_rows < _MIN_POLLED_WORK:
                     score_toggles(leader, batches, batch, start, end, scores, NO_STATISTICS)
                     continue
@@ -64,14 +70,26 @@ class CompiledScore(Score):
         return score_batch
 
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
+        self.score_in_time(batches, scores, statistics, None)
+
+    def score_in_time(self, batches: Batches, scores: Array, statistics: Array, budget: Budget | None) -> bool:
         n_families, step = len(batches.toggles), self.families_per_call
         if self.team.size > 1:
             step = min(step, max(n_families // (6 * self.team.size), _MIN_SHARED_WORK // self.n_rows, 1))
         self.n_scored += n_families
+        boxes, paces, is_cut = self.boxes, [self._pace() for _ in range(self.team.size)], False
 
-        def score_stretch(member: int, start: int) -> None:
-            batch = int(batches.starts.searchsorted(start, side="right")) - 1
-            end = min(start + step, n_families)
-            score_toggles(self.boxes[member], batches, batch, start, end, scores, statistics)
+        def score_share(member: int, first: int) -> None:
+            nonlocal is_cut
+            for start, end in paces[member].stretches(first, min(first + step, n_families), step):
+                if is_cut or (start and budget is not None and budget.out_of_time()):
+                    is_cut = True
+                    return
+                batch = int(batches.starts.searchsorted(start, side="right")) - 1
+                score_toggles(boxes[member], batches, batch, start, end, scores, statistics)
 
-        self.team.run(score_stretch, range(0, n_families, step))
+        try:
+            self.team.run(score_share, range(0, n_families, step))
+            return not is_cut
+        finally:
+            is_cut = True  # after Ctrl-C, the other threads stop too

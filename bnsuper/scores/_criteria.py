@@ -29,6 +29,11 @@ class Criterion(NamedTuple):
         """How the network's tables are smoothed."""
         return "bayes" if self.name == "bayes" else self.equivalent_sample_size
 
+    @property
+    def rewards_repeats(self) -> bool:
+        """Whether a large table can pay for itself by predicting the rows that a resample repeats."""
+        return self.name in ("bayes", "bdeu", "k2", "aic")
+
     def charge_for_edge(self, n_variables: int) -> float:
         if isinstance(self.edge_penalty, str):
             return math.log(n_variables) if self.name == "bayes" else 0.0
@@ -76,6 +81,7 @@ def penalised_likelihood(statistics: Statistics, penalty: float, n_threads: int)
 
 
 def _bayes(statistics: Statistics, n_threads: int) -> CompiledScore:
+    statistics = statistics.effective
     if _is_gaussian(statistics.dataset):
         return GaussianLikelihood(statistics, bic_penalty(statistics), n_threads)
     counted = AveragedDirichlet(statistics, n_threads)

@@ -67,8 +67,14 @@ def _score_extra(state: _State, extra: int, n_configurations: float, n_states: i
     return sums.xyz - sums.yz, float(sums.n_filled)
 
 
-class MarginalLikelihood(CountedScore):
-    """The bounds that hold under any symmetric Dirichlet prior. A family's statistic is its number of filled cells."""
+class Dirichlet(CountedScore):
+    """A family's statistic is its number of filled cells."""
+
+    keeps_its_ties = True
+
+    def __init__(self, statistics: Statistics, per_table: float, per_cell: float, n_threads: int = 1) -> None:
+        super().__init__(statistics, n_threads)
+        self._prior = float(per_table), float(per_cell)
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         return best_likelihoods(self, children, parents)
@@ -76,14 +82,6 @@ class MarginalLikelihood(CountedScore):
     def superset_bounds(self, families: Families, ceilings: Array) -> Array:
         # The first row of each cell is predicted with probability 1/r at most, and more parents never merge cells.
         return np.minimum(ceilings, -self.lightest * families.statistics * np.log(self.n_states[families.children]))
-
-
-class Dirichlet(MarginalLikelihood):
-    keeps_its_ties = True
-
-    def __init__(self, statistics: Statistics, per_table: float, per_cell: float, n_threads: int = 1) -> None:
-        super().__init__(statistics, n_threads)
-        self._prior = float(per_table), float(per_cell)
 
     def make_state(self) -> _State:
         data = self.statistics.indexed

@@ -80,6 +80,7 @@ class MixedScore(ContinuousScore):
         super().__init__(counted.statistics, counted.n_rows, counted.team.size, needs_cap(counted.statistics, penalty))
         self.counted, self.penalty = counted, penalty
         self.most_parents += counted.most_parents
+        self.families_per_call = counted.families_per_call
 
     def make_state(self) -> Any:
         tools, self.counted.most_cells = make_regressor(self.statistics), self.most_cells

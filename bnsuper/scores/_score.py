@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._runtime._budget import Budget
 from .._runtime._parallel import Team
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array, Dag
@@ -54,10 +55,15 @@ class Score(Protocol):
     )
     most_to_swap: int = 3  # parents; in a larger family, one is cheap enough to be added before another goes
     most_cells: int = MAX_TABLE_CELLS
-    families_per_call: int = 10_000  # about a tenth of a second's worth
+    families_per_call: int = 10_000  # at most; never from a clock, since searches count their work in such chunks
 
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
         """Score every toggle. An addition may get -inf if it and all its supersets are illegal or lose to subsets."""
+
+    def score_in_time(self, batches: Batches, scores: Array, statistics: Array, budget: Budget | None) -> bool:
+        """Do as `score` does, or return False if the time ran out first, which leaves the arrays meaningless."""
+        self.score(batches, scores, statistics)
+        return True
 
     def is_legal(self, children: Array, parents: Array) -> Array:
         """Tell which families a search may reach by adding a parent."""
@@ -67,6 +73,10 @@ class Score(Protocol):
     def score_without_skipping(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
         """Do as `score` does, but give -inf only to additions that are illegal."""
         self.score(batches, scores, statistics)
+        self.score_skipped(batches, scores, statistics)
+
+    def score_skipped(self, batches: Batches, scores: Array, statistics: Array) -> None:
+        """Score the legal additions to which `score` gave -inf."""
         skipped = np.flatnonzero(scores == -np.inf)
         if not len(skipped):
             return

@@ -27,6 +27,15 @@ class Statistics:
         return index_codes(codes, n_states, own, dataset.weights)
 
     @property
+    def effective(self) -> "Statistics":
+        """The summaries with any survey weights scaled to their effective size."""
+        return self if self.dataset.effective_share == 1 else self._scaled
+
+    @cached_property
+    def _scaled(self) -> "Statistics":
+        return Statistics(self.dataset.scaled(self.dataset.effective_share))
+
+    @property
     def measurements(self) -> Measurements:
         assert self.dataset.measurements is not None
         return self.dataset.measurements

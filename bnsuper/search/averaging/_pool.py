@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._runtime._budget import Budget
 from ..._utils._typing import Array, Dag
-from ...scores._score import Batches, Score, pad_parents
+from ...scores._score import NO_STATISTICS, Batches, Score, pad_parents
 from .._space import Space
 
 MOST_OPTIONS = 62
@@ -73,8 +73,11 @@ class ParentSets:
     def _score(self, masks: Array) -> Array:
         return self.scorer.score_families(np.full(len(masks), self.child), self._parents(masks))[0]
 
-    def extend(self, cores: Array, among: int = -1) -> tuple[Array, Array]:
-        """Score each core with each further parent that a mask has. Return the new legal sets and their scores."""
+    def extend(self, cores: Array, among: int = -1, budget: Budget | None = None) -> tuple[Array, Array]:
+        """Score each core with each further parent that a mask has. Return the new legal sets and their scores.
+
+        If the time runs out, there are none.
+        """
         cores = cores[unpack(cores, len(self.bits)).sum(axis=1) < self.max_parents]
         rows, slots = unpack(among & ~cores, len(self.bits)).nonzero()
         masks, firsts = np.unique(cores[rows] | self.bits[slots], return_index=True)
@@ -82,7 +85,9 @@ class ParentSets:
         rows, slots = rows[firsts], slots[firsts]
         masks, scores, (used, starts) = cores[rows] | self.bits[slots], np.empty(len(rows)), np.unique(rows, True)
         children, toggles = np.full(len(used), self.child), self.options[slots].astype(np.int32)
-        self.scorer.score(Batches(children, self._parents(cores[used]), np.append(starts, len(rows)), toggles), scores)
+        batches = Batches(children, self._parents(cores[used]), np.append(starts, len(rows)), toggles)
+        if not self.scorer.score_in_time(batches, scores, NO_STATISTICS, budget):
+            return masks[:0], scores[:0]
         # A score may skip an addition that merely loses to a subset, but that still has weight.
         skipped = np.flatnonzero(scores == -np.inf)
         skipped = skipped[self._fits_a_table(masks[skipped])]
@@ -105,9 +110,9 @@ class ParentSets:
         """Score every legal set, and say whether there was time."""
         level = self.masks
         while len(level):
+            level = self.extend(level, budget=budget)[0]
             if budget.out_of_time():
                 return False
-            level = self.extend(level)[0]
         return True
 
     def add_subsets(self, among: int, margin: float) -> None:

@@ -155,13 +155,21 @@ class _Enumeration:
             yield slice(first, end), starts[: end - first + 1], toggles[:n_proposed], subsets[:n_proposed]
             first = end
 
-    def extend(self, level: _Level, sets: slice, starts: Array, toggles: Array, subsets: Array) -> _Level:
-        """Score a chunk of extensions, keep the candidates, and return the sets that may still grow."""
+    def extend(
+        self, level: _Level, sets: slice, budget: Budget, starts: Array, toggles: Array, subsets: Array
+    ) -> _Level | None:
+        """Score a chunk of extensions, keep the candidates, and return the sets that may still grow.
+
+        If the time runs out, the whole chunk is dropped.
+        """
         scorer = self.scorer
         scores, statistics = np.empty((2, len(toggles)))
         parents = self.parents(level.children[sets], level.members[sets])
-        score = scorer.score_without_skipping if self.margin else scorer.score
-        score(Batches(level.children[sets], parents, starts, toggles), scores, statistics)
+        batches = Batches(level.children[sets], parents, starts, toggles)
+        if not scorer.score_in_time(batches, scores, statistics, budget):
+            return None
+        if self.margin:
+            scorer.score_skipped(batches, scores, statistics)
         bases = subsets[:, -1]
         children, members = level.children[bases], np.hstack([level.members[bases], toggles[:, None]])
         best_subset = level.best[subsets].max(axis=1)
@@ -266,15 +274,18 @@ def enumerate_candidates(
         grown: list[_Level] = []
         n_held = len(level.room)
         for sets, *proposal in enumeration.proposals(level, n_before):
-            if budget.exhausted() or n_held + enumeration.n_kept > MAX_PARENT_SETS:
+            extended = None
+            if not budget.exhausted() and n_held + enumeration.n_kept <= MAX_PARENT_SETS:
+                children = np.unique(level.children[sets])
+                enumeration.find_ceilings(children[crowded[children]])
+                extended = enumeration.extend(level, sets, budget, *proposal)
+            if extended is None:
                 # Every set not scored is a strict superset of one not yet extended, or of one just grown.
                 rest = _Level(*(column[sets.start :] for column in level))
                 return Shortfall(
                     budget.cause_of_end() or "memory", enumeration.bound(rest, *grown), level.members.shape[1]
                 )
-            children = np.unique(level.children[sets])
-            enumeration.find_ceilings(children[crowded[children]])
-            grown.append(enumeration.extend(level, sets, *proposal))
+            grown.append(extended)
             n_held += len(grown[-1].room)
             n_scored = len(proposal[1])
             budget.spend(scoring_work(scorer, n_scored, level.members.shape[1]))

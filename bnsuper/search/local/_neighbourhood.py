@@ -7,7 +7,7 @@ import numpy as np
 from ..._graphs._dag import nonzero_pairs, to_skeleton
 from ..._runtime._budget import Budget
 from ..._utils._typing import Array, Dag
-from ...scores._score import Batches, Score, pad_parents
+from ...scores._score import NO_STATISTICS, Batches, Score, pad_parents
 from .._space import Space
 
 _MOST_FAMILIES = 1_000_000  # scored at once
@@ -28,9 +28,9 @@ def best_extras(
         options[each[:, None], parents] = False
         rows, extras = nonzero_pairs(options)
         scores, table = np.empty(len(rows)), np.full((len(children), n), -np.inf)
-        scorer.score(
-            Batches(children, parents, rows.searchsorted(np.arange(len(children) + 1)), extras.astype(np.int32)), scores
-        )
+        batches = Batches(children, parents, rows.searchsorted(np.arange(len(children) + 1)), extras.astype(np.int32))
+        if not scorer.score_in_time(batches, scores, NO_STATISTICS, budget):
+            return
         table[rows, extras] = scores
         for _ in range(n_best):
             best = table.argmax(axis=1)

@@ -1,0 +1,92 @@
+"""Noticing rows that repeat far more often than the learned graph can explain."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from .._utils._typing import Array, Dag
+from .._utils._warnings import warn
+from ..data._dataset import Dataset
+from ..data._design import are_survey_weights
+
+REPEATS_REMARK = "Rows repeat far more often"
+
+_LEAST_COPIES, _LEAST_EXCESS = 10, 20  # of one row, and as a multiple of those expected
+_MUCH_UNEXPLAINED, _LEAST_UNEXPLAINED = 0.25, 0.02  # shares of the rows; the second holds where hardly any is single
+_FINE = 0.9  # a measurement with this many values for each distinct row does not repeat by chance
+
+
+def _number(columns: Iterable[Array], n_rows: int) -> Array:
+    """Give equal rows one number, in the order in which they first occur."""
+    numbers = np.zeros(n_rows, np.int64)
+    for column in columns:
+        codes, values = pd.factorize(column)
+        numbers = pd.factorize(numbers * len(values) + codes)[0]
+        if numbers[-1] == n_rows - 1:
+            break
+    return numbers
+
+
+def _totals(columns: Iterable[Array], counts: Array) -> Array:
+    """Return, for each row, the count of all that agree with it in these columns."""
+    numbers = _number(columns, len(counts))
+    return np.bincount(numbers, counts)[numbers]
+
+
+def _chances(dataset: Dataset, dag: Dag, rows: Array, counts: Array) -> tuple[Array, Array]:
+    """Return the probability of each distinct row under the graph, and what its edges give it without its own copies.
+
+    Both err on the high side, so as to raise no false alarm.
+    """
+    codes, chances, unaided = dataset.codes[:, rows], np.ones(len(rows)), np.ones(len(rows))
+    for child in np.flatnonzero(~dataset.is_continuous & (dataset.n_states > 1)).tolist():
+        margins, cells = _totals(codes[list(dag[child])], counts), _totals(codes[[*dag[child], child]], counts)
+        own = np.where(cells > counts, counts, 0) if dag[child] else 0
+        chances *= cells / margins
+        unaided *= (cells - own) / (margins - own)
+    for values in () if dataset.measurements is None else dataset.measurements.values:
+        alike, is_fine = _totals([values[rows]], counts), len(pd.unique(values[rows])) > max(_FINE * len(rows), 50)
+        chances = np.minimum(chances, (alike - counts * is_fine) / counts.sum())
+    return chances, np.minimum(unaided, chances)
+
+
+def _are_too_few_single(counts: Array, chances: Array) -> bool:
+    """After Good and Turing, the share of rows that occur once estimates the probability of all those not seen."""
+    single, unseen = np.count_nonzero(counts == 1) / counts.sum(), max(1 - float(chances.sum()), 0)
+    is_clear = (math.sqrt(unseen) - math.sqrt(single)) * math.sqrt(len(counts)) > 2.5  # five standard errors
+    return bool(is_clear and unseen - single > min(_MUCH_UNEXPLAINED, _LEAST_UNEXPLAINED + 4 * single))
+
+
+def warn_of_repeats(dataset: Dataset, dag: Dag) -> None:
+    """Judge the rows that are complete and were only observed. Whole weights count as repeats."""
+    if not any(parents and not dataset.is_continuous[child] for child, parents in enumerate(dag)):
+        return
+    measured = [] if dataset.measurements is None else list(dataset.measurements.values)
+    is_plain = dataset.codes.min(axis=0) >= 0
+    if dataset.is_set is not None:
+        is_plain &= ~dataset.is_set.any(axis=0)
+    weights = dataset.weights
+    copies = np.ones(len(is_plain)) if weights is None or are_survey_weights(weights) else np.rint(weights)
+    if not len(rows := np.flatnonzero(is_plain & (copies > 0))):
+        return
+    numbers = _number((column[rows] for column in (*measured, *dataset.codes)), len(rows))
+    counts = np.bincount(numbers, copies[rows])
+    if (most := counts.max()) == 1 or (most < _LEAST_COPIES and np.mean(counts == 1) > 0.95):
+        return
+    rows, total = rows[np.unique(numbers, return_index=True)[1]], counts.sum()
+    chances, unaided = _chances(dataset, dag, rows, counts)
+    is_heavy = counts >= np.maximum(_LEAST_COPIES, _LEAST_EXCESS * total * unaided)
+    is_heavy &= counts > total * chances + 3 * np.sqrt(total * chances)
+    if _are_too_few_single(counts, chances):
+        finding = f"of {total:,.0f} rows, only {len(counts):,} are distinct"
+    elif is_heavy.any():
+        finding = f"of {total:,.0f} rows, {counts[is_heavy].max():,.0f} are one and the same"
+    else:
+        return
+    warn(
+        f"{REPEATS_REMARK} than the network can explain: {finding}. If these are copies, and not separate "
+        "observations, they bring false edges. Drop the duplicates, or divide weights that are not counts by their "
+        "mean. Otherwise compare with criterion='bic', which repeats mislead less."
+    )
