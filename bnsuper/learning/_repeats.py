@@ -14,7 +14,9 @@ from ..data._design import are_survey_weights
 REPEATS_REMARK = "Rows repeat far more often"
 
 _LEAST_COPIES, _LEAST_EXCESS = 10, 20  # of one row, and as a multiple of those expected
+_PLAIN_EXCESS = 100  # past this, a graph that fits the row has only been bent to it
 _MUCH_UNEXPLAINED, _LEAST_UNEXPLAINED = 0.25, 0.02  # shares of the rows; the second holds where hardly any is single
+_LEAST_LISTED = 100  # distinct rows
 _FINE = 0.9  # a measurement with this many values for each distinct row does not repeat by chance
 
 
@@ -52,10 +54,26 @@ def _chances(dataset: Dataset, dag: Dag, rows: Array, counts: Array) -> tuple[Ar
     return chances, np.minimum(unaided, chances)
 
 
-def _are_too_few_single(counts: Array, chances: Array) -> bool:
-    """After Good and Turing, the share of rows that occur once estimates the probability of all those not seen."""
+def _lists_rows(dataset: Dataset, dag: Dag, rows: Array) -> bool:
+    """Tell whether several tables are mostly empty, and yet have about a configuration for each distinct row."""
+    n_lists = 0
+    for child, parents in enumerate(dag):
+        size = math.prod(dataset.n_states[list(parents)].tolist())
+        if size >= len(rows) >= _LEAST_LISTED and not dataset.is_continuous[child]:
+            n_filled = _number((dataset.codes[parent, rows] for parent in parents), len(rows)).max() + 1
+            n_lists += len(rows) <= 2 * n_filled <= size
+    return bool(n_lists > 1)
+
+
+def _are_too_few_single(counts: Array, chances: Array, lists_rows: bool) -> bool:
+    """After Good and Turing, the share of rows that occur once estimates the probability of all those not seen.
+
+    A graph that merely lists the rows fits their repeats too, so less is needed against it.
+    """
     single, unseen = np.count_nonzero(counts == 1) / counts.sum(), max(1 - float(chances.sum()), 0)
     is_clear = (math.sqrt(unseen) - math.sqrt(single)) * math.sqrt(len(counts)) > 2.5  # five standard errors
+    if lists_rows:
+        return bool(is_clear or np.mean(counts == 1) < 0.05)
     return bool(is_clear and unseen - single > min(_MUCH_UNEXPLAINED, _LEAST_UNEXPLAINED + 4 * single))
 
 
@@ -78,8 +96,8 @@ def warn_of_repeats(dataset: Dataset, dag: Dag) -> None:
     rows, total = rows[np.unique(numbers, return_index=True)[1]], counts.sum()
     chances, unaided = _chances(dataset, dag, rows, counts)
     is_heavy = counts >= np.maximum(_LEAST_COPIES, _LEAST_EXCESS * total * unaided)
-    is_heavy &= counts > total * chances + 3 * np.sqrt(total * chances)
-    if _are_too_few_single(counts, chances):
+    is_heavy &= (counts > total * chances + 3 * np.sqrt(total * chances)) | (counts > _PLAIN_EXCESS * total * unaided)
+    if _are_too_few_single(counts, chances, _lists_rows(dataset, dag, rows)):
         finding = f"of {total:,.0f} rows, only {len(counts):,} are distinct"
     elif is_heavy.any():
         finding = f"of {total:,.0f} rows, {counts[is_heavy].max():,.0f} are one and the same"

@@ -63,6 +63,8 @@ def test_the_copies_of_em_give_no_edges(n_states, n_columns):
     ("counts", "finding"),
     [
         (np.full(1000, 2), r"2,000 rows, only 9\d\d are distinct"),
+        (np.full(1000, 10), r"10,000 rows, only 9\d\d are distinct"),
+        (np.r_[201, np.ones(999, int)], "201 are one and the same"),
         (np.r_[51, np.ones(999, int)], "51 are one and the same"),
     ],
 )
