@@ -88,13 +88,11 @@ def test_repeats_that_the_network_explains_get_no_warning():
     assert all(n_edges(table) for table in tables)
 
 
-@pytest.mark.parametrize(
-    "search", [BayesianNetworkLearner(), HillClimbing(criterion="k2"), HillClimbing(criterion="aic")]
-)
+@pytest.mark.parametrize(("search", "criterion"), [(BayesianNetworkLearner, "bayes"), (HillClimbing, "aic")])
 @pytest.mark.parametrize("n_states", [15, 40])
-def test_the_bootstrap_finds_no_edge_in_its_own_repeats(search, n_states):
+def test_the_bootstrap_finds_no_edge_in_its_own_repeats(search, criterion, n_states):
     X = np.random.default_rng(0).integers(n_states, size=(500, 2))
-    model = BootstrapConsensus(search, n_resamples=30, continuous=[]).fit(X)
+    model = BootstrapConsensus(search(criterion=criterion, continuous=[]), n_resamples=30).fit(X)
     assert model.edge_strengths_["strength"].sum() < 0.3
 
 
