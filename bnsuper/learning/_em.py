@@ -13,7 +13,7 @@ from .._utils._typing import Dag
 from ..independence._choice import choose_test
 from ..parameters._completions import Completions
 from ..scores._criteria import Criterion, bic_penalty, penalised_likelihood
-from ..scores._score import Score
+from ..scores._score import Score, pad_parents
 from ..search._space import Result, Space
 from ..search.local._hill_climbing import hill_climb
 from ..search.skeleton._mmpc import marginal_log_p
@@ -23,8 +23,9 @@ _FOREST_ALPHA = 0.05  # for all pairs together
 _COSTLY_WORK = 2e6  # at the first step; later ones start near their end
 _NOISE = 0.02  # the gain, for each variable and step so far, that counts as none
 _LENIENCE, _REDRAWS = 0.3, 2
-_WARM_UPS, _MOST_STEPS = 2, 20
+_WARM_UPS, _MOST_STEPS, _MOST_CONFIRMATIONS = 2, 20, 3
 _SETTLED = 1e-3  # EM stops when the score changes by less than this share
+_MOSTLY_KNOWN = 2 / 3  # of the rows; if more know both ends of an edge, draws add too little to its evidence to matter
 
 
 class StructuralEM(NamedTuple):
@@ -69,6 +70,44 @@ class StructuralEM(NamedTuple):
         dataset = self.observed.dataset
         return abs(score) + dataset.n_samples * len(dataset.continuous)
 
+    def _without_echoes(self, dag: Dag, scorer: Score) -> Dag:
+        """Drop each variable's weakest parent, if it pays its way only because the draws repeat its evidence.
+
+        Values drawn from a network hold each of its edges as strongly as the known rows do, a chance one too.
+        """
+        dataset = self.observed.dataset
+        is_known, dag = self.observed.indexed.codes[: len(dag)] >= 0, list(dag)
+        edges = [(u, v) for v, parents in enumerate(dag) for u in parents if u not in self.space.required[v]]
+        shares = {(u, v): np.average(is_known[u] & is_known[v], weights=dataset.weights) for u, v in edges}
+        if not (edges := [edge for edge in edges if shares[edge] < _MOSTLY_KNOWN]):
+            return dag
+        children, fewer = np.array([v for _, v in edges]), [tuple(w for w in dag[v] if w != u) for u, v in edges]
+        net, gross = (
+            score.score_families(children, pad_parents([dag[v] for v in children]))[0]
+            - score.score_families(children, pad_parents(fewer))[0]
+            for score in (scorer, penalised_likelihood(Statistics(self.completions.dataset()), 0.0, self.n_threads))
+        )
+        charges = np.maximum(gross - net, scorer.edge_penalty)
+        worth = np.array([shares[edge] for edge in edges]) * (net + charges) - charges
+        for i in np.argsort(-worth, kind="stable"):
+            if worth[i] < 0:
+                dag[children[i]] = fewer[i]
+        return dag
+
+    def _confirmed(
+        self, search: Callable[[Score, Dag | None], Result], result: Result, scorer: Score
+    ) -> tuple[Result, Score]:
+        """Let doubtful edges earn their place again, on values that were drawn without them."""
+        for _ in range(_MOST_CONFIRMATIONS):
+            dag = result.dag if result.stopped_by else self._without_echoes(result.dag, scorer)
+            if dag == list(result.dag) or self.budget.out_of_time():
+                break
+            for _ in range(_REDRAWS):
+                self.completions.redraw(dag)
+            scorer = self.criterion.on(Statistics(self.completions.dataset()), self.n_threads)
+            result = search(scorer, dag)
+        return result, scorer
+
     def run_costly(
         self, search: Callable[[Score, Dag | None, Budget], Result], start: Dag | None
     ) -> tuple[Result, Score]:
@@ -88,7 +127,8 @@ class StructuralEM(NamedTuple):
             if result.stopped_by or (
                 n_steps > 1 and scorer.score_dag(result.dag) - before <= _NOISE * n_steps * len(result.dag)
             ):
-                return result, scorer
+                work = _COSTLY_WORK / n_steps
+                return self._confirmed(lambda *at, work=work: search(*at, self.budget.share(work=work)), result, scorer)
             if self.budget.out_of_time():
                 break
             dag, space = (
@@ -123,7 +163,7 @@ class StructuralEM(NamedTuple):
             if result.stopped_by or (
                 score <= before + scorer.tolerance and abs(score - last_score) <= _SETTLED * self._scale(score)
             ):
-                return result, scorer
+                return self._confirmed(search, result, scorer)
             if self.budget.out_of_time() or n_steps == _MOST_STEPS:
                 self._note_unsettled()
                 return result, scorer

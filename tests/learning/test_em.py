@@ -4,7 +4,14 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
-from bnsuper import BayesianNetwork, ConstrainedOptimalSearch, COSPlus, HillClimbing, MMPCSuperstructure
+from bnsuper import (
+    BayesianNetwork,
+    BayesianNetworkLearner,
+    ConstrainedOptimalSearch,
+    COSPlus,
+    HillClimbing,
+    MMPCSuperstructure,
+)
 from bnsuper.datasets import load_asia, make_network
 from bnsuper.metrics import structural_hamming_distance
 from bnsuper.parameters import _completions as _em
@@ -71,3 +78,18 @@ def test_a_mostly_missing_column_keeps_a_strong_edge_and_gains_no_other(learner)
     model = learner().fit(table)
     assert [set(edge) for edge in model.edges_] == [{"a", "b"}]
     assert model.network_.query("b", {"a": 1})[1] == pytest.approx(table.query("a == 1")["b"].mean(), abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("learner", "seed"), [(BayesianNetworkLearner, 35), (BayesianNetworkLearner, 55), (HillClimbing, 55)]
+)
+def test_draws_do_not_double_the_evidence_for_a_chance_edge(learner, seed):
+    """Under these seeds v2 and v4 are related by chance, by over half of what an edge costs."""
+    rng = np.random.default_rng(seed)
+    halves = [rng.normal(size=(5, 1000)) for _ in range(2)]
+    for half in halves:
+        for j in range(1, 5):
+            half[j] += 0.8 * half[j - 1]
+    halves[0][3:] = halves[1][:2] = np.nan
+    model = learner().fit(np.hstack(halves).T)
+    assert sorted(map(sorted, model.edges_)) == [[0, 1], [1, 2], [2, 3], [3, 4]]
