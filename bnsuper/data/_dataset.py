@@ -1,6 +1,7 @@
 """The data as the searches know it: numbers, without labels."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +27,7 @@ class Dataset:
     cuts: tuple[Array, ...] = ()
     weights: Array | None = None  # of each stored row, positive; its copies share it
     is_set: Array | None = None  # (variable, row): the value was set, so the row says nothing of that family
+    levels: Mapping[int, Array] = field(default_factory=dict)  # of each ordinal variable: its states' values or ranks
 
     @property
     def n_rows(self) -> int:

@@ -1,0 +1,1 @@
+"""The local models, one file for each kind, and the network that holds them."""

@@ -1,0 +1,97 @@
+"""The seam between a family's distribution and all that uses it.
+
+Values are floats in the user's units: a measurement, or the code of a state. ``inputs`` has a row for each parent, in
+the family's order, and a column for each row of data. It holds no unknown value.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from .._utils._typing import Array
+from ..stats._statistics import Statistics
+
+
+class Signature(NamedTuple):
+    """What a stored local model must agree with. A continuous variable has 0 states."""
+
+    n_states: int
+    parent_states: tuple[int, ...]
+
+
+class Plain(NamedTuple):
+    """A table or linear regressions, laid out as in `BayesianNetwork`."""
+
+    parameters: Array
+    cuts: tuple[Array, ...]  # by parent; empty but for the continuous parents of a discrete child
+
+
+class LocalModel:
+    """The distribution of one variable given its parents. It does not change once built."""
+
+    kind: ClassVar[str]  # its name in files
+    is_plain: bool = False  # whether the exact engines may use `nearest_plain` in its place
+    n_parameters: int
+
+    @classmethod
+    def children(cls, statistics: Statistics) -> Array:
+        """Mark the variables for which this kind is worth trying."""
+        raise NotImplementedError
+
+    @classmethod
+    def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
+        """Fit a family to complete rows by the child's own weights, or return None if this kind cannot hold it.
+
+        ``penalty`` is the charge for a parameter, by which a kind may choose among its own forms.
+        """
+        raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        """What `describe` calls it."""
+        return self.kind
+
+    @property
+    def by_value(self) -> tuple[int, ...]:
+        """The places of the discrete parents whose inputs are the numbers that their states stand for, not codes."""
+        return ()
+
+    def log_density(self, values: Array, inputs: Array) -> Array:
+        raise NotImplementedError
+
+    def quantile(self, levels: Array, inputs: Array) -> Array:
+        """Return the value at each level in (0, 1) of the distribution. Uniform levels give draws."""
+        raise NotImplementedError
+
+    def residuals(self, values: Array, inputs: Array) -> Array:
+        """Return the normal score of each value's place in its distribution, at the middle of any step."""
+        raise NotImplementedError
+
+    def nearest_plain(self) -> Plain:
+        """A table may be huge, so ask only when it is needed. One past the limit on cells raises ValueError."""
+        raise NotImplementedError
+
+    @property
+    def is_exactly_plain(self) -> bool:
+        """Whether `nearest_plain` is this very distribution, as it is for any model of discrete variables alone."""
+        return self.is_plain
+
+    def write(self) -> dict[str, Any]:
+        """Return lists, numbers and text, from which `read` makes an equal model."""
+        raise NotImplementedError
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any], signature: Signature) -> Self:
+        """Raise ValueError for a damaged description."""
+        raise NotImplementedError
+
+
+def read_array(stored: Mapping[str, Any], key: str, *shape: int | None) -> Array:
+    """Read finite numbers of some shape, in which None is any length."""
+    array = np.array(stored[key], object)
+    fits = array.ndim == len(shape) and all(size in (None, found) for size, found in zip(shape, array.shape))
+    if not fits or not set(map(type, array.flat)) <= {int, float} or not np.isfinite(array.astype(float)).all():
+        wanted = " by ".join("some" if size is None else str(size) for size in shape) or "one"
+        raise ValueError(f"its {key} must be {wanted} finite number(s).")
+    return array.astype(float)
