@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .._utils._typing import Array, Label
-from ._columns import as_index, plain, read_column
+from ._columns import Column, as_index, plain, read_column
+from ._kinds import as_float, is_quantity
+
+_FEWEST_RANKS, _FEWEST_VALUES = 3, 5  # with fewer states, a table is about as small as a slope
 
 
 def _is_ordered(native: Any) -> bool:
@@ -16,6 +19,20 @@ def _is_ordered(native: Any) -> bool:
         arrow_type = getattr(native.to_native(), "type", None)
         return isinstance(native.dtype, nw.Enum) or getattr(arrow_type, "ordered", False)
     return bool(getattr(getattr(native.dtype, "pyarrow_dtype", native.dtype), "ordered", False))
+
+
+def levels_of(native: Any, column: Column, states: Sequence[Any]) -> Array | None:
+    """Return the number that each state stands for, if the states have an order: its rank, or its own value."""
+    if column.is_categorical:
+        if len(states) < _FEWEST_RANKS or not _is_ordered(native):
+            return None
+        # Declared categories may list the column's in another order, or go beyond them.
+        rank = {level: i for i, level in enumerate(column.levels if set(states) <= set(column.levels) else states)}
+        return np.argsort(np.argsort([rank[state] for state in states])).astype(float)
+    if len(states) < _FEWEST_VALUES or not all(is_quantity(state) and abs(as_float(state)) < 1e140 for state in states):
+        return None
+    values = np.array([as_float(state) for state in states])
+    return values if len(np.unique(values)) == len(values) else None  # huge integers may round to one float
 
 
 def ordered_dtype(categories: Iterable[Any]) -> pd.CategoricalDtype:

@@ -26,7 +26,7 @@ from ._columns import (
 )
 from ._dataset import Dataset
 from ._design import Design
-from ._dtypes import dtypes_to_keep
+from ._dtypes import dtypes_to_keep, levels_of
 from ._kinds import (
     FIRST_LOOK,
     MOST_NUMERIC_STATES,
@@ -70,7 +70,8 @@ class Encoded:
         # The copy also replaces a read-only array from joblib, for which kernels would compile anew.
         codes = codes.astype(np.int16, copy=bool(codes[constant].any()) or not codes.flags.writeable)
         codes[constant] = 0
-        return replace(self.dataset, codes=codes, n_states=np.where(aside, 1, n_states))
+        levels = {j: listed for j, listed in self.dataset.levels.items() if not aside[j]}
+        return replace(self.dataset, codes=codes, n_states=np.where(aside, 1, n_states), levels=levels)
 
     def check_states(self, columns: Array) -> None:
         """Refuse identifiers among ``columns`` that are too fine to be counted."""
@@ -166,6 +167,7 @@ class _Encoder:
         self.identifiers, self.seen = np.zeros(len(self.labels), np.bool_), np.empty(MAX_STATES, np.bool_)
         self.states: list[tuple[Any, ...]] = [()] * len(self.labels)
         self.values: dict[int, Array] = {}
+        self.levels: dict[int, Array] = {}
         self.many_valued: list[int] = []
         self.as_text: list[Label] = []
 
@@ -209,6 +211,8 @@ class _Encoder:
             elif self.is_auto and is_numbers_as_text(used):
                 self.as_text.append(label)
         self.states[j] = self._choose_states(j, column, used)
+        if not self.identifiers[j] and (levels := levels_of(native, column, self.states[j])) is not None:
+            self.levels[j] = levels
         if not is_ready or not is_free:
             self.codes[j] = recode(column, self.states[j])
         return True
@@ -253,7 +257,7 @@ class _Encoder:
         n_states = np.array([max(len(states), 1) for states in self.states], np.int64)
         weights, is_set = self.design
         if not self.values:
-            return Dataset(self.codes, n_states, weights=weights, is_set=is_set)
+            return Dataset(self.codes, n_states, weights=weights, is_set=is_set, levels=self.levels)
         continuous, is_mixed = tuple(self.values), len(self.values) < len(self.labels)
         measurements = Measurements(
             np.array(list(self.values.values())) if is_mixed or block is None else block, None, weights
@@ -267,7 +271,7 @@ class _Encoder:
         cuts = tuple(quantile_cuts(values, _N_BINS, weights) for values in measurements.values)
         for j, values, own_cuts in zip(continuous, measurements.values, cuts):
             self.codes[j], n_states[j] = to_bins(values, own_cuts), len(own_cuts) + 1
-        return Dataset(self.codes, n_states, 1, continuous, measurements, cuts, weights, is_set)
+        return Dataset(self.codes, n_states, 1, continuous, measurements, cuts, weights, is_set, self.levels)
 
 
 def _check_range(measurements: Measurements, labels: Sequence[Label]) -> None:

@@ -8,7 +8,7 @@ from .._utils._typing import Array, Dag, Label
 
 
 class Description(NamedTuple):
-    """Each list has an entry for each variable. Parameters and cuts are laid out as in ``MixedModel``."""
+    """Each list has an entry for each variable. Parameters and cuts are laid out as in ``Network``."""
 
     names: list[Label]
     states: list[tuple[Any, ...]]

@@ -13,8 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._utils._typing import Array
 from .._utils._warnings import warn
+from ..models._network import Network
 from ._mixed_engine import MixedEngine
-from ._mixed_model import MixedModel
 from ._proposal import pick
 from ._weighting import ancestors_of, stratum_of
 
@@ -45,7 +45,7 @@ def draw_ancestors(
 
 
 def _draw_continuous(
-    model: MixedModel,
+    model: Network,
     values: Mapping[int, Array],
     families: list[int],
     gaps: list[int],
@@ -82,7 +82,7 @@ def _draw_continuous(
 
 
 def _equations(
-    model: MixedModel, given: Mapping[int, Array], regressions: list[int], gaps: list[int], n_rows: int
+    model: Network, given: Mapping[int, Array], regressions: list[int], gaps: list[int], n_rows: int
 ) -> Array:
     """Return each standardised residual as (row, regression, term): a coefficient for each gap, then a constant."""
     equations, place = np.zeros((n_rows, len(regressions), len(gaps) + 1)), {gap: k for k, gap in enumerate(gaps)}
@@ -96,7 +96,7 @@ def _equations(
 
 
 def _candidates(
-    model: MixedModel,
+    model: Network,
     given: Mapping[int, Array],
     gaps: list[int],
     tilts: Mapping[int, list[int]],

@@ -11,7 +11,7 @@ import numpy as np
 from .._graphs._dag import topological_order
 from .._runtime._jit import inlined, kernel
 from .._utils._typing import Array
-from ._mixed_model import MixedModel
+from ..models._network import Network
 from ._normal import LOG_ROOT_TWO_PI
 
 
@@ -29,7 +29,7 @@ class Families(NamedTuple):
     bounds: Array  # each variable's cuts, between infinities
 
 
-def flatten(model: MixedModel) -> Families:
+def flatten(model: Network) -> Families:
     with np.errstate(divide="ignore"):
         tables = [table if flag else np.log(table) for table, flag in zip(model.parameters, model.is_continuous)]
     bounds = [[-np.inf, *cuts, np.inf] for cuts in model.cuts]

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._utils._typing import Array
 from .._utils._warnings import warn
+from ..models._network import Network
 from ._blocks import tied_to
 from ._families import flatten, mark_ancestors
-from ._mixed_model import MixedModel
 from ._mixture import quantiles
 from ._proposal import draw_rows
 from ._solving import BATCH_CELLS, Solver, pool
@@ -30,7 +30,7 @@ def _warn_if_rough(n_effective: Array) -> None:
 
 
 class MixedEngine:
-    def __init__(self, model: MixedModel) -> None:
+    def __init__(self, model: Network) -> None:
         self.model, self._families = model, flatten(model)
         self.has_zeros = bool(np.isinf(self._families.parameters).any())
         self._solver = Solver(model, self._families)

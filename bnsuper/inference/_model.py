@@ -1,4 +1,4 @@
-"""A network as flat arrays, without labels."""
+"""A network of tables as flat arrays, for the kernels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from .._graphs._dag import children_of, topological_order
 from .._utils._sizes import table_shapes
 from .._utils._typing import Array, Dag, Label
+from ..models._network import Network
 
 
 class Model(NamedTuple):
@@ -25,6 +26,10 @@ class Model(NamedTuple):
         cells = self.tables[self.table_starts[variable] : self.table_starts[variable + 1]]
         return cells.reshape(-1, self.n_states[variable])
 
+    def all_tables(self) -> list[Array]:
+        starts, widths = self.table_starts.tolist(), self.n_states.tolist()
+        return [self.tables[start:end].reshape(-1, width) for start, end, width in zip(starts, starts[1:], widths)]
+
 
 def _flatten(lists: Sequence[Sequence[int]]) -> tuple[Array, Array]:
     return np.cumsum([0, *map(len, lists)]), np.array([item for items in lists for item in items], np.int64)
@@ -36,3 +41,10 @@ def empty_model(dag: Dag, n_states: Array, labels: Sequence[Label]) -> Model:
     families = _flatten([(*parents, child) for child, parents in enumerate(dag)])
     order = np.array(topological_order(dag), np.int64)
     return Model(n_states, *families, *_flatten(children_of(dag)), order, table_starts, np.zeros(table_starts[-1]))
+
+
+def flat_tables(network: Network) -> Model:
+    """Lay out a network that `is_tabular`."""
+    model = empty_model(network.dag, np.array(network.n_states), range(len(network.dag)))
+    np.concatenate([table.ravel() for table in network.parameters], out=model.tables)
+    return model

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from .._graphs._dag import topological_order
 from .._utils._typing import Array
-from ._mixed_model import MixedModel
+from ..models._network import Network
 
 _N_ROUNDS, _N_TRIALS = 6, 400
 
@@ -18,7 +18,7 @@ def pick(weights: Array, uniform: Array) -> Array:
     return np.count_nonzero(cumulative <= uniform[:, None] * cumulative[:, -1:], axis=1)
 
 
-def draw_rows(model: MixedModel, n_rows: int, seed: int) -> Array:
+def draw_rows(model: Network, n_rows: int, seed: int) -> Array:
     """Return values of shape (variable, row)."""
     rng, values = np.random.RandomState(seed), np.empty((len(model.dag), n_rows))
     for variable in topological_order(model.dag):
@@ -38,7 +38,7 @@ def draw_rows(model: MixedModel, n_rows: int, seed: int) -> Array:
     return values
 
 
-def states_of(model: MixedModel, variable: int, values: Array) -> Array:
+def states_of(model: Network, variable: int, values: Array) -> Array:
     return model.cuts[variable].searchsorted(values) if model.is_continuous[variable] else values.astype(np.int64)
 
 
@@ -48,7 +48,7 @@ class Proposal:
     Their unknown discrete parents are drawn too, and the bins of unknown continuous ones are averaged over.
     """
 
-    def __init__(self, model: MixedModel, row: Array, gaps: Array) -> None:
+    def __init__(self, model: Network, row: Array, gaps: Array) -> None:
         self._model, self._row, self._rng = model, row, np.random.RandomState(0)
         is_unknown, order, drawn = np.isnan(row), topological_order(model.dag), set(gaps.tolist())
         for variable in reversed(order):

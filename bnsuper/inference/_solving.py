@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils._typing import Array
+from ..models._network import Network
 from ._blocks import Blocks, enumerate_scopes, find_blocks, owners
 from ._families import Families, add_known_families
 from ._integration import MOST_POINTS, Cases, integrate_blocks, make_work
-from ._mixed_model import MixedModel
 from ._proposal import Proposal
 from ._scopes import eliminate_scopes
 
@@ -56,7 +56,7 @@ def _pool_copies(copies: Answers, starts: Array) -> Answers:
 
 
 class Solver(NamedTuple):
-    model: MixedModel
+    model: Network
     families: Families
     target: int = -1  # a continuous variable whose moments are wanted
     maximise: bool = False  # over the discrete gaps, and fill the gaps in

@@ -9,13 +9,13 @@ from sklearn.exceptions import ConvergenceWarning
 from .._graphs._dag import topological_order
 from .._utils._typing import Array
 from .._utils._warnings import warn
-from ._mixed_model import MixedModel
+from ..models._network import Network
 from ._proposal import pick, states_of
 
 _FEWEST_EFFECTIVE = 100  # a probability then has a standard error of up to 0.05
 
 
-def ancestors_of(model: MixedModel, variables: Iterable[int], forced: Array) -> list[int]:
+def ancestors_of(model: Network, variables: Iterable[int], forced: Array) -> list[int]:
     """Return the variables and their ancestors, parents first, without the forced ones and what lies behind those."""
     order, found = topological_order(model.dag), set(variables)
     for variable in reversed(order):
@@ -24,7 +24,7 @@ def ancestors_of(model: MixedModel, variables: Iterable[int], forced: Array) -> 
     return [variable for variable in order if variable in found and not forced[variable]]
 
 
-def stratum_of(model: MixedModel, variable: int, values: Mapping[int, Any]) -> Any:
+def stratum_of(model: Network, variable: int, values: Mapping[int, Any]) -> Any:
     """Return the row of a variable's parameters that its parents select. Values are arrays that broadcast."""
     stratum: Any = 0
     for parent in model.dag[variable]:
@@ -33,7 +33,7 @@ def stratum_of(model: MixedModel, variable: int, values: Mapping[int, Any]) -> A
     return stratum
 
 
-def _regress(model: MixedModel, variable: int, values: Mapping[int, Any]) -> tuple[Array, Array]:
+def _regress(model: Network, variable: int, values: Mapping[int, Any]) -> tuple[Array, Array]:
     lines = model.parameters[variable][stratum_of(model, variable, values)].T
     regressors = (values[parent] for parent in model.dag[variable] if model.is_continuous[parent])
     return lines[0] + sum(slope * value for slope, value in zip(lines[1:], regressors)), lines[-1]
@@ -48,7 +48,7 @@ def pick_from(table: Array, rows: Array, rng: np.random.RandomState) -> Array:
 
 
 def draw_rest(
-    model: MixedModel, values: dict[int, Any], variables: Iterable[int], n_rows: int, rng: np.random.RandomState
+    model: Network, values: dict[int, Any], variables: Iterable[int], n_rows: int, rng: np.random.RandomState
 ) -> None:
     """Add to ``values`` those of ``variables``, listed parents first, that it lacks."""
     for variable in variables:
@@ -63,7 +63,7 @@ def draw_rest(
 
 
 def weighted_draws(
-    model: MixedModel, known: Mapping[int, float], forced: Array, wanted: Iterable[int], n_rows: int, seed: int
+    model: Network, known: Mapping[int, float], forced: Array, wanted: Iterable[int], n_rows: int, seed: int
 ) -> tuple[dict[int, Array], Array]:
     """Return draws of the ``wanted`` variables, and their weights, which sum to 1."""
     wanted, values, log_weights = list(wanted), dict(known), np.zeros(n_rows)

@@ -3,7 +3,7 @@
 from .._runtime._budget import Budget
 from .._runtime._progress import progress_bar
 from .._utils._limits import MAX_NETWORK_CELLS
-from ..parameters._tables import count_cells
+from ..parameters._fitting import count_cells
 from ..search._space import Result
 from ..search.exact._best_classes import list_best_classes
 from ..search.exact._guard import REFUTED, without_claim

@@ -10,7 +10,7 @@ from .._utils._limits import MAX_NETWORK_CELLS
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
 from ..data._encoding import Encoded
-from ..parameters._tables import check_sizes
+from ..parameters._fitting import check_sizes
 from ..search._space import Space
 from ..stats._statistics import Statistics
 from ._knowledge import Constraints

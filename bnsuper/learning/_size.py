@@ -8,7 +8,7 @@ from .._utils._limits import MAX_NETWORK_CELLS, MAX_TABLE_CELLS
 from .._utils._typing import Dag
 from .._utils._warnings import warn
 from ..data._dataset import Dataset
-from ..parameters._tables import count_cells
+from ..parameters._fitting import count_cells
 from ..scores._score import Score
 from ..search._space import Result, Search, Space
 

@@ -16,7 +16,7 @@ from ..data._dataset import Dataset
 from ..independence._choice import choose_test
 from ..network._labelled import Labelled
 from ..parameters._completions import complete
-from ..parameters._tables import fit_model
+from ..parameters._fitting import fit_model
 from ..scores._criteria import Criterion
 from ..scores._score import Score
 from ..search._space import Result, Search

@@ -13,8 +13,7 @@ from .._utils._sizes import check_n_states, check_n_variables, table_shapes
 from .._utils._typing import Array, Dag, Label
 from ..data._columns import plain
 from ..formats._description import Description
-from ..inference._mixed_model import MixedModel
-from ..inference._model import Model, empty_model
+from ..models._network import Network
 from ._labelled import Labelled
 
 
@@ -61,21 +60,16 @@ def build(
         if label in cuts and label not in measured:
             raise ValueError(f"Variable {label!r} has cuts, but is not listed in continuous.")
     n_states = np.array([max(len(listed), 1) for listed in levels])
-    model: Model | MixedModel
-    if measured:
-        is_continuous = np.array([label in measured for label in labels])
-        model = _empty_mixed_model(dag, n_states, labels, is_continuous, cuts)
-    else:
-        model = empty_model(dag, n_states, labels)
+    model = _empty_network(dag, n_states, labels, np.array([label in measured for label in labels]), cuts)
     network = Labelled(dict(zip(labels, levels)), dag, model)
     for i, label in enumerate(labels):
         _set_table(network, i, np.asarray(_in_own_order(network, tables.get(label, ()), label), float))
     return network
 
 
-def _empty_mixed_model(
+def _empty_network(
     dag: Dag, n_states: Array, labels: Sequence[Label], is_continuous: Array, given: Mapping[Any, Any]
-) -> MixedModel:
+) -> Network:
     cuts = [np.array(given.get(label, ()), float) for label in labels]
     for label, listed in zip(labels, cuts):
         is_rising = listed.ndim == 1 and np.isfinite(listed).all() and (np.diff(listed) > 0).all()
@@ -89,7 +83,7 @@ def _empty_mixed_model(
             check_n_states(label, n_bins)
     shapes = table_shapes(dag, n_states.tolist(), labels, set(np.flatnonzero(is_continuous).tolist()))
     tables = [np.zeros(shape) for shape in shapes]
-    return MixedModel(dag, n_states, is_continuous, cuts, tables)
+    return Network(dag, n_states, is_continuous, cuts, tables)
 
 
 def _set_table(network: Labelled, position: int, table: Array) -> None:

@@ -95,7 +95,7 @@ def _labelled(network: Labelled, position: int, answer: Array) -> pd.Series:
 
 
 def _draws(given: Given, wanted: list[int], n_samples: int, random_state: Any) -> tuple[Mapping[int, Array], Array]:
-    model, seed = given.network.as_mixed, seed_from(random_state)
+    model, seed = given.network.model, seed_from(random_state)
     values, weights = weighted_draws(model, given.known, given.forced, wanted, n_samples, seed)
     warn_if_few(effective_size(weights), n_samples)
     return values, weights

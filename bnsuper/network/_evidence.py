@@ -13,8 +13,7 @@ from .._utils._warnings import listing
 from ..data._columns import clean_level
 from ..data._intervals import interval_codes
 from ..data._kinds import as_float, is_quantity
-from ..inference._mixed_model import MixedModel
-from ..inference._model import Model, empty_model
+from ..models._network import Network
 from ._labelled import Labelled
 
 
@@ -162,8 +161,9 @@ def _with_witnesses(network: Labelled, likelihoods: Mapping[int, Array]) -> Labe
     dag, model, n = [*network.dag, *((position,) for position in likelihoods)], network.model, len(likelihoods)
     tables = [np.column_stack([weights, 1 - weights]) for weights in likelihoods.values()]
     n_states = np.append(model.n_states, [2] * n)
-    if isinstance(model, Model):
-        cells = np.concatenate([model.tables, *map(np.ravel, tables)])
-        return Labelled(states, dag, empty_model(dag, n_states, list(states))._replace(tables=cells))
     is_continuous, cuts = np.append(model.is_continuous, [False] * n), [*model.cuts, *[np.empty(0)] * n]
-    return Labelled(states, dag, MixedModel(dag, n_states, is_continuous, cuts, [*model.parameters, *tables]))
+    return Labelled(
+        states,
+        dag,
+        Network(dag, n_states, is_continuous, cuts, [*model.parameters, *tables], model.chosen, model.levels),
+    )

@@ -16,8 +16,8 @@ from ..data._new_rows import encode_as, measure_as
 from ..formats._description import Description
 from ..inference._engine import Engine
 from ..inference._mixed_engine import MixedEngine
-from ..inference._mixed_model import MixedModel
-from ..inference._model import Model
+from ..inference._model import flat_tables
+from ..models._network import Network
 
 
 def _without_noise(cuts: Array) -> Array:
@@ -32,7 +32,7 @@ class Labelled:
         self,
         states: Mapping[Label, tuple[Any, ...]],
         dag: Dag,
-        model: Model | MixedModel,
+        model: Network,
         settled: Iterable[tuple[int, int]] = (),
         dtypes: Mapping[int, Any] | None = None,
     ) -> None:
@@ -43,11 +43,6 @@ class Labelled:
     def __getstate__(self) -> dict[str, Any]:
         return {name: self.__dict__[name] for name in ("labels", "states", "dag", "model", "settled", "dtypes")}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib may hand the arrays back as read-only memory maps, for which kernels compile anew.
-        model = state["model"]
-        self.__dict__.update(state, model=Model(*map(np.array, model)) if isinstance(model, Model) else model)
-
     def add_dtypes(self, of_features: Mapping[int, Any], target: Any) -> None:
         """Take the dtypes of a predictor's features, and that of the array of its target, the last variable."""
         label = self.labels[-1]
@@ -55,19 +50,19 @@ class Labelled:
         of_target = dtypes_to_keep([target], [label], [self.states[label]])
         self.dtypes = {**of_features, **{len(self.labels) - 1: dtype for dtype in of_target.values()}}
 
-    @cached_property
+    @property
     def is_continuous(self) -> Array:
-        return self.model.is_continuous if isinstance(self.model, MixedModel) else np.zeros(len(self.dag), np.bool_)
+        return self.model.is_continuous
 
     @property
     def continuous(self) -> list[Label]:
         return [self.labels[i] for i in np.flatnonzero(self.is_continuous)]
 
     def cuts(self, position: int) -> Array:
-        return self.model.cuts[position] if isinstance(self.model, MixedModel) else np.empty(0)
+        return self.model.cuts[position]
 
     def table(self, position: int) -> Array:
-        return self.model.parameters[position] if isinstance(self.model, MixedModel) else self.model.table(position)
+        return self.model.parameters[position]
 
     @cached_property
     def parents(self) -> dict[Label, tuple[Label, ...]]:
@@ -76,15 +71,7 @@ class Labelled:
     @cached_property
     def engine(self) -> Any:
         """An `Engine` or a `MixedEngine`. Both answer ``log_probabilities`` and ``posteriors`` for `encode`'s rows."""
-        return MixedEngine(self.model) if isinstance(self.model, MixedModel) else Engine(self.model)
-
-    @cached_property
-    def as_mixed(self) -> MixedModel:
-        """The model in the form that holds any network."""
-        if isinstance(self.model, MixedModel):
-            return self.model
-        tables = [self.table(position) for position in range(len(self.dag))]
-        return MixedModel(self.dag, self.model.n_states, self.is_continuous, [np.empty(0)] * len(tables), tables)
+        return Engine(flat_tables(self.model)) if self.model.is_tabular else MixedEngine(self.model)
 
     @cached_property
     def _indexes(self) -> dict[int, pd.Index]:
@@ -129,8 +116,8 @@ class Labelled:
     def encode(
         self, table: Any, columns: Mapping[Label, Label], unseen: Array | None = None, *, warns: bool = True
     ) -> Array:
-        """Return what the engine takes, as (variable, row): codes, or for a mixed network floats."""
-        if isinstance(self.model, Model):
+        """Return what the engine takes, as (variable, row): codes if the network `is_tabular`, or else floats."""
+        if self.model.is_tabular:
             return encode_as(
                 table, {columns[variable]: states for variable, states in self.states.items()}, unseen, warns=warns
             )
@@ -146,11 +133,11 @@ class Labelled:
         return values
 
     def is_unknown(self, rows: Array) -> Array:
-        return np.isnan(rows) if isinstance(self.model, MixedModel) else rows < 0
+        return rows < 0 if self.model.is_tabular else np.isnan(rows)
 
     def as_row(self, known: Mapping[int, float]) -> Array:
         shape = len(self.labels), 1
-        row = np.full(shape, np.nan) if isinstance(self.model, MixedModel) else np.full(shape, -1, np.int32)
+        row = np.full(shape, -1, np.int32) if self.model.is_tabular else np.full(shape, np.nan)
         row[list(known), 0] = list(known.values())
         return row
 

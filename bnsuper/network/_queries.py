@@ -52,7 +52,7 @@ def _draw_given(given: Given, n: int, seed: int) -> list[Array]:
     if values is None:
         raise given.refusal()
     values |= {position: np.full(n, value) for position, value in given.known.items()}
-    draw_rest(network.as_mixed, values, ancestors_of(network.as_mixed, positions, given.forced), n, rng)
+    draw_rest(network.model, values, ancestors_of(network.model, positions, given.forced), n, rng)
     return [values[position] for position in positions]
 
 
@@ -134,7 +134,7 @@ def _sampled_posteriors(network: Labelled, rows: Array, target: int, n_samples: 
     for i, row in enumerate(rows.T):
         given = _observed_in(network, row)
         try:
-            draws, weights = weighted_draws(network.as_mixed, given.known, given.forced, [target], n_samples, seed)
+            draws, weights = weighted_draws(network.model, given.known, given.forced, [target], n_samples, seed)
         except ValueError as error:
             raise ValueError(f"The row at position {i} has no answer. {error}") from None
         posteriors[i] = np.bincount(draws[target], weights, posteriors.shape[1])

@@ -7,7 +7,7 @@ from .._runtime._jit import inlined, subkernel
 from .._utils._typing import Array
 
 
-class Network(NamedTuple):
+class ChainNetwork(NamedTuple):
     order: Array
     is_continuous: Array
     is_binned: Array  # continuous, with a discrete child
@@ -40,7 +40,7 @@ class Row(NamedTuple):
 
 
 @inlined
-def parameters_at(net: Network, row: Row, variable: int) -> int:
+def parameters_at(net: ChainNetwork, row: Row, variable: int) -> int:
     index = 0
     for k in range(net.parent_starts[variable], net.parent_starts[variable + 1]):
         parent = net.parents[k]
@@ -50,7 +50,7 @@ def parameters_at(net: Network, row: Row, variable: int) -> int:
 
 
 @inlined
-def mean_of(net: Network, row: Row, variable: int, at: int) -> float:
+def mean_of(net: ChainNetwork, row: Row, variable: int, at: int) -> float:
     mean = net.parameters[at]
     for k in range(net.parent_starts[variable], net.parent_starts[variable + 1]):
         if net.is_continuous[net.parents[k]]:
@@ -60,7 +60,7 @@ def mean_of(net: Network, row: Row, variable: int, at: int) -> float:
 
 
 @subkernel
-def log_density(net: Network, row: Row, variable: int) -> float:
+def log_density(net: ChainNetwork, row: Row, variable: int) -> float:
     at = parameters_at(net, row, variable)
     if not net.is_continuous[variable]:
         return math.log(net.parameters[at + row.codes[variable]])
@@ -70,7 +70,7 @@ def log_density(net: Network, row: Row, variable: int) -> float:
 
 
 @inlined
-def set_cell(net: Network, row: Row, variable: int, value: float) -> None:
+def set_cell(net: ChainNetwork, row: Row, variable: int, value: float) -> None:
     code = 0 if net.is_continuous[variable] else int(value)
     for k in range(net.cut_starts[variable], net.cut_starts[variable + 1]):
         code += net.cuts[k] < value

@@ -13,12 +13,12 @@ import numpy as np
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..inference._engine import Engine
-from ..inference._mixed_model import MixedModel
-from ..inference._model import Model
+from ..models._network import Network
 from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
 from ._experiments import ExperimentCompletions
+from ._fitting import fit_model
 from ._mixed_completions import MixedCompletions
-from ._tables import fit_model, fit_tables
+from ._tables import fit_tables
 
 _MOST_CELLS = 2**26  # of all the copies
 _MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
@@ -121,7 +121,7 @@ def complete(dataset: Dataset, labels: Sequence[Label], seed: int) -> Completion
     return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed)
 
 
-def fit_with_gaps(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Model | MixedModel:
+def fit_with_gaps(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Network:
     """Estimate the parameters of a fixed DAG, by EM if any value is unknown."""
     if dataset.has_missing.any():
         completions = complete(dataset, labels, seed=0)

@@ -19,8 +19,8 @@ from .._graphs._dag import children_of, topological_order
 from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._random import next_uniform
 from .._utils._typing import Array
-from ..inference._mixed_model import MixedModel
-from ._chain_rows import Network, Row, log_density, mean_of, parameters_at, set_cell
+from ..models._network import Network
+from ._chain_rows import ChainNetwork, Row, log_density, mean_of, parameters_at, set_cell
 
 _MOST_JOINT_CELLS = 128
 _CELLS_PER_CALL = 2**17  # so that Ctrl-C is soon heard
@@ -51,7 +51,7 @@ def _pick(weights: Array, first: int, n_states: int, mass: float) -> float:
 
 
 @subkernel
-def _draw_state(net: Network, row: Row, variable: int) -> None:
+def _draw_state(net: ChainNetwork, row: Row, variable: int) -> None:
     n_states, best, total = net.n_states[variable], -math.inf, 0.0
     for state in range(n_states):
         row.codes[variable] = state
@@ -66,7 +66,7 @@ def _draw_state(net: Network, row: Row, variable: int) -> None:
 
 
 @subkernel
-def _propose_from_parents(net: Network, row: Row, size: int) -> None:
+def _propose_from_parents(net: ChainNetwork, row: Row, size: int) -> None:
     for i in range(size):
         variable = row.block[i]
         at, width = parameters_at(net, row, variable), net.widths[variable]
@@ -78,7 +78,7 @@ def _propose_from_parents(net: Network, row: Row, size: int) -> None:
 
 
 @subkernel
-def _add_regression(net: Network, row: Row, child: int) -> None:
+def _add_regression(net: ChainNetwork, row: Row, child: int) -> None:
     """Add a family to the block's precision and shift. The block's values are 0."""
     at = parameters_at(net, row, child)
     deviation, n_terms = net.parameters[at + net.widths[child] - 1], 0
@@ -98,7 +98,7 @@ def _add_regression(net: Network, row: Row, child: int) -> None:
 
 
 @subkernel
-def _propose_from_normal(net: Network, row: Row, size: int, n_touched: int) -> None:
+def _propose_from_normal(net: ChainNetwork, row: Row, size: int, n_touched: int) -> None:
     precision, shift = row.precision, row.shift
     for i in range(size):
         row.values[row.block[i]] = shift[i] = 0.0
@@ -127,7 +127,7 @@ def _propose_from_normal(net: Network, row: Row, size: int, n_touched: int) -> N
 
 
 @subkernel
-def _move(net: Network, row: Row, size: int, is_normal: bool) -> None:
+def _move(net: ChainNetwork, row: Row, size: int, is_normal: bool) -> None:
     """Make a Metropolis move of ``row.block[:size]``, which has parents first."""
     n_touched, log_ratio = 0, 0.0
     for i in range(size):
@@ -157,7 +157,7 @@ def _move(net: Network, row: Row, size: int, is_normal: bool) -> None:
 
 
 @subkernel
-def _gather_descendants(net: Network, row: Row, cells: Array, first: int) -> int:
+def _gather_descendants(net: ChainNetwork, row: Row, cells: Array, first: int) -> int:
     """Make a block of a cell and those that it reaches through unknown cells, and return its size."""
     size = 0
     for i in range(first, len(cells)):
@@ -171,7 +171,7 @@ def _gather_descendants(net: Network, row: Row, cells: Array, first: int) -> int
 
 
 @subkernel
-def _sweep(net: Network, row: Row, cells: Array, is_exact: bool) -> None:
+def _sweep(net: ChainNetwork, row: Row, cells: Array, is_exact: bool) -> None:
     for i in range(0 if is_exact else len(cells)):
         variable = cells[i]
         has_unknown_child = False
@@ -196,7 +196,7 @@ def _sweep(net: Network, row: Row, cells: Array, is_exact: bool) -> None:
 
 @kernel
 def _advance(
-    net: Network, gaps: Gaps, row: Row, cells: Array, first: int, end: int, seeds: Array, n_sweeps: int
+    net: ChainNetwork, gaps: Gaps, row: Row, cells: Array, first: int, end: int, seeds: Array, n_sweeps: int
 ) -> None:
     n_copies = gaps.drawn.shape[1]
     for i in range(first, end):
@@ -227,10 +227,10 @@ def _flatten(parts: Sequence[Sequence[float] | Array], dtype: type) -> tuple[Arr
     return np.cumsum([0, *map(len, parts)]), np.concatenate(parts).astype(dtype)
 
 
-def advance(model: MixedModel, gaps: Gaps, seed: int, fresh_seed: int, n_sweeps: int) -> None:
+def advance(model: Network, gaps: Gaps, seed: int, fresh_seed: int, n_sweeps: int) -> None:
     """Redraw ``gaps.drawn`` in place. Rows that one sweep draws exactly use ``seed``, and the others ``fresh_seed``."""
     n_variables, most = len(model.dag), _MOST_JOINT_CELLS
-    net = Network(
+    net = ChainNetwork(
         np.array(topological_order(model.dag), np.int64),
         model.is_continuous,
         np.array([len(cuts) > 0 for cuts in model.cuts]),

@@ -10,8 +10,8 @@ from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements, to_bins
 from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
+from ._fitting import fit_model
 from ._gibbs import Gaps, advance
-from ._tables import fit_mixed
 
 _MOST_CELLS = 2**24  # of all the copies
 _SWEEPS_FOR_NEW_DAG = 4
@@ -61,7 +61,7 @@ class MixedCompletions:
         source = self._observed if from_known_rows else self.dataset()
         varies = self._varies.tolist()
         dag = [tuple(u for u in parents if varies[u] and varies[v]) for v, parents in enumerate(dag)]
-        model = fit_mixed(dag, source, self._labels, PRIOR_WEIGHT, in_user_units=False)
+        model = fit_model(dag, source, self._labels, PRIOR_WEIGHT, in_user_units=False)
         n_sweeps = 1 if dag == self._dag else _SWEEPS_FOR_NEW_DAG
         advance(model, self._gaps, self._seed, int(self._rng.integers(2**62)), n_sweeps)
         self._dag = dag

@@ -6,10 +6,10 @@ import pytest
 from scipy.stats import norm
 
 from bnsuper.data._encoding import encode
-from bnsuper.inference._mixed_model import MixedModel
+from bnsuper.models._network import Network
 from bnsuper.parameters._completions import complete, fit_with_gaps
+from bnsuper.parameters._fitting import fit_model
 from bnsuper.parameters._gibbs import Gaps, advance
-from bnsuper.parameters._tables import fit_model
 
 
 def fit(table, dag, continuous="auto", estimate=fit_with_gaps):
@@ -152,7 +152,7 @@ def test_chains_reach_the_posterior(unknown):
             x[v] = rng.normal(mean, rows[:, -1]) if v in unknown else x[v]
             weights *= 1 if v in unknown else norm.pdf(x[v], mean, rows[:, -1])
     none = np.empty(0)
-    model = MixedModel(
+    model = Network(
         dag, np.array([2, 2, 2, 2, 1]), np.array([0, 1, 1, 0, 1], bool), [none, cuts, cuts, none, none], tables
     )
     codes = np.array([[1, 1, 0, 1, 0]], np.int32)

@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime._jit import kernel
-from .._utils._typing import Array, Dag
+from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import LEAST_VARIANCE, Measurements
 
@@ -69,10 +70,10 @@ class Regressions:
         self._scales = measurements.scales
         self._column_of, self._n_states = dataset.column_of.tolist(), dataset.n_states.tolist()
 
-    def fit(self, dag: Dag) -> dict[int, Array]:
-        """Return the parameters of each continuous variable, laid out as in `MixedModel`."""
+    def fit(self, dag: Mapping[int, Sequence[int]]) -> dict[int, Array]:
+        """Return the parameters of some continuous variables given their parents, laid out as in `Linear`."""
         column_of, by_size, fitted = self._column_of, defaultdict(list), {}
-        for child in self._dataset.continuous:
+        for child in dag:
             columns = [column_of[member] for member in (*dag[child], child) if column_of[member] >= 0]
             by_size[len(columns)].append((child, columns))
         # Families of one size are solved together, since a call of numpy costs more than a family does.

@@ -1,0 +1,5 @@
+"""The kinds of local model, besides the plain ones, that ``local_models="auto"`` tries and that files can name."""
+
+from ._local import LocalModel
+
+KINDS: list[type[LocalModel]] = []

@@ -1,0 +1,78 @@
+"""A linear regression with normal errors for each stratum, or configuration of the discrete parents."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._utils._limits import MAX_TABLE_CELLS
+from .._utils._typing import Array
+from ..stats._least_squares import Regressions
+from ..stats._statistics import Statistics
+from ._local import LocalModel, Plain
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(LocalModel):
+    parameters: Array  # a row for each stratum: the intercept, a slope for each continuous parent, and the deviation
+    parent_states: tuple[int, ...]  # 0 for a continuous parent
+
+    kind = "linear"
+    is_plain = True
+
+    @classmethod
+    def children(cls, statistics: Statistics) -> Array:
+        return statistics.dataset.is_continuous
+
+    @classmethod
+    def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
+        dataset = statistics.dataset
+        states = tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[list(parents)].tolist())
+        if math.prod(filter(None, states)) * (states.count(0) + 2) > MAX_TABLE_CELLS:
+            return None
+        return cls(Regressions(dataset, statistics.measurements, True).fit({child: parents})[child], states)
+
+    @property
+    def n_parameters(self) -> int:  # type: ignore[override]
+        return self.parameters.size
+
+    @property
+    def intercepts(self) -> Array:
+        return self.parameters[:, 0]
+
+    @property
+    def slopes(self) -> Array:
+        return self.parameters[:, 1:-1]
+
+    @property
+    def deviations(self) -> Array:
+        return self.parameters[:, -1]
+
+    def moments(self, inputs: Array) -> tuple[Array, Array]:
+        """Return the mean and the standard deviation for each column of ``inputs``."""
+        strata = np.zeros(inputs.shape[1], np.int64)
+        for values, size in zip(inputs, self.parent_states):
+            if size > 1:
+                strata = strata * size + values.astype(np.int64)
+        regressors = (values for values, size in zip(inputs, self.parent_states) if not size)
+        terms = (slopes[strata] * values for slopes, values in zip(self.slopes.T, regressors))
+        return self.intercepts[strata] + sum(terms), self.deviations[strata]
+
+    def log_density(self, values: Array, inputs: Array) -> Array:
+        mean, std = self.moments(inputs)
+        with np.errstate(over="ignore"):
+            return -(((values - mean) / std) ** 2 + math.log(math.tau)) / 2 - np.log(std)
+
+    def quantile(self, levels: Array, inputs: Array) -> Array:
+        mean, std = self.moments(inputs)
+        return mean + std * ndtri(levels)
+
+    def residuals(self, values: Array, inputs: Array) -> Array:
+        mean, std = self.moments(inputs)
+        return (values - mean) / std
+
+    def nearest_plain(self) -> Plain:
+        return Plain(self.parameters, (np.empty(0),) * len(self.parent_states))

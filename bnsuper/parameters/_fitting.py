@@ -1,0 +1,65 @@
+"""Estimating all the parameters of a DAG, from the rows in which each family is known."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+
+import numpy as np
+
+from .._utils._sizes import table_shapes
+from .._utils._typing import Dag, Label
+from ..data._dataset import Dataset
+from ..models._local import LocalModel
+from ..models._network import Network
+from ..stats._least_squares import Regressions
+from ._tables import fit_tables
+
+
+def count_cells(dag: Dag, dataset: Dataset) -> Iterator[int]:
+    """Yield the number of each variable's plain parameters."""
+    n_states, is_continuous = dataset.n_states.tolist(), dataset.is_continuous.tolist()
+    for child, parents in enumerate(dag):
+        axes = [n_states[parent] for parent in parents if not (is_continuous[child] and is_continuous[parent])]
+        yield math.prod(axes) * (len(parents) - len(axes) + 2 if is_continuous[child] else n_states[child])
+
+
+def _without(dag: Dag, children: Collection[int]) -> Dag:
+    return [() if child in children else parents for child, parents in enumerate(dag)]
+
+
+def check_sizes(dag: Dag, dataset: Dataset, labels: Sequence[Label], chosen: Collection[int] = ()) -> None:
+    """Refuse a DAG whose tables or regressions pass the limits. The ``chosen`` families have none."""
+    table_shapes(_without(dag, chosen), dataset.n_states.tolist(), labels, set(dataset.continuous))
+
+
+def fit_model(
+    dag: Dag,
+    dataset: Dataset,
+    labels: Sequence[Label],
+    prior: float | str,
+    chosen: Mapping[int, LocalModel] = MappingProxyType({}),
+    *,
+    in_user_units: bool = True,
+) -> Network:
+    """Estimate tables, and regressions by maximum likelihood, but for the families that are ``chosen`` already.
+
+    Those count only if they are not plain, so that every table gets the ``prior``.
+    """
+    chosen = {child: local for child, local in chosen.items() if not local.is_plain}
+    n_states, cuts = np.where(dataset.is_continuous, 1, dataset.n_states), [np.empty(0)] * len(dag)
+    continuous, parameters = set(dataset.continuous), {child: np.empty((0, 1)) for child in chosen}
+    if dataset.measurements is not None:
+        check_sizes(dag, dataset, labels, chosen)
+        families = {child: dag[child] for child in dataset.continuous if child not in chosen}
+        parameters |= Regressions(dataset, dataset.measurements, in_user_units).fit(families)
+        scales = dataset.measurements.scales
+        for parent in continuous.intersection(set().union(*_without(dag, continuous))):
+            column, n_states[parent] = dataset.column_of[parent], dataset.n_states[parent]
+            own = dataset.cuts[column]
+            cuts[parent] = own if in_user_units else (own - scales.mean[column]) / scales.deviation[column]
+    if len(parameters) < len(dag):
+        counted = fit_tables(_without(dag, parameters), replace(dataset, n_states=n_states), labels, prior)
+        parameters = dict(enumerate(counted.all_tables())) | parameters
+    tables = [parameters[variable] for variable in range(len(dag))]
+    return Network(dag, n_states, dataset.is_continuous, cuts, tables, chosen, dataset.levels)
