@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils._typing import Array
+from ._margins import Margin, make_margin
 
 # Of a column's own variance. A smaller residual is the rounding of an exact sum or copy.
 LEAST_VARIANCE = 1e-10
@@ -77,6 +78,12 @@ class Measurements:
         with np.errstate(all="ignore"):  # `encode` refuses a column whose squares leave the range of floats
             floor = np.where(varies, np.maximum(step**2 / 12 / variance, LEAST_VARIANCE), 1.0)
             return Scales(mean, np.sqrt(variance), floor, shares_variance, varies)
+
+    @cached_property
+    def margins(self) -> list[Margin]:
+        if self.observed is not None:
+            return self.observed.margins
+        return [make_margin(*_tally(*_known(values, self.weights))) for values in self.values]
 
     @cached_property
     def standard_moments(self) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
+from ._bases import Bases, make_bases
 from ._index import Indexed, index_codes
 
 
@@ -25,6 +26,10 @@ class Statistics:
             codes = np.vstack([codes, np.where(dataset.is_set[ever_set], -1, codes[ever_set])])
             n_states = np.append(n_states, n_states[ever_set])
         return index_codes(codes, n_states, own, dataset.weights)
+
+    @cached_property
+    def bases(self) -> Bases:
+        return make_bases(self.dataset)
 
     @property
     def effective(self) -> "Statistics":

@@ -1,0 +1,40 @@
+"""What one parent adds to a regression."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._utils._typing import Array
+from ..data._margins import locate
+from ._local import read_array
+
+
+class Curve(NamedTuple):
+    """A broken line. With two knots it is a line, and goes on; with more it stays level past them."""
+
+    knots: Array
+    heights: Array  # (knot, ...)
+
+    def __call__(self, values: Array) -> Array:
+        cells, fractions = locate(self.knots, values)
+        reach = (-1e100, 1e100) if len(self.knots) == 2 else (0, 1)
+        fractions = fractions.clip(*reach).reshape(fractions.shape + (1,) * (self.heights.ndim - 1))
+        return self.heights[cells] + fractions * np.diff(self.heights, axis=0)[cells]
+
+    @classmethod
+    def through(cls, knots: Array, heights: Array, is_line: bool) -> Self:
+        """A constant has one knot, and gets a level line."""
+        if len(knots) == 1:
+            return cls(knots[0] + np.array([0, max(abs(knots[0]), 1)]), heights[[0, 0]])
+        return cls(knots[[0, -1]], heights[[0, -1]]) if is_line else cls(knots, heights)
+
+    def write(self) -> dict[str, Any]:
+        return {"knots": self.knots.tolist(), "heights": self.heights.tolist()}
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any], *shape: int) -> Self:
+        knots = read_array(stored, "knots", None)
+        if len(knots) < 2 or (np.diff(knots) <= 0).any():
+            raise ValueError("the knots of a curve must be two or more rising numbers.")
+        return cls(knots, read_array(stored, "heights", len(knots), *shape))

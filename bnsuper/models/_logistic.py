@@ -1,0 +1,187 @@
+"""A discrete child of numbers: a softmax or ordered logit, with a line, curve or offset for each parent."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, ndtri, softmax
+
+from .._runtime._jit import kernel
+from .._utils._limits import MAX_TABLE_CELLS
+from .._utils._typing import Array
+from ..data._dataset import Dataset
+from ..stats._logistic import (
+    N_FEATURES,
+    ORDERED,
+    REFERENCE,
+    SOFTMAX,
+    Fitter,
+    fit_logistic,
+    links_for,
+    logistic_children,
+    make_fitter,
+)
+from ..stats._statistics import Statistics
+from ._curve import Curve
+from ._local import LocalModel, Plain, Signature, read_array
+
+_CHUNK_CELLS = 2**20
+
+
+class Input(NamedTuple):
+    """One parent, and how it would enter a table."""
+
+    curve: Curve
+    points: Array  # the input that stands for each state or bin
+    cuts: Array
+    is_by_value: bool
+    is_continuous: bool
+
+
+@kernel
+def _fit(fitter: Fitter, child: int, n_parents: int, link: int) -> float:
+    return fit_logistic(fitter, child, n_parents, link) if links_for(fitter, child, n_parents) >> link & 1 else -np.inf
+
+
+def _as_input(dataset: Dataset, parent: int, curve: Curve) -> Input:
+    if (column := dataset.column_of[parent]) < 0:
+        points = dataset.levels.get(parent, np.arange(float(dataset.n_states[parent])))
+        return Input(curve, points, np.empty(0), parent in dataset.levels, False)
+    assert dataset.measurements is not None
+    values, cuts = dataset.measurements.values[column], dataset.cuts[column]
+    bins, weights = cuts.searchsorted(values), np.ones(len(values)) if dataset.weights is None else dataset.weights
+    return Input(curve, np.bincount(bins, values * weights) / np.bincount(bins, weights), cuts, False, True)
+
+
+@dataclass(frozen=True, eq=False)
+class Logistic(LocalModel):
+    inputs: tuple[Input, ...]
+    intercepts: Array  # each state's logit, or the rising cuts of an ordered logit
+    ranks: Array | None  # of the states of an ordered logit
+    even_share: float  # of the probability, which all states share alike, so that one odd row costs about ln N at most
+    n_parameters: int
+
+    kind = "logistic"
+
+    @classmethod
+    def children(cls, statistics: Statistics) -> Array:
+        return logistic_children(statistics.dataset)
+
+    @classmethod
+    def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
+        dataset, bases = statistics.dataset, statistics.bases
+        if not cls.children(statistics)[child]:
+            return None
+        fitter, rising = make_fitter(dataset, bases.terms, penalty, [child]), sorted(parents)
+        fitter.family[: len(parents)] = rising
+        scores = [_fit(fitter, int(child), len(parents), link) for link in (SOFTMAX, ORDERED)]
+        if max(scores) == -np.inf:
+            return None
+        n_states, places, is_ordered = dataset.n_states[child], bases.places[child], scores[ORDERED] > scores[SOFTMAX]
+        if not is_ordered and scores[ORDERED] > -np.inf:
+            _fit(fitter, int(child), len(parents), SOFTMAX)
+        n_features, beta = fitter.status[N_FEATURES], fitter.vectors[0]
+        if is_ordered:
+            coefficients = beta[n_states - 1 :][:n_features, None]
+            intercepts, n_parameters = beta[: n_states - 1] - coefficients[0], n_states + n_features - 2
+        else:
+            coefficients = np.pad(beta[: n_features * (n_states - 1)].reshape(n_features, -1), ((0, 0), (0, 1)))
+            swapped = [fitter.status[REFERENCE], -1]
+            coefficients[:, swapped] = coefficients[:, swapped[::-1]]
+            coefficients = coefficients[:, places]
+            intercepts, n_parameters = coefficients[0].copy(), n_features * (n_states - 1)
+        (slots, terms), inputs = fitter.used[1:n_features].T, []
+        for parent in parents:
+            is_own, knots = slots == rising.index(parent), bases.knots[parent]
+            heights = bases.terms.heights[terms[is_own], : len(knots)].T @ coefficients[1:][is_own]
+            is_line = is_own.sum() < 2 and not bases.terms.is_label[parent]
+            inputs.append(_as_input(dataset, parent, Curve.through(knots, heights, is_line)))
+        share = 1 / (fitter.counts[child].sum() + 2)
+        return cls(tuple(inputs), intercepts, places if is_ordered else None, float(share), int(n_parameters))
+
+    @property
+    def name(self) -> str:
+        return "softmax" if self.ranks is None else "ordered logit"
+
+    @property
+    def by_value(self) -> tuple[int, ...]:
+        return tuple(place for place, parent in enumerate(self.inputs) if parent.is_by_value)
+
+    @property
+    def is_exactly_plain(self) -> bool:
+        return not any(parent.is_continuous for parent in self.inputs)
+
+    def probabilities(self, inputs: Array) -> Array:
+        """Return a row of probabilities for each column of ``inputs``."""
+        sums = sum(
+            (parent.curve(values) for parent, values in zip(self.inputs, inputs)), np.zeros((inputs.shape[1], 1))
+        )
+        if self.ranks is None:
+            weights = softmax(self.intercepts + sums, axis=1)
+        else:
+            weights = np.diff(expit(self.intercepts - sums), axis=1, prepend=0, append=1)[:, self.ranks]
+        return weights * (1 - self.even_share) + self.even_share / weights.shape[1]
+
+    def log_density(self, values: Array, inputs: Array) -> Array:
+        return np.log(self.probabilities(inputs)[np.arange(len(values)), values.astype(np.int64)])
+
+    def quantile(self, levels: Array, inputs: Array) -> Array:
+        return (self.probabilities(inputs)[:, :-1].cumsum(axis=1) <= levels[:, None]).sum(axis=1, dtype=float)
+
+    def residuals(self, values: Array, inputs: Array) -> Array:
+        weights = self.probabilities(inputs)
+        ranks = np.arange(weights.shape[1]) if self.ranks is None else self.ranks
+        return ndtri((weights * (1 + np.sign(ranks[values.astype(np.int64), None] - ranks)) / 2).sum(axis=1))
+
+    def nearest_plain(self) -> Plain:
+        sizes, n_states = (
+            [len(parent.points) for parent in self.inputs],
+            len(self.intercepts) + (self.ranks is not None),
+        )
+        if (n_cells := math.prod(sizes) * n_states) > MAX_TABLE_CELLS:
+            raise ValueError(f"As a table it would have {n_cells:,} cells, and the limit is {MAX_TABLE_CELLS:,}.")
+        table, step = np.empty((n_cells // n_states, n_states)), _CHUNK_CELLS // n_states
+        for start in range(0, len(table), step):
+            cells = np.unravel_index(np.arange(start, min(start + step, len(table))), sizes)
+            table[start : start + step] = self.probabilities(
+                np.array([p.points[c] for p, c in zip(self.inputs, cells)])
+            )
+        return Plain(table, tuple(parent.cuts for parent in self.inputs))
+
+    def write(self) -> dict[str, Any]:
+        parents = [
+            {**p.curve.write(), "points": p.points.tolist(), "cuts": p.cuts.tolist(), "by_value": p.is_by_value}
+            for p in self.inputs
+        ]
+        return {
+            "intercepts": self.intercepts.tolist(),
+            "ranks": None if self.ranks is None else self.ranks.tolist(),
+            "even_share": self.even_share,
+            "n_parameters": self.n_parameters,
+            "inputs": parents,
+        }
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any], signature: Signature) -> Self:
+        n_states, ranks = signature.n_states, None
+        if n_states < 2 or not signature.parent_states or len(stored["inputs"]) != len(signature.parent_states):
+            raise ValueError("a logistic model needs two or more states, parents, and an input for each of them.")
+        intercepts = read_array(stored, "intercepts", n_states - (stored["ranks"] is not None))
+        if stored["ranks"] is not None:
+            ranks = read_array(stored, "ranks", n_states).astype(np.int64)
+            if sorted(stored["ranks"]) != list(range(n_states)) or (np.diff(intercepts) < 0).any():
+                raise ValueError("an ordered logit must rank each state once, and its intercepts must rise.")
+        inputs = []
+        for parent, size in zip(stored["inputs"], signature.parent_states):
+            cuts, is_by_value = read_array(parent, "cuts", 0 if size else None), parent["by_value"]
+            if type(is_by_value) is not bool or (is_by_value and not size) or (np.diff(cuts) <= 0).any():
+                raise ValueError("cuts must rise, and by_value must be false, or true for a discrete parent.")
+            curve = Curve.read(parent, n_states if ranks is None else 1)
+            inputs.append(
+                Input(curve, read_array(parent, "points", size or len(cuts) + 1), cuts, is_by_value, not size)
+            )
+        if not 0 < (share := float(read_array(stored, "even_share"))) <= 1:
+            raise ValueError("its even_share must be above 0 and at most 1.")
+        return cls(tuple(inputs), intercepts, ranks, share, int(read_array(stored, "n_parameters")))

@@ -1,0 +1,98 @@
+"""What the scores that read every row share: a memo of families, and estimates in place of hopeless fits."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime._jit import dispatched, subkernel
+from .._runtime._random import mix
+from .._utils._typing import Array
+from ..stats._cholesky import insert_in_order
+
+_N_SLOTS = 2**16
+_PROMISING = 0.6  # of its charge; an addition that is estimated to gain less is not fitted
+_AWAITED = -1e300  # stands for a score until there is an estimate
+
+
+class Memo(NamedTuple):
+    keys: Array
+    scores: Array
+    family: Array  # where the fits find their parents, rising
+    rounder: float
+
+
+def make_memo(family: Array, rounder: float) -> Memo:
+    return Memo(np.zeros(_N_SLOTS, np.int64), np.empty(_N_SLOTS), family, rounder)
+
+
+@dispatched
+def count_variants(state: Any, child: int, n_parents: int) -> Any:
+    """Return a mask of the ways in which the listed family is to be fitted, of which the best counts."""
+
+
+@dispatched
+def fit_variant(state: Any, child: int, n_parents: int, variant: int) -> Any:
+    """Return the score of the listed family."""
+
+
+@dispatched
+def estimate_addition(state: Any, parent: int) -> Any:
+    """Return what a further parent would gain in the last fit, and its charge."""
+
+
+@subkernel
+def _list_family(family: Array, child: int, parents: Array, toggle: int) -> tuple[int, int, bool]:
+    """Return the size of the toggled family, its key, and whether it has gained a parent."""
+    size, key, is_added = np.int64(0), mix(-1 - child), toggle != child
+    for parent in parents:
+        if parent < 0:
+            break
+        if parent == toggle:
+            is_added = False
+        else:
+            insert_in_order(family, size, np.int64(parent))
+            size, key = size + 1, key + mix(np.int64(parent))
+    if is_added:
+        insert_in_order(family, size, toggle)
+        size, key = size + 1, key + mix(toggle)
+    return size, key, is_added
+
+
+def score_screened(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
+    """The `score_batch` of a state with a ``memo`` and the three functions above. A statistic is a family's size.
+
+    An estimate never gives way to a remembered score, since results would then depend on the threads.
+    """
+    memo, n = state.memo, len(toggles)
+    size = _list_family(memo.family, child, parents, child)[0]
+    own, n_doubtful = count_variants(state, child, size), 0
+    for i in range(n):  # NaN asks for a fit
+        length, _, is_added = _list_family(memo.family, child, parents, np.int64(toggles[i]))
+        variants = count_variants(state, child, length)
+        is_doubtful = is_added and not len(statistics) and variants != 0 and (not size or not variants & ~own)
+        scores[i], n_doubtful = _AWAITED if is_doubtful else np.nan if variants else -np.inf, n_doubtful + is_doubtful
+        own |= variants * (not size)
+        if len(statistics):
+            statistics[i] = length
+    # The first pass fits the base, and estimates from it. The second fits what is left.
+    for i in range(-1 if n_doubtful else 0, n):
+        if i >= 0 and not np.isnan(scores[i]):
+            scores[i] = scores[i] if scores[i] > _AWAITED else -np.inf
+            continue
+        length, key, _ = _list_family(memo.family, child, parents, child if i < 0 else np.int64(toggles[i]))
+        slot, best, variants = key & (_N_SLOTS - 1), -np.inf, own if i < 0 else count_variants(state, child, length)
+        if i >= 0 and memo.keys[slot] == key:
+            scores[i] = memo.scores[slot]
+            continue
+        for variant in range(2):
+            score = fit_variant(state, child, length, variant) if variants >> variant & 1 else -np.inf
+            best = max(best, score)
+            for j in range(n if i < 0 and score > -np.inf else 0):
+                if scores[j] >= _AWAITED:
+                    gain, charge = estimate_addition(state, np.int64(toggles[j]))
+                    estimate = score + gain - charge + memo.rounder - memo.rounder
+                    scores[j] = np.nan if gain > _PROMISING * charge else max(scores[j], estimate)
+        if i >= 0 or length:
+            memo.keys[slot], memo.scores[slot] = key, best + memo.rounder - memo.rounder
+        if i >= 0:
+            scores[i] = memo.scores[slot]

@@ -1,0 +1,148 @@
+"""The functions of each variable from which curves are made.
+
+A *term* is a broken line on its variable's knots. So a row is a cell and a fraction for each variable, however many
+terms there are, and any sum of one variable's terms is a broken line again. The knots of a label are its states.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import ndtri
+
+from .._runtime._jit import subkernel
+from .._utils._typing import Array
+from ..data._dataset import Dataset
+from ..data._margins import Margin, locate
+
+MOST_LABELS = 64  # of a parent with an offset for each
+CURVE_SHARE = 0.7  # of a parameter's charge, for each term of a curve after its first
+RAW, SCORED = range(2)  # a parent's first term is its value, or its normal score
+_N_SMOOTH, _ROWS_PER_TERM = 8, 15
+_SAME_LINE = 0.997  # a correlation from which value and normal score are not worth a term each
+
+
+class Terms(NamedTuple):
+    """What kernels read."""
+
+    cells: Array  # int16 (variable, row)
+    fractions: Array  # (variable, row)
+    heights: Array  # (term, knot), with one knot to spare
+    sequences: Array  # (variable, RAW or SCORED, place): the terms, of which a parent takes the first few
+    lengths: Array  # of those sequences; -1 if the variable cannot be a parent
+    is_label: Array  # unordered, so that a parent takes all its terms
+    weights: Array  # (regime, row)
+    regime_of: Array
+
+
+class Bases(NamedTuple):
+    terms: Terms
+    knots: list[Array]
+    places: dict[int, Array]  # for each discrete variable, the knot of each state
+
+
+@subkernel
+def expand(terms: Terms, variable: int, heights: Array, out: Array) -> None:
+    """Evaluate a broken line of a variable in every row."""
+    cells, fractions = terms.cells[variable], terms.fractions[variable]
+    for i in range(len(out)):
+        low, high = heights[np.uint32(cells[i])], heights[np.uint32(cells[i] + 1)]
+        out[i] = low + fractions[i] * (high - low)
+
+
+@cache
+def _smooth_functions() -> tuple[Array, Array]:
+    """Return a grid, and on it the functions of a normal variable that bend least, after the line."""
+    grid = np.linspace(-6, 6, 97)
+    bends, weights = np.diff(np.identity(len(grid)), 2, axis=0), np.diag(np.exp(-(grid**2) / 2))
+    vectors = eigh(weights, weights + 100 * bends.T @ bends)[1]
+    return grid, vectors[:, ::-1][:, 2 : 2 + _N_SMOOTH].T
+
+
+class _Moments:
+    """Means and covariances of one variable's broken lines, from the weight in each cell."""
+
+    def __init__(self, cells: Array, fractions: Array, weights: Array, n_knots: int) -> None:
+        mass, first, second = (np.bincount(cells, weights * fractions**power, n_knots) for power in range(3))
+        self.total, self._shares = mass.sum(), (mass - first + np.roll(first, 1)) / mass.sum()
+        beside = np.diag((first - second)[:-1], 1)
+        self._products = (np.diag(mass - 2 * first + second + np.roll(second, 1)) + beside + beside.T) / self.total
+
+    def standardised(self, heights: Array) -> Array:
+        heights = heights - (heights @ self._shares)[:, None]
+        variances = ((heights @ self._products) * heights).sum(axis=1, keepdims=True)
+        return heights / np.sqrt(np.where(variances > 1e-20, variances, np.inf))
+
+    def covariance(self, a: Array, b: Array) -> float:
+        return float(a @ self._products @ b)
+
+
+def _curve_terms(margin: Margin, moments: _Moments, most: int) -> tuple[Array, list[list[int]]]:
+    """Return the heights of the value, the score, any gross errors and the smooth terms, and their two sequences."""
+    knots, scores, (grid, smooth) = margin.knots, margin.scores, _smooth_functions()
+    is_far = (knots < margin.fences[0]) | (knots > margin.fences[1])
+    middle = np.interp(0, scores, knots)
+    value = (knots - middle) / np.abs(knots - middle).max()
+    value /= np.sqrt(moments.covariance(value, value)) or 1
+    heights = moments.standardised(
+        np.array([value, scores, scores * is_far, *(np.interp(scores, grid, function) for function in smooth)])
+    )
+    differ, far = moments.covariance(heights[RAW], heights[SCORED]) < _SAME_LINE, [2] * bool(is_far.any())
+    rest, most = list(range(3, len(heights))), min(most, max(int(moments.total // _ROWS_PER_TERM), 1))
+    return heights, [[RAW, *[SCORED] * differ, *far, *rest][:most], [SCORED, *far, *[RAW] * differ, *rest][:most]]
+
+
+def _label_terms(counts: Array) -> tuple[Array, list[list[int]]]:
+    """The commonest state has no offset of its own, nor has one that never occurs."""
+    states = [state for state in np.flatnonzero(counts) if state != counts.argmax()]
+    return np.identity(len(counts))[states], [list(range(len(states)))] * 2
+
+
+def make_bases(dataset: Dataset) -> Bases:
+    """The dataset must be complete."""
+    (n_variables, n_rows), regime_of = dataset.codes.shape, dataset.regime_of
+    everyone = np.full(n_rows, 1.0) if dataset.weights is None else dataset.weights
+    weights = np.vstack([everyone, everyone * ~dataset.regimes]) / dataset.n_copies
+    cells, fractions = np.zeros((n_variables, n_rows), np.int16), np.zeros((n_variables, n_rows))
+    sequences, lengths = np.zeros((n_variables, 2, MOST_LABELS), np.int32), np.zeros(n_variables, np.int64)
+    bases, blocks, n_terms = Bases(None, [], {}), [], 0  # type: ignore[arg-type]
+    for v, n_states in enumerate(dataset.n_states.tolist()):
+        heights, lists = np.empty((0, 1)), list[list[int]]([[], []])
+        if (column := dataset.column_of[v]) >= 0:
+            assert dataset.measurements is not None
+            knots = (margin := dataset.measurements.margins[column]).knots
+            if n_states > 1:
+                cells[v], fractions[v] = locate(knots, dataset.measurements.values[column])
+                moments = _Moments(cells[v], fractions[v], weights[0], len(knots))
+                heights, lists = _curve_terms(margin, moments, len(knots) - 1)
+        else:
+            levels = dataset.levels[v] if v in dataset.levels and n_states > 1 else np.arange(float(n_states))
+            knots, bases.places[v] = np.sort(levels), levels.argsort().argsort()
+            cells[v] = bases.places[v][dataset.codes[v].clip(0, n_states - 1)]
+            counts = np.bincount(cells[v], weights[0], n_states)
+            if v in dataset.levels and n_states > 1:
+                scores = ndtri((np.cumsum(counts + 0.1) - (counts + 0.1) / 2) / (counts + 0.1).sum())
+                knots, scores, cells[v], fractions[v] = _thinned(knots, scores, cells[v])
+                moments = _Moments(cells[v], fractions[v], weights[0], len(knots))
+                heights, lists = _curve_terms(Margin(knots, scores, scores[1:]), moments, len(knots) - 1)
+            elif n_states <= MOST_LABELS:
+                heights, lists = _label_terms(counts)
+        bases.knots.append(knots)
+        lengths[v] = -1 if column < 0 and v not in dataset.levels and n_states > MOST_LABELS else len(lists[0])
+        sequences[v, :, : len(lists[0])] = np.array(lists, int) + n_terms
+        blocks.append(heights)
+        n_terms += len(heights)
+    table = np.zeros((n_terms + 1, max(heights.shape[1] for heights in blocks) + 1))
+    for first, heights in zip(np.cumsum([0, *map(len, blocks)]), blocks):
+        table[first : first + len(heights), : heights.shape[1]] = heights
+    is_label = ~dataset.is_continuous & ~np.isin(np.arange(n_variables), list(dataset.levels))
+    return bases._replace(terms=Terms(cells, fractions, table, sequences, lengths, is_label, weights, regime_of))
+
+
+def _thinned(knots: Array, scores: Array, cells: Array) -> tuple[Array, Array, Array, Array]:
+    """Keep every state of an ordinal variable as a knot, unless it has very many. Also locate the rows."""
+    if len(knots) <= MOST_LABELS:
+        return knots, scores, cells, np.zeros(len(cells))
+    kept = np.unique([0, *scores.searchsorted(np.linspace(scores[0], scores[-1], MOST_LABELS)[1:-1]), len(knots) - 1])
+    return knots[kept], scores[kept], *locate(knots[kept], knots[cells])
