@@ -118,3 +118,10 @@ def box_state(state: Any, edge_penalty: float) -> Array:
     box.state, box[0] = state, entry.address
     fill(state, box.ctypes.data + 8)
     return np.asarray(box)
+
+
+def holding(words: Array, owners: Any) -> Array:
+    """Return the words of some boxes, with what they point into kept alive."""
+    held = Box(words.shape, np.int64)
+    held[:], held.state = words, owners
+    return np.asarray(held)

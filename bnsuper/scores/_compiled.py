@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,9 +35,8 @@ class CompiledScore(Score):
         """Return a NamedTuple of all that kernels need, with scratch space for one thread."""
         raise NotImplementedError
 
-    @cached_property
-    def boxes(self) -> list[Array]:  # type: ignore[override]
-        return [box_state(self.make_state(), self.edge_penalty) for _ in range(self.team.size)]
+    def new_box(self) -> Array:
+        return box_state(self.make_state(), self.edge_penalty)
 
     def limit_cells(self, most_cells: int) -> None:
         super().limit_cells(most_cells)

@@ -9,20 +9,30 @@ import numpy as np
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._dataset import Dataset
+from ..models._kinds import KINDS
+from ..models._local import LocalModel
 from ..stats._statistics import Statistics
 from ._bayes import AveragedDirichlet
+from ._best_kind import BestKind, Offer
 from ._bge import BGe
 from ._compiled import CompiledScore
 from ._dirichlet import Dirichlet
 from ._gaussian import GaussianLikelihood
+from ._generic import GenericScore
 from ._likelihood import PenalisedLikelihood
 from ._mixed import MixedScore
+from ._score import Score
+
+LOCAL_MODELS = ("plain", "auto")
+# The fast paths, which take the statistics, the penalty and a number of threads. Other kinds get the generic score.
+COMPILED: dict[type[LocalModel], Callable[[Statistics, float, int], Score]] = {}
 
 
 class Criterion(NamedTuple):
     name: str = "bic"
     equivalent_sample_size: float = 1.0
     edge_penalty: float | str = "auto"
+    local_models: str = "plain"
 
     @property
     def prior(self) -> float | str:
@@ -39,8 +49,25 @@ class Criterion(NamedTuple):
             return math.log(n_variables) if self.name == "bayes" else 0.0
         return self.edge_penalty
 
+    def further_kinds(self, statistics: Statistics) -> dict[type[LocalModel], Array]:
+        """Return the kinds that are tried beside the plain one, each with a mask of its children."""
+        if self.local_models == "plain" or self.name in _ONE_KIND:
+            return {}
+        masks = {kind: kind.children(self._counted(statistics)) for kind in KINDS if not kind.is_plain}
+        return {kind: children for kind, children in masks.items() if children.any()}
+
+    def _counted(self, statistics: Statistics) -> Statistics:
+        return statistics.effective if self.name == "bayes" else statistics
+
     def on(self, statistics: Statistics, n_threads: int = 1) -> CompiledScore:
         score = CRITERIA[self.name](statistics, self, n_threads)
+        if kinds := self.further_kinds(statistics):
+            statistics = self._counted(statistics)
+            penalty = 1.0 if self.name == "aic" else bic_penalty(statistics)
+            offers = [
+                Offer(kind, children, _score_of(kind, statistics, penalty, n_threads)) for kind, children in kinds.items()
+            ]
+            score = BestKind(score, offers, statistics, penalty)
         score.edge_penalty = self.charge_for_edge(len(score.n_states)) + score.rounder - score.rounder
         return score
 
@@ -52,7 +79,7 @@ class Criterion(NamedTuple):
         alone = Statistics(
             Dataset(dataset.codes[columns], dataset.n_states[columns], weights=dataset.weights, is_set=is_set)
         )
-        return self.on(alone).score_dag([()] * int(np.count_nonzero(columns)))
+        return self._replace(local_models="plain").on(alone).score_dag([()] * int(np.count_nonzero(columns)))
 
     def check(self, dataset: Dataset, labels: Sequence[Label]) -> None:
         """Refuse columns of a kind that the criterion cannot score."""
@@ -62,6 +89,12 @@ class Criterion(NamedTuple):
                 f"criterion={self.name!r} needs {kind} columns, but these are {other}: "
                 f"{listing(labels[j] for j in misfits.tolist())}. Use criterion='bic' or 'bayes'."
             )
+
+
+def _score_of(kind: type[LocalModel], statistics: Statistics, penalty: float, n_threads: int) -> Score:
+    if kind in COMPILED:
+        return COMPILED[kind](statistics, penalty, n_threads)
+    return GenericScore(kind, statistics, penalty)
 
 
 def bic_penalty(statistics: Statistics) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._runtime._budget import Budget
 from .._runtime._parallel import Team
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array, Dag
+from ._callback import box_function
 
 NO_STATISTICS = np.empty(0)
 
@@ -24,6 +26,24 @@ class Batches(NamedTuple):
     parents: Array  # int32 (batch, slot), padded with -1
     starts: Array  # batch b owns toggles[starts[b] : starts[b + 1]]
     toggles: Array  # int32
+
+    @classmethod
+    def of_families(cls, children: Array, parents: Array) -> "Batches":
+        return cls(children, parents, np.arange(len(children) + 1), children.astype(np.int32))
+
+    def select(self, is_kept: Array) -> tuple["Batches", Array]:
+        """Return some of the batches, and the places of their toggles."""
+        sizes = np.diff(self.starts)
+        places, starts = np.flatnonzero(np.repeat(is_kept, sizes)), np.append(0, np.cumsum(sizes[is_kept]))
+        return Batches(self.children[is_kept], self.parents[is_kept], starts, self.toggles[places]), places
+
+    def families(self) -> tuple[Array, Array]:
+        """Return the child and the rising, padded parents that each toggle makes."""
+        owners = np.repeat(np.arange(len(self.children)), np.diff(self.starts))
+        children, parents, toggles = self.children[owners], self.parents[owners], self.toggles[:, None]
+        is_added = (parents != toggles).all(axis=1, keepdims=True) & (toggles != children[:, None])
+        parents = np.hstack([np.where(parents == toggles, -1, parents), np.where(is_added, toggles, -1)])
+        return children, np.sort(parents.astype(np.uint32), axis=1).view(np.int32)
 
 
 class Families(NamedTuple):
@@ -45,8 +65,7 @@ class Score(Protocol):
     n_rows: int  # that scoring a family reads, which sets its cost
     tolerance: float  # differences below this are rounding, not evidence
     most_parents: int  # that one variable can gain
-    team: Team
-    boxes: list[Array]  # for kernels, one for each thread of the team; only the search over orders needs them
+    team: Team = Team(1)
     edge_penalty: float = 0.0  # taken off for each parent; the bounds leave it out
     offset: float = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
@@ -58,7 +77,35 @@ class Score(Protocol):
     families_per_call: int = 10_000  # at most; never from a clock, since searches count their work in such chunks
 
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
-        """Score every toggle. An addition may get -inf if it and all its supersets are illegal or lose to subsets."""
+        """Score every toggle. An addition may get -inf if it and all its supersets are illegal or lose to subsets.
+
+        With ``statistics``, which come from `new_statistics`, every other value is exact. Without, a costly kind of
+        local model may give an estimate for an addition that it estimates to lose to the batch's own family.
+        """
+
+    def new_statistics(self, n_families: int) -> Array:
+        return np.zeros(n_families)
+
+    @cached_property
+    def boxes(self) -> list[Array]:
+        """For kernels, one for each thread of the team. Whoever runs them then calls `raise_failure`."""
+        return [self.new_box() for _ in range(self.team.size)]
+
+    def new_box(self) -> Array:
+        def score(child: int, parents: Array, toggles: Array, scores: Array) -> None:
+            family = pad_parents([parents.tolist()])
+            self.score(Batches(np.array([child]), family, np.array([0, len(toggles)]), toggles), scores)
+
+        return box_function(score, len(self.n_states), self._failures)
+
+    @cached_property
+    def _failures(self) -> list[BaseException]:
+        return []
+
+    def raise_failure(self) -> None:
+        """Raise what Python code raised while a kernel was calling it, Ctrl-C included."""
+        if self._failures:
+            raise self._failures[0]
 
     def score_in_time(self, batches: Batches, scores: Array, statistics: Array, budget: Budget | None) -> bool:
         """Do as `score` does, or return False if the time ran out first, which leaves the arrays meaningless."""
@@ -70,8 +117,17 @@ class Score(Protocol):
         sizes = np.where(parents >= 0, self.n_states[parents], 1).prod(axis=1, dtype=float)
         return sizes * self.n_states[children] <= self.most_cells
 
-    def score_without_skipping(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
-        """Do as `score` does, but give -inf only to additions that are illegal."""
+    def is_dead_end(self, children: Array, scores: Array) -> Array:
+        """Tell by their exact scores which additions have no superset worth scoring."""
+        return scores == -np.inf
+
+    def plain_families(self, dag: Dag) -> Dag:
+        """Keep only the parents of tables and linear regressions, which the limits on cells bind."""
+        return dag
+
+    def score_without_skipping(self, batches: Batches, scores: Array) -> None:
+        """Give every toggle its exact score, and -inf only to additions that are illegal."""
+        statistics = self.new_statistics(len(scores))
         self.score(batches, scores, statistics)
         self.score_skipped(batches, scores, statistics)
 
@@ -85,8 +141,7 @@ class Score(Protocol):
         parents = np.hstack([batches.toggles[skipped, None], batches.parents[owners]])
         is_legal = self.is_legal(children, parents)
         scores[skipped[is_legal]], noted = self.score_families(children[is_legal], parents[is_legal])
-        if len(statistics):
-            statistics[skipped[is_legal]] = noted
+        statistics[skipped[is_legal]] = noted
 
     def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
         """Return a function that scores one batch, as its parents then stand, into its stretch of ``scores``."""
@@ -104,16 +159,22 @@ class Score(Protocol):
         """Estimate the microseconds that one family of a batch takes."""
         return 0.1 + self.n_rows * 4e-6 * min(2**n_parents * float(self.n_states.mean()) ** 2 / 4, 200)
 
+    def exact_work(self, n_parents: int) -> float:
+        """Do as `work` does, for a call with statistics."""
+        return self.work(n_parents)
+
+    def fitting_work(self, children: Array, n_parents: int) -> Array:
+        """Estimate the microseconds that an exact score of each child spends on kinds that are not plain."""
+        return np.zeros(len(children))
+
     def limit_cells(self, most_cells: int) -> None:
         """From now on, refuse any addition that takes a table past this size."""
         self.most_cells = most_cells
 
     def score_families(self, children: Array, parents: Array) -> tuple[Array, Array]:
         """Return the score and the statistic of each child with its row of ``parents``."""
-        scores, statistics = np.zeros((2, len(children)))
-        self.score(
-            Batches(children, parents, np.arange(len(children) + 1), children.astype(np.int32)), scores, statistics
-        )
+        scores, statistics = np.zeros(len(children)), self.new_statistics(len(children))
+        self.score(Batches.of_families(children, parents), scores, statistics)
         return scores, statistics
 
     def score_dag(self, dag: Dag) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._runtime._budget import Budget
 from ..._utils._typing import Array, Dag
-from ...scores._score import NO_STATISTICS, Batches, Score, pad_parents
+from ...scores._score import Batches, Score, pad_parents
 from .._space import Space
 
 MOST_OPTIONS = 62
@@ -86,7 +86,7 @@ class ParentSets:
         masks, scores, (used, starts) = cores[rows] | self.bits[slots], np.empty(len(rows)), np.unique(rows, True)
         children, toggles = np.full(len(used), self.child), self.options[slots].astype(np.int32)
         batches = Batches(children, self._parents(cores[used]), np.append(starts, len(rows)), toggles)
-        if not self.scorer.score_in_time(batches, scores, NO_STATISTICS, budget):
+        if not self.scorer.score_in_time(batches, scores, self.scorer.new_statistics(len(scores)), budget):
             return masks[:0], scores[:0]
         # A score may skip an addition that merely loses to a subset, but that still has weight.
         skipped = np.flatnonzero(scores == -np.inf)
@@ -156,7 +156,7 @@ def work_of_all(scorer: Score, space: Space) -> tuple[float, float]:
             return math.inf, math.inf
         for size in range(len(required), min(space.max_parents, n_options) + 1):
             count = math.comb(n_options - len(required), size - len(required))
-            n_sets, work = n_sets + count, work + count * scorer.work(size)
+            n_sets, work = n_sets + count, work + count * scorer.exact_work(size)
     return n_sets, work
 
 

@@ -119,7 +119,7 @@ class _Enumeration:
         self.kept.append((children, self.required, scores))
         sizes = np.where(self.required >= 0, self.scorer.n_states[self.required], 1).prod(axis=1, dtype=float)
         families, nothing = Families(children, sizes, statistics, scores), np.empty((len(children), 0), np.int32)
-        room = self.scorer.room_to_grow(families, self.ceilings, nothing, nothing, self.margin)
+        room = self.scorer.room_to_grow(families, self.ceilings, nothing, statistics[nothing], self.margin)
         return _Level(*families, nothing, nothing, np.where(self.n_free > 0, room, 0.0))
 
     def find_ceilings(self, variables: Array) -> None:
@@ -148,7 +148,7 @@ class _Enumeration:
         most = max(self.chunk_size // _slowdown(self.scorer, size), len(n_states))
         starts, toggles = np.empty(most + 1, np.int64), np.empty(most, np.int32)
         subsets = np.empty((most, size + 1), np.int32)
-        first = 0
+        first, level = 0, level._replace(statistics=level.best)  # unread, and their shape would compile anew
         while first < n_sets:
             end = _propose(level, extensions, n_states, first, starts, toggles, subsets)
             n_proposed = starts[end - first]
@@ -163,7 +163,7 @@ class _Enumeration:
         If the time runs out, the whole chunk is dropped.
         """
         scorer = self.scorer
-        scores, statistics = np.empty((2, len(toggles)))
+        scores, statistics = np.empty(len(toggles)), scorer.new_statistics(len(toggles))
         parents = self.parents(level.children[sets], level.members[sets])
         batches = Batches(level.children[sets], parents, starts, toggles)
         if not scorer.score_in_time(batches, scores, statistics, budget):
@@ -181,7 +181,7 @@ class _Enumeration:
         families = Families(children, sizes, statistics, np.maximum(scores, best_subset))
         to_beat = families._replace(best=families.best + scorer.edge_penalty * (members.shape[1] + 1))
         room = scorer.room_to_grow(to_beat, self.ceilings[children], members, level.statistics[subsets], self.margin)
-        grows = (room > 2) & (scores > -np.inf) & (self.n_free[children] > members.shape[1])
+        grows = (room > 2) & ~scorer.is_dead_end(children, scores) & (self.n_free[children] > members.shape[1])
         return _Level(*(column[grows] for column in (*families, members, subsets, room)))
 
     def prune_hubs(self, level: _Level, n_sets: Array) -> None:
@@ -222,7 +222,9 @@ class _Enumeration:
     def give_up_if_hopeless(self, level: _Level, crowded: Array, budget: Budget, patience: float) -> Shortfall | None:
         size, (growing,) = level.members.shape[1], np.nonzero(level.room > 2)
         most_next = np.count_nonzero(self.optional, axis=1)[level.children[growing]].sum() / (size + 1)
-        if size < 2 or scoring_work(self.scorer, most_next, size) < min(_WORK_WORTH_PROJECTING, budget.work_left / 4):
+        owners = level.children[growing]
+        least_work = min(_WORK_WORTH_PROJECTING, budget.work_left / 4)
+        if size < 2 or scoring_work(self.scorer, owners, most_next, size) < least_work:
             return None
         for first in range(0, len(crowded), 32):
             if not budget.out_of_time():
@@ -239,7 +241,7 @@ class _Enumeration:
             self.scorer, families, parents, self.optional, self.ceilings, self.space.max_parents, self.margin
         )
         for n_parents, count in enumerate(levels, size):
-            work += scoring_work(self.scorer, count, n_parents)
+            work += scoring_work(self.scorer, owners, count, n_parents)
             # The sets of the last size need no room, since they do not grow.
             n_feasible, n_held = n_feasible + (work < affordable and n_held < MAX_PARENT_SETS), n_held + count
             if count > _OVERESTIMATE * MAX_PARENT_SETS or work > min(
@@ -255,8 +257,10 @@ def _slowdown(scorer: Score, n_parents: int) -> int:
     return min(2 ** max(n_parents - 6, 0), 16) if scorer.n_rows > 1000 else 1
 
 
-def scoring_work(scorer: Score, n_families: float, n_parents: int) -> float:
-    return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents) * _slowdown(scorer, n_parents))
+def scoring_work(scorer: Score, children: Array, n_families: float, n_parents: int) -> float:
+    """``children`` are those of the sets that are extended."""
+    fitting = float(scorer.fitting_work(children, n_parents + 1).sum()) / max(len(children), 1)
+    return n_families * (0.2 + scorer.n_rows * 1e-4 * (1 + n_parents) * _slowdown(scorer, n_parents) + fitting)
 
 
 def enumerate_candidates(
@@ -288,7 +292,7 @@ def enumerate_candidates(
             grown.append(extended)
             n_held += len(grown[-1].room)
             n_scored = len(proposal[1])
-            budget.spend(scoring_work(scorer, n_scored, level.members.shape[1]))
+            budget.spend(scoring_work(scorer, np.repeat(level.children[sets], np.diff(proposal[0])), n_scored, level.members.shape[1]))
             progress.advance(n_scored)
         level, n_before = _Level(*map(np.concatenate, zip(*grown))), len(level.room)
     return enumeration.candidates()

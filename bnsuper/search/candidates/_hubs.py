@@ -40,7 +40,8 @@ class Forgone:
         firsts = np.cumsum(sizes) - sizes
         which = np.arange(sizes.sum()) + np.repeat(candidates.starts[neighbours] - firsts, sizes)
         parents, offered, scores = candidates.parents[which], np.repeat(hub_of[rows], sizes), np.empty(len(which))
-        self._scorer.score(Batches(candidates.children[which], parents, np.arange(len(which) + 1), offered), scores)
+        batches = Batches(candidates.children[which], parents, np.arange(len(which) + 1), offered)
+        self._scorer.score(batches, scores, self._scorer.new_statistics(len(which)))
         has_room = np.count_nonzero(parents >= 0, axis=1) < self._space.max_parents
         gains = np.where(has_room, scores - candidates.scores[which] - self._scorer.tolerance, 0.0)
         gains[(parents == offered[:, None]).any(axis=1)] = np.inf  # no parent of the hub has these

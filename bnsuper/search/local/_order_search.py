@@ -105,6 +105,7 @@ class _Search:
 
         with alarm(stop, self.budget):
             self.scorer.team.run(run, range(len(tasks)))
+        self.scorer.raise_failure()
         for found, _, work in map(results.get, range(len(tasks))):  # type: ignore[misc]
             self.best = _cross(self.best, found, self.scorer.tolerance)
             self.budget.spend(work)

@@ -1,0 +1,219 @@
+"""Giving each family the score of the kind of local model that suits it best.
+
+The plain kind, a table or linear regressions, comes first and wins ties. It is not offered to a discrete child of a
+measurement if a further kind can hold that family, since bins leave most of a measurement behind.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime._budget import Budget
+from .._utils._typing import Array, Dag
+from ..models._local import LocalModel
+from ..stats._statistics import Statistics
+from ._boxes import holding, score_batch, score_boxed
+from ._compiled import CompiledScore
+from ._score import NO_STATISTICS, Batches, Families, Score, pad_parents
+
+
+class Offer(NamedTuple):
+    """A further kind, the children for which it is tried, and its score, which charges nothing for an edge.
+
+    The score gives -inf to a family that the kind cannot hold. Its bounds must hold for the supersets of that too.
+    """
+
+    kind: type[LocalModel]
+    children: Array
+    score: Score
+
+
+class _State(NamedTuple):
+    boxes: Array  # (kind, word)
+    is_tried: Array  # (kind, child)
+    is_continuous: Array
+    best: Array  # scratch for the further kinds, as is the next
+    latest: Array
+    rounder: float
+
+
+@score_batch.register(_State)
+def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
+    score_boxed(state.boxes[0], child, parents, toggles, scores, scores[:0])
+    n_measured, is_continuous, best, latest = 0, state.is_continuous, state.best, state.latest
+    for parent in parents:
+        if parent < 0:
+            break
+        n_measured += is_continuous[parent]
+    for first in range(0, len(toggles), len(best)):
+        some, is_any_tried = toggles[first : first + len(best)], False
+        for kind in range(1, len(state.boxes)):
+            if state.is_tried[kind, child]:
+                score_boxed(state.boxes[kind], child, parents, some, latest[: len(some)], latest[:0])
+                for i in range(len(some)):
+                    best[i] = best[i] if is_any_tried and best[i] >= latest[i] else latest[i]
+                is_any_tried = True
+        for i in range(len(some) if is_any_tried else 0):
+            change = np.int64(is_continuous[some[i]])
+            for parent in parents:
+                if parent < 0:
+                    break
+                change = -change if parent == some[i] else change
+            is_binned = n_measured + change > 0 and not is_continuous[child]
+            if best[i] > (-np.inf if is_binned else scores[first + i]):
+                scores[first + i] = best[i] + state.rounder - state.rounder
+
+
+class BestKind(CompiledScore):
+    """Statistics and ceilings have a last axis, with an entry for each kind. Each kind bounds its own scores."""
+
+    is_continuous: Array
+
+    def __init__(self, plain: CompiledScore, offers: Sequence[Offer], statistics: Statistics, penalty: float) -> None:
+        super().__init__(plain.n_states, plain.n_rows, plain.team.size)
+        self.plain, self.offers, self.statistics, self.penalty = plain, offers, statistics, penalty
+        self._parts: list[Score] = [plain, *(offer.score for offer in offers)]
+        self._is_tried = np.array([np.ones(len(self.n_states), np.bool_), *(offer.children for offer in offers)])
+        self._has_choice = self._is_tried[1:].any(axis=0)
+        self.is_continuous, self.offset, self.rounder = statistics.dataset.is_continuous, plain.offset, plain.rounder
+        self.tolerance = max(part.tolerance for part in self._parts)
+        self.most_parents = max(part.most_parents for part in self._parts)
+        self.most_to_swap = min(part.most_to_swap for part in self._parts)
+        self.families_per_call = min(part.families_per_call for part in self._parts)
+
+    def make_state(self) -> _State:
+        boxes, scratch = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
+        return _State(holding(np.array(boxes), boxes), self._is_tried, self.is_continuous, *scratch, self.rounder)
+
+    def raise_failure(self) -> None:
+        for part in self._parts:
+            part.raise_failure()
+
+    def limit_cells(self, most_cells: int) -> None:
+        super().limit_cells(most_cells)
+        self.plain.limit_cells(most_cells)
+
+    def _each_kind(self, children: Array) -> Iterator[tuple[int, Score, Array]]:
+        """Yield each kind's number and score, and the places of the children for which it is tried."""
+        for kind, part in enumerate(self._parts):
+            if len(places := np.flatnonzero(self._is_tried[kind, children])):
+                yield kind, part, places
+
+    def new_statistics(self, n_families: int) -> Array:
+        return np.zeros((n_families, len(self._parts)))
+
+    def batch_scorer(self, batches: Batches, scores: Array) -> Callable[[int], None]:
+        score_unchecked = super().batch_scorer(batches, scores)
+
+        def score_checked(batch: int) -> None:
+            score_unchecked(batch)
+            self.raise_failure()
+
+        return score_checked
+
+    def score_in_time(self, batches: Batches, scores: Array, statistics: Array, budget: Budget | None) -> bool:
+        if not len(statistics):
+            is_whole = super().score_in_time(batches, scores, NO_STATISTICS, budget)
+            self.raise_failure()
+            return is_whole
+        if (by_kind := self._score_kinds(batches, statistics, budget)) is None:
+            return False
+        n_edges = np.count_nonzero(batches.families()[1] >= 0, axis=1) if self.edge_penalty else 0
+        scores[:] = by_kind.max(axis=1) - self.edge_penalty * n_edges
+        self.n_scored += len(scores)
+        return True
+
+    def _score_kinds(self, batches: Batches, statistics: Array, budget: Budget | None) -> Array | None:
+        """Return each family's exact score under each kind, with -inf where that is not offered."""
+        by_kind, has_choice = np.full(statistics.shape, -np.inf), self._has_choice[batches.children]
+        for kind, part in enumerate(self._parts):
+            for is_choice in (True, False)[: 1 if kind else 2]:
+                some, places = batches.select(self._is_tried[kind, batches.children] & (has_choice == is_choice))
+                if not len(places):
+                    continue
+                scores, noted = np.zeros((2, len(places)))
+                if not part.score_in_time(some, scores, noted, budget):
+                    return None
+                if is_choice:  # what one kind skips may still be the best of them
+                    part.score_skipped(some, scores, noted)
+                by_kind[places, kind], statistics[places, kind] = scores + self.rounder - self.rounder, noted
+        some, places = batches.select(has_choice)
+        children, parents = some.families()
+        is_binned = ((parents >= 0) & self.is_continuous[parents]).any(axis=1) & ~self.is_continuous[children]
+        is_too_large = ~self.plain.is_legal(children, parents)
+        is_held = by_kind[places, 1:].max(axis=1) > -np.inf
+        by_kind[places[is_held & (is_binned | is_too_large)], 0] = -np.inf
+        statistics[places[is_too_large], 0] = np.nan
+        return by_kind
+
+    def choose_kinds(self, dag: Dag) -> dict[int, type[LocalModel]]:
+        """Return the kind of each family that is not plain."""
+        children = np.flatnonzero(self._has_choice)
+        batches = Batches.of_families(children, pad_parents([dag[child] for child in children]))
+        by_kind = self._score_kinds(batches, self.new_statistics(len(children)), None)
+        assert by_kind is not None
+        chosen = zip(children.tolist(), by_kind.argmax(axis=1).tolist())
+        return {child: self.offers[kind - 1].kind for child, kind in chosen if kind}
+
+    def plain_families(self, dag: Dag) -> Dag:
+        chosen = self.choose_kinds(dag)
+        return [() if child in chosen else parents for child, parents in enumerate(dag)]
+
+    def is_legal(self, children: Array, parents: Array) -> Array:
+        is_legal = np.zeros(len(children), np.bool_)
+        for _, part, places in self._each_kind(children):
+            is_legal[places] |= part.is_legal(children[places], parents[places])
+        return is_legal
+
+    def score_skipped(self, batches: Batches, scores: Array, statistics: Array) -> None:
+        some, places = batches.select(~self._has_choice[batches.children])  # the others skip nothing
+        own, noted = scores[places], statistics[places]
+        super().score_skipped(some, own, noted)
+        scores[places], statistics[places] = own, noted
+
+    def is_dead_end(self, children: Array, scores: Array) -> Array:
+        return (scores == -np.inf) & ~self._has_choice[children]
+
+    def work(self, n_parents: int) -> float:
+        return self.plain.work(n_parents) + sum(
+            float(offer.children.mean()) * offer.score.work(n_parents) for offer in self.offers
+        )
+
+    def fitting_work(self, children: Array, n_parents: int) -> Array:
+        return np.array([offer.score.exact_work(n_parents) for offer in self.offers]) @ self._is_tried[1:, children]
+
+    def exact_work(self, n_parents: int) -> float:
+        return self.plain.work(n_parents) + float(self.fitting_work(np.arange(len(self.n_states)), n_parents).mean())
+
+    def ceilings(self, children: Array, parents: Array | None = None) -> Array:
+        ceilings = np.full((len(children), len(self._parts)), -np.inf)
+        for kind, part, places in self._each_kind(children):
+            ceilings[places, kind] = part.ceilings(children[places], None if parents is None else parents[places])
+        return ceilings
+
+    def _as_seen(self, families: Families) -> Iterator[tuple[int, Score, Array, Families]]:
+        """Yield what `_each_kind` does and those families, but for tables that are past the limit already."""
+        for kind, part, places in self._each_kind(families.children):
+            places = places[~np.isnan(families.statistics[places, kind])]
+            own = Families(*(field[places] for field in families))
+            yield kind, part, places, own._replace(statistics=own.statistics[:, kind])
+
+    def superset_bounds(self, families: Families, ceilings: Array) -> Array:
+        bounds = np.full(len(families.children), -np.inf)
+        for kind, part, places, own in self._as_seen(families):
+            bounds[places] = np.maximum(bounds[places], part.superset_bounds(own, ceilings[places, kind]))
+        return bounds
+
+    def room_to_grow(
+        self, families: Families, ceilings: Array, members: Array, statistics_without: Array, margin: float
+    ) -> Array:
+        room = np.zeros(len(families.children))
+        for kind, part, places, own in self._as_seen(families):
+            without = statistics_without[places, :, kind]
+            if not kind and self.is_continuous.any():
+                # That a table loses to a smaller one says nothing where the smaller may not be offered.
+                without[self._has_choice[own.children]] = np.inf
+            own_room = part.room_to_grow(own, ceilings[places, kind], members[places], without, margin)
+            room[places] = np.maximum(room[places], own_room)
+        return room
