@@ -24,6 +24,7 @@ from ..learning._knowledge import Constraints, Knowledge, resolve, with_advice
 from ..learning._problem import Problem
 from ..network import _scoring
 from ..network._network import BayesianNetwork
+from ..scores._criteria import Criterion
 from ._carrier import Carrier
 from ._handover import Handover, Selection, completed_design, narrowed
 from ._inheritance import Heir, Inheritance, is_auto
@@ -248,7 +249,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         require(is_knowledge, "knowledge", "a Knowledge or None", self.knowledge)
 
     def _check_problem(self, problem: Problem) -> None:
-        problem.check_required(getattr(self, "max_parents", None))
+        problem.check_required(None, Criterion())
 
     def _binding_knowledge(self) -> list[Knowledge]:
         return [] if self.knowledge is None else [self.knowledge]

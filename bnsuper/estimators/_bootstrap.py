@@ -173,13 +173,13 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             self.is_continuous_ = search.is_continuous_
             refit = partial(_fit_copy, _with_kinds_of(fitted))
             core, seed = search.network_._core, draw_seed(self.random_state)
-            halves = search._settings().criterion.rewards_repeats
-            resampler = Resampler(table, design, None if groups is None else groups[rows], halves)
+            criterion = search._settings().criterion
+            resampler = Resampler(table, design, None if groups is None else groups[rows], criterion.rewards_repeats)
             votes = count_votes(refit, resampler, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
             seen = self._preprocessed(table)
             completed = _encode_like(seen, core, self.is_continuous_, read_design(seen, **design.as_arguments(table)))
-            model = fit_with_gaps(dag, completed, core.labels, search._settings().criterion.prior)
+            model = fit_with_gaps(dag, completed, core.labels, criterion.prior, criterion)
             settled = [*search._constraints.settled_edges(dag), *completed.settled_edges(dag)]
             self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes))
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges

@@ -79,6 +79,7 @@ class ConstrainedOptimalSearch(Search):
         solver: str = "auto",
         max_time: float | None = 60.0,
         criterion: str = "bic",
+        local_models: str = "plain",
         edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
@@ -94,6 +95,7 @@ class ConstrainedOptimalSearch(Search):
         self.solver = solver
         self.max_time = max_time
         self.criterion = criterion
+        self.local_models = local_models
         self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents

@@ -79,6 +79,7 @@ class COSPlus(Search):
         tabu_size: int = 0,
         max_rounds: int = 1,
         criterion: str = "bic",
+        local_models: str = "plain",
         edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
@@ -101,6 +102,7 @@ class COSPlus(Search):
         self.tabu_size = tabu_size
         self.max_rounds = max_rounds
         self.criterion = criterion
+        self.local_models = local_models
         self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents

@@ -40,7 +40,13 @@ max_time : float or None, default=None
     "search_parameters": """\
 criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
     The score to maximise. BDeu and K2 need discrete columns, and BGe continuous ones.
+local_models : {"plain", "auto"}, default="plain"
+    {local_models}
 {score_parameters}""",
+    "local_models": """\
+How a variable may depend on its parents. ``"plain"`` is a table, which sees a measurement in bins, or a
+linear regression. ``"auto"`` gives each family the :ref:`kind of model <local-models>` that scores best.
+BDeu, K2 and BGe are always plain.""",
     "score_parameters": """\
 edge_penalty : "auto" or float, default="auto"
     What each edge costs, in natural logs. ``"auto"`` is the log of the number of columns under

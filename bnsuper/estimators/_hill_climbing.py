@@ -67,6 +67,7 @@ class HillClimbing(Search):
         tie_break: Any = "first",
         max_time: float | None = None,
         criterion: str = "bic",
+        local_models: str = "plain",
         edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
@@ -85,6 +86,7 @@ class HillClimbing(Search):
         self.tie_break = tie_break
         self.max_time = max_time
         self.criterion = criterion
+        self.local_models = local_models
         self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents

@@ -24,6 +24,8 @@ class BayesianNetworkLearner(Search):
     ----------
     criterion : {"bayes", "bic", "aic", "bdeu", "k2", "bge"}, default="bayes"
         The score to maximise. BDeu and K2 need discrete columns, and BGe continuous ones.
+    local_models : {"auto", "plain"}, default="auto"
+        {local_models}
     {score_parameters}
     max_time : float or None, default=60.0
         Seconds for the whole fit, apart from one plain hill climb. The work is fixed and usually takes
@@ -61,6 +63,7 @@ class BayesianNetworkLearner(Search):
         self,
         criterion: str = "bayes",
         *,
+        local_models: str = "auto",
         edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
@@ -73,6 +76,7 @@ class BayesianNetworkLearner(Search):
         verbose: int = 0,
     ) -> None:
         self.criterion = criterion
+        self.local_models = local_models
         self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents

@@ -55,6 +55,7 @@ class OrderSearch(Search):
         n_restarts: int | str = "auto",
         max_time: float | None = None,
         criterion: str = "bic",
+        local_models: str = "plain",
         edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
@@ -70,6 +71,7 @@ class OrderSearch(Search):
         self.n_restarts = n_restarts
         self.max_time = max_time
         self.criterion = criterion
+        self.local_models = local_models
         self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents

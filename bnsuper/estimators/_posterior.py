@@ -39,6 +39,8 @@ class PosteriorConsensus(Search):
         use subsets of each variable's likeliest parents with any one more, and widen that in pilot runs.
     criterion : {"bayes", "bic", "aic", "bdeu", "k2", "bge"}, default="bayes"
         The log weight of a DAG. BDeu and K2 need discrete columns, and BGe continuous ones.
+    local_models : {"auto", "plain"}, default="auto"
+        {local_models}
     edge_penalty : "auto" or float, default="auto"
         What each edge costs, in natural logs: its prior odds are ``exp(-edge_penalty)``. ``"auto"`` is
         the log of the number of columns under ``"bayes"``, and otherwise 0.
@@ -87,6 +89,7 @@ class PosteriorConsensus(Search):
         superstructure: Any = "auto",
         *,
         criterion: str = "bayes",
+        local_models: str = "auto",
         edge_penalty: float | str = "auto",
         equivalent_sample_size: float = 1.0,
         max_parents: int | None = None,
@@ -102,6 +105,7 @@ class PosteriorConsensus(Search):
     ) -> None:
         self.superstructure = superstructure
         self.criterion = criterion
+        self.local_models = local_models
         self.edge_penalty = edge_penalty
         self.equivalent_sample_size = equivalent_sample_size
         self.max_parents = max_parents

@@ -12,7 +12,7 @@ from ..learning._problem import Problem
 from ..learning._repeats import warn_of_repeats
 from ..learning._stages import Outcome, Settings
 from ..network._network import BayesianNetwork
-from ..scores._criteria import CRITERIA, Criterion
+from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion
 from ._base import StructureLearner, is_auto
 from ._carrier import Carrier
 from ._inheritance import Inheritance, heir_of
@@ -23,6 +23,7 @@ class Search(StructureLearner):
     superstructure: Any
     init: Any
     criterion: str
+    local_models: str
     edge_penalty: float | str
     equivalent_sample_size: float
     max_parents: int | None
@@ -31,14 +32,16 @@ class Search(StructureLearner):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_option("criterion", self.criterion, CRITERIA)
+        check_option("local_models", self.local_models, LOCAL_MODELS)
         check_equivalent_sample_size(self.equivalent_sample_size)
         check_integer("max_parents", self.max_parents, 0, or_none=True)
         check_edge_penalty(self.edge_penalty)
         check_seed(self.random_state)
 
     def _check_problem(self, problem: Problem) -> None:
-        super()._check_problem(problem)
-        self._settings().criterion.check(problem.data.dataset, problem.data.labels)
+        criterion = self._settings().criterion
+        problem.check_required(self.max_parents, criterion)
+        criterion.check(problem.data.dataset, problem.data.labels)
 
     def _check_result(self, problem: Problem) -> None:
         super()._check_result(problem)
@@ -55,7 +58,7 @@ class Search(StructureLearner):
         return found
 
     def _settings(self) -> Settings:
-        criterion = Criterion(self.criterion, self.equivalent_sample_size, self.edge_penalty)
+        criterion = Criterion(self.criterion, self.equivalent_sample_size, self.edge_penalty, self.local_models)
         return Settings(criterion, self.max_parents, self.random_state, self.n_jobs, self.verbose)
 
     def _graph_to_send(self) -> dict[str, Any]:

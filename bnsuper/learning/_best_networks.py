@@ -3,11 +3,11 @@
 from .._runtime._budget import Budget
 from .._runtime._progress import progress_bar
 from .._utils._limits import MAX_NETWORK_CELLS
-from ..parameters._fitting import count_cells
 from ..search._space import Result
 from ..search.exact._best_classes import list_best_classes
 from ..search.exact._guard import REFUTED, without_claim
 from ._problem import Problem
+from ._size import fits_in_cells
 from ._stages import Outcome, Settings, draw_seed, note_gap
 
 
@@ -31,7 +31,7 @@ def best_outcomes(problem: Problem, settings: Settings, best: Outcome, n_best: i
             "The first network is proven best, but the rest of the list is not. Lower n_best or max_parents, "
             f"{'raise max_time, ' * (cause == 'time')}or use a sparser super-structure."
         )
-    fitting = [dag for dag in dags if sum(count_cells(dag, best.completed)) <= MAX_NETWORK_CELLS] or [best.result.dag]
+    fitting = [dag for dag in dags if fits_in_cells(dag, best.completed, scorer)] or [best.result.dag]
     if fitting != dags:
         budget.remarks.append(f"The list leaves out networks that pass the limit of {MAX_NETWORK_CELLS:,} cells.")
     gap = max(best.result.gap + (scorer.score_dag(best.result.dag) - scorer.score_dag(fitting[0])), 0.0)

@@ -11,6 +11,7 @@ from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
 from ..data._encoding import Encoded
 from ..parameters._fitting import check_sizes
+from ..scores._criteria import Criterion
 from ..search._space import Space
 from ..stats._statistics import Statistics
 from ._knowledge import Constraints
@@ -42,7 +43,12 @@ class Problem:
     def settled_edges(self, dag: Dag) -> list[tuple[int, int]]:
         return sorted({*self.constraints.settled_edges(dag), *self.data.dataset.settled_edges(dag)})
 
-    def check_required(self, max_parents: int | None) -> None:
+    def may_be_no_table(self, criterion: Criterion) -> set[int]:
+        """Return the variables for which a further kind is tried. Only a fit shows whether their tables are needed."""
+        masks = criterion.further_kinds(self.statistics).values()
+        return {variable for children in masks for variable in np.flatnonzero(children).tolist()}
+
+    def check_required(self, max_parents: int | None, criterion: Criterion) -> None:
         labels, required = self.data.labels, self.constraints.required
         if (n_states := self.data.dataset.n_states.sum()) > MAX_NETWORK_CELLS:
             raise ValueError(
@@ -59,7 +65,7 @@ class Problem:
                     f"{max_parents}: {edges}."
                 )
         self.data.check_states(~self.aside)
-        check_sizes(required, self.data.dataset, labels)
+        check_sizes(required, self.data.dataset, labels, self.may_be_no_table(criterion))
 
     def warn_of_odd_columns(self) -> None:
         labels = self.data.labels

@@ -13,13 +13,22 @@ from ..scores._score import Score
 from ..search._space import Result, Search, Space
 
 
+def fits_in_cells(dag: Dag, dataset: Dataset, scorer: Score) -> bool:
+    """The second count must choose each family's kind, and is seldom needed."""
+    return (
+        sum(count_cells(dag, dataset)) <= MAX_NETWORK_CELLS
+        or sum(count_cells(scorer.plain_families(dag), dataset)) <= MAX_NETWORK_CELLS
+    )
+
+
 def within_size(search: Search, dataset: Dataset) -> Search:
     """If a search's DAG would not fit, search again with an equal share of the cells for each table."""
 
     def limited(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng) -> Result:
         result = search(scorer, space, start, budget, rng)
-        if sum(count_cells(result.dag, dataset)) > MAX_NETWORK_CELLS:
-            share = (MAX_NETWORK_CELLS - sum(count_cells(space.required, dataset))) // len(result.dag)
+        if not fits_in_cells(result.dag, dataset, scorer):
+            required = scorer.plain_families(space.required)
+            share = (MAX_NETWORK_CELLS - sum(count_cells(required, dataset))) // len(result.dag)
             warn(
                 f"The best network found would pass the limit of {MAX_NETWORK_CELLS:,} cells, so the search was "
                 f"repeated with {share:,} for each table, and proves nothing. Set max_parents, or merge states."

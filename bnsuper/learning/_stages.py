@@ -15,8 +15,8 @@ from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
 from ..independence._choice import choose_test
 from ..network._labelled import Labelled
+from ..parameters._choosing import fit_network
 from ..parameters._completions import complete
-from ..parameters._fitting import fit_model
 from ..scores._criteria import Criterion
 from ..scores._score import Score
 from ..search._space import Result, Search
@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
 
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
-        model = fit_model(dag, self.completed, data.labels, criterion.prior)
+        model = fit_network(dag, self.completed, data.labels, criterion)
         return Labelled(dict(zip(data.labels, data.states)), dag, model, problem.settled_edges(dag), data.dtypes)
 
 

@@ -11,7 +11,8 @@ from .._utils._warnings import listing, warn
 from ..data._columns import as_table
 from ..data._design import read_design
 from ..data._encoding import encode
-from ..scores._criteria import CRITERIA, Criterion
+from ..scores._best_kind import BestKind
+from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion
 from ..scores._gaussian import ROWS_PER_PARENT, ContinuousScore
 from ..scores._score import pad_parents
 from ..stats._statistics import Statistics
@@ -22,6 +23,7 @@ def network_score(
     X: Any,
     *,
     criterion: str = "bic",
+    local_models: str = "plain",
     edge_penalty: float | str = "auto",
     equivalent_sample_size: float = 1.0,
     categories: Any = "auto",
@@ -38,6 +40,8 @@ def network_score(
     X : table of shape (n_samples, n_features)
         It may have no missing value.
     criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
+    local_models : {"plain", "auto"}, default="plain"
+        With ``"auto"``, each family is scored by its best :ref:`kind of model <local-models>`.
     edge_penalty : "auto" or float, default="auto"
         What each edge costs, as for the searches.
     equivalent_sample_size : float, default=1.0
@@ -64,6 +68,7 @@ def network_score(
     True
     """
     check_option("criterion", criterion, CRITERIA)
+    check_option("local_models", local_models, LOCAL_MODELS)
     check_equivalent_sample_size(equivalent_sample_size)
     check_edge_penalty(edge_penalty)
     table = as_table(X)
@@ -78,11 +83,12 @@ def network_score(
         )
     isolated = ~has_edges(dag)
     data.check_states(~isolated)
-    measure, aside = Criterion(criterion, equivalent_sample_size, edge_penalty), isolated & data.is_identifier
+    measure = Criterion(criterion, equivalent_sample_size, edge_penalty, local_models)
+    aside = isolated & data.is_identifier
     measure.check(data.dataset, data.labels)
     scorer = measure.on(Statistics(data.without(aside)))
-    if isinstance(scorer, ContinuousScore):
-        crowded = np.flatnonzero(scorer.passes_cap(np.arange(len(dag)), pad_parents(dag)))
+    if isinstance(plain := scorer.plain if isinstance(scorer, BestKind) else scorer, ContinuousScore):
+        crowded = np.flatnonzero(plain.passes_cap(np.arange(len(dag)), pad_parents(scorer.plain_families(dag))))
         if len(crowded):
             warn(
                 f"These columns have more than one continuous parent for every {ROWS_PER_PARENT} of their own rows: "

@@ -22,7 +22,7 @@ from ..data._measurements import Measurements
 from ..independence._choice import choose_test
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
-from ..scores._criteria import CRITERIA, Criterion, penalised_likelihood
+from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion, penalised_likelihood
 from ..scores._score import pad_parents
 from ..stats._statistics import Statistics
 
@@ -34,6 +34,7 @@ def edge_strengths(
     X: Any,
     *,
     criterion: str | None = None,
+    local_models: str | None = None,
     edge_penalty: float | str | None = None,
     equivalent_sample_size: float | None = None,
     categories: Any = "auto",
@@ -52,6 +53,8 @@ def edge_strengths(
     criterion : {"auto", "bic", "bayes", "aic", "bdeu", "k2", "bge"} or None, default=None
         As for `network_score`. ``"auto"`` is the criterion of ``graph``, which must then be a fitted estimator.
         None is ``"bic"``, with a warning if ``graph`` is an estimator that learned by another score.
+    local_models : {"plain", "auto"} or None, default=None
+        As for `network_score`. None is the estimator's value under ``criterion="auto"``, and otherwise ``"plain"``.
     edge_penalty : "auto", float or None, default=None
     equivalent_sample_size : float or None, default=None
         As for `network_score`. None is the estimator's value under ``criterion="auto"``, and otherwise
@@ -105,6 +108,9 @@ def edge_strengths(
         warn(remark)
     data.check_states(has_edges(dag))
     measure = _choose_criterion(graph, criterion, equivalent_sample_size, edge_penalty, len(labels))
+    if local_models is not None:
+        check_option("local_models", local_models, LOCAL_MODELS)
+        measure = measure._replace(local_models=local_models)
     measure.check(data.dataset, labels)
     measure = measure._replace(edge_penalty=measure.charge_for_edge(len(labels)))
     settled = [] if network is None else [[labels.index(network.labels[v]) for v in edge] for edge in network.settled]
@@ -197,6 +203,7 @@ def _known_rows(dataset: Dataset, variables: list[int], is_kept: Array | bool = 
         cuts=tuple(dataset.cuts[column] for column in measured),
         weights=weights,
         is_set=is_set,
+        levels={place: dataset.levels[v] for place, v in enumerate(variables) if v in dataset.levels},
     )
 
 

@@ -23,6 +23,7 @@ from ..formats._net import read_net, write_net
 from ..formats._xdsl import read_xdsl, write_xdsl
 from ..formats._xmlbif import read_xmlbif, write_xmlbif
 from ..parameters._completions import fit_with_gaps
+from ..scores._criteria import LOCAL_MODELS, Criterion
 from . import _distributions, _exchange, _queries, _scoring
 from ._building import build, from_description
 from ._drawing import Drawing, dag_to_dot, svg_unasked
@@ -100,6 +101,7 @@ class BayesianNetwork:
         X: Any,
         graph: Any,
         *,
+        local_models: str = "plain",
         smoothing: str | None = "bdeu",
         equivalent_sample_size: float = 1.0,
         categories: Any = "auto",
@@ -115,6 +117,9 @@ class BayesianNetwork:
             Every column becomes a variable. Missing values are handled by EM.
         graph : graph
             A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
+        local_models : {"plain", "auto"}, default="plain"
+            With ``"auto"``, each family gets the :ref:`kind of model <local-models>` that scores best: by the
+            ``"bayes"`` criterion if that is the ``smoothing``, and otherwise by BIC.
         smoothing : {"bdeu", "bayes"} or None, default="bdeu"
             The prior whose posterior means are the tables. That of the ``"bayes"`` criterion adapts its
             weight to each table. None gives maximum likelihood: plain frequencies, with zeros, and a uniform
@@ -141,6 +146,7 @@ class BayesianNetwork:
         (0,)
         """
         check_equivalent_sample_size(equivalent_sample_size)
+        check_option("local_models", local_models, LOCAL_MODELS)
         if smoothing is not None:
             check_option("smoothing", smoothing, ("bdeu", "bayes"))
         table = as_table(X)
@@ -148,9 +154,9 @@ class BayesianNetwork:
         dag = as_dag(graph, data.labels, "graph")
         for remark in data.remarks:
             warn(remark)
-        model = fit_with_gaps(
-            dag, data.dataset, data.labels, equivalent_sample_size if smoothing == "bdeu" else smoothing or 0
-        )
+        criterion = Criterion("bayes" if smoothing == "bayes" else "bic", local_models=local_models)
+        prior = equivalent_sample_size if smoothing == "bdeu" else smoothing or 0
+        model = fit_with_gaps(dag, data.dataset, data.labels, prior, criterion)
         settled = data.dataset.settled_edges(dag)
         return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes))
 

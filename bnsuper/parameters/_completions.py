@@ -14,15 +14,17 @@ from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..inference._engine import Engine
 from ..models._network import Network
+from ..scores._criteria import Criterion
+from ._choosing import fit_network
 from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
 from ._experiments import ExperimentCompletions
-from ._fitting import fit_model
 from ._mixed_completions import MixedCompletions
 from ._tables import fit_tables
 
 _MOST_CELLS = 2**26  # of all the copies
 _MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
 _SETTLED = 1e-3  # EM stops when less than this share of the drawn values change
+_PLAIN = Criterion()
 
 
 class DiscreteCompletions:
@@ -121,10 +123,12 @@ def complete(dataset: Dataset, labels: Sequence[Label], seed: int) -> Completion
     return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed)
 
 
-def fit_with_gaps(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Network:
-    """Estimate the parameters of a fixed DAG, by EM if any value is unknown."""
+def fit_with_gaps(
+    dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str, criterion: Criterion = _PLAIN
+) -> Network:
+    """Estimate the parameters of a fixed DAG, by EM if any value is unknown. ``criterion`` chooses the kinds."""
     if dataset.has_missing.any():
         completions = complete(dataset, labels, seed=0)
         completions.settle(dag)
         dataset = completions.completed(dataset, np.zeros(len(dag), np.bool_))
-    return fit_model(dag, dataset, labels, prior)
+    return fit_network(dag, dataset, labels, criterion, prior)

@@ -65,7 +65,8 @@ class Criterion(NamedTuple):
             statistics = self._counted(statistics)
             penalty = 1.0 if self.name == "aic" else bic_penalty(statistics)
             offers = [
-                Offer(kind, children, _score_of(kind, statistics, penalty, n_threads)) for kind, children in kinds.items()
+                Offer(kind, children, _score_of(kind, statistics, penalty, n_threads))
+                for kind, children in kinds.items()
             ]
             score = BestKind(score, offers, statistics, penalty)
         score.edge_penalty = self.charge_for_edge(len(score.n_states)) + score.rounder - score.rounder
