@@ -11,6 +11,7 @@ from .._utils._warnings import listing
 from ..data._dataset import Dataset
 from ..models._kinds import KINDS
 from ..models._local import LocalModel
+from ..models._logistic import Logistic
 from ..stats._statistics import Statistics
 from ._bayes import AveragedDirichlet
 from ._best_kind import BestKind, Offer
@@ -20,12 +21,13 @@ from ._dirichlet import Dirichlet
 from ._gaussian import GaussianLikelihood
 from ._generic import GenericScore
 from ._likelihood import PenalisedLikelihood
+from ._logistic import LogisticScore
 from ._mixed import MixedScore
 from ._score import Score
 
 LOCAL_MODELS = ("plain", "auto")
 # The fast paths, which take the statistics, the penalty and a number of threads. Other kinds get the generic score.
-COMPILED: dict[type[LocalModel], Callable[[Statistics, float, int], Score]] = {}
+COMPILED: dict[type[LocalModel], Callable[[Statistics, float, int], Score]] = {Logistic: LogisticScore}
 
 
 class Criterion(NamedTuple):
