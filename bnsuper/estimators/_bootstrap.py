@@ -19,14 +19,17 @@ from ..data._kinds import read_continuous_argument
 from ..data._resampling import Resampler, read_groups
 from ..learning._consensus import consensus, count_votes
 from ..learning._repeats import REPEATS_REMARK
-from ..learning._stages import draw_seed
+from ..learning._settings import draw_seed
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..parameters._completions import fit_with_gaps
-from ._base import EVERY_REQUEST, DensityMixin, StructureLearner
+from ..stats._statistics import Statistics
+from ._base import EVERY_REQUEST
+from ._density import DensityMixin
 from ._inheritance import Heir, Inheritance, check_same_kinds, heir_of, is_auto, settle_kinds
 from ._routing import fit_nested
-from ._search import Search
+from ._search import SearchEstimator
+from ._structure import StructureLearner
 from ._wrapper import Wrapper
 
 
@@ -167,7 +170,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             # A fit on all rows gives the variables, and any preprocessing, that the consensus uses.
             fitted = fit_nested(heir_of(estimator, self._with_own_kinds(known, estimator, table)), table, design)
             *self._preprocessing, search = steps_of(fitted)
-            require(isinstance(search, Search), "estimator", expected, estimator)
+            require(isinstance(search, SearchEstimator), "estimator", expected, estimator)
             self._search, self._selection = search, self._selection_in(X)
             self._remember_columns(table)
             self.is_continuous_ = search.is_continuous_
@@ -176,9 +179,10 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             criterion = search._settings().criterion
             resampler = Resampler(table, design, None if groups is None else groups[rows], criterion.rewards_repeats)
             votes = count_votes(refit, resampler, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
-            dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold)
             seen = self._preprocessed(table)
             completed = _encode_like(seen, core, self.is_continuous_, read_design(seen, **design.as_arguments(table)))
+            exempt = criterion.may_be_no_table(Statistics(completed))
+            dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold, exempt)
             model = fit_with_gaps(dag, completed, core.labels, criterion.prior, criterion)
             settled = [*search._constraints.settled_edges(dag), *completed.settled_edges(dag)]
             self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes))

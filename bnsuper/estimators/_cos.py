@@ -12,18 +12,20 @@ from .._utils._warnings import warn
 from ..learning._best_networks import best_outcomes
 from ..learning._cos import superstructure_around
 from ..learning._knowledge import Knowledge
+from ..learning._outcome import Outcome
 from ..learning._problem import Problem
-from ..learning._stages import MMPCOptions, Outcome, search_exactly
+from ..learning._settings import MMPCOptions
+from ..learning._stages import search_exactly
 from ..network._network import BayesianNetwork
 from ..search.exact._solver import SOLVERS
-from ._base import is_auto
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._search import Search
+from ._inheritance import is_auto
+from ._search import SearchEstimator
 
 
 @with_shared_docs
-class ConstrainedOptimalSearch(Search):
+class ConstrainedOptimalSearch(SearchEstimator):
     """Find the best DAG inside a super-structure, and prove it (COS).
 
     Parameters

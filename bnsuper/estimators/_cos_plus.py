@@ -12,11 +12,11 @@ from ._carrier import Carrier
 from ._cos import as_fitted_search
 from ._docs import with_shared_docs
 from ._mmpc import mmpc_options
-from ._search import Search
+from ._search import SearchEstimator
 
 
 @with_shared_docs
-class COSPlus(Search):
+class COSPlus(SearchEstimator):
     """Learn a DAG by MMPC, exact search inside its super-structure, and free hill climbing (COS+).
 
     This is the paper's method, with its defaults. `BayesianNetworkLearner` usually gets nearer the truth.

@@ -9,11 +9,11 @@ from ..learning._problem import Problem
 from ..learning._stages import climb
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._search import Search
+from ._search import SearchEstimator
 
 
 @with_shared_docs
-class HillClimbing(Search):
+class HillClimbing(SearchEstimator):
     """Learn a DAG by the best addition, deletion or reversal of an edge, until none helps.
 
     Parameters

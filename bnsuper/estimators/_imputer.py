@@ -12,7 +12,8 @@ from .._utils._nesting import is_estimator, steps_of
 from .._utils._warnings import listing, warn
 from ..data._kinds import read_continuous_argument
 from ..network._queries import fill_gaps
-from ._base import EVERY_REQUEST, DensityMixin
+from ._base import EVERY_REQUEST
+from ._density import DensityMixin
 from ._handover import HandoverMixin
 from ._inheritance import Inheritance, check_same_kinds, heir_of, is_auto, own_values
 from ._learner import BayesianNetworkLearner

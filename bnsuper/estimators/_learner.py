@@ -9,11 +9,11 @@ from ..learning._learner import learn
 from ..learning._problem import Problem
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._search import Search
+from ._search import SearchEstimator
 
 
 @with_shared_docs
-class BayesianNetworkLearner(Search):
+class BayesianNetworkLearner(SearchEstimator):
     """Learn the best network that bnsuper can find, from labels, measurements and gaps as they come.
 
     It searches over orders, joins that DAG and its near misses with MMPC's edges into a super-structure,

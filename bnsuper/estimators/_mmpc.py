@@ -13,13 +13,15 @@ from .._utils._typing import Array
 from ..independence._g2 import DEGREES_OF_FREEDOM
 from ..learning._knowledge import Knowledge
 from ..learning._problem import Problem
-from ..learning._stages import MMPCOptions, Settings, climb, find_superstructure
+from ..learning._settings import MMPCOptions, Settings
+from ..learning._stages import climb, find_superstructure
 from ..network._drawing import Drawing, skeleton_to_dot
 from ..network._network import BayesianNetwork
 from ..scores._criteria import Criterion
-from ._base import StructureLearner, is_auto
 from ._carrier import Carrier
 from ._docs import with_shared_docs
+from ._inheritance import is_auto
+from ._structure import StructureLearner
 
 
 def mmpc_options(estimator: Any) -> MMPCOptions:

@@ -7,14 +7,14 @@ from .._utils._checks import check_integer
 from ..learning._knowledge import Knowledge
 from ..learning._problem import Problem
 from ..learning._stages import search_orders
-from ._base import is_auto
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._search import Search
+from ._inheritance import is_auto
+from ._search import SearchEstimator
 
 
 @with_shared_docs
-class OrderSearch(Search):
+class OrderSearch(SearchEstimator):
     """Learn a DAG by moving variables through an order, in which each takes its best parents among those before it.
 
     It starts from hill climbing's DAG and never ends below it. It proves nothing, but copes with dense tables.

@@ -13,19 +13,20 @@ from .._utils._optional import import_optional
 from ..data._columns import column_labels, native_columns
 from ..learning._consensus import consensus
 from ..learning._knowledge import Knowledge
+from ..learning._outcome import Outcome
 from ..learning._posterior import as_votes, check_posterior, find_posterior
 from ..learning._problem import Problem
-from ..learning._stages import Outcome, draw_seed
+from ..learning._settings import draw_seed
 from ..search._space import Result
 from ..search.averaging._exact import ExactPosterior
 from ._carrier import Carrier
 from ._docs import with_shared_docs
 from ._inheritance import is_auto
-from ._search import Search
+from ._search import SearchEstimator
 
 
 @with_shared_docs
-class PosteriorConsensus(Search):
+class PosteriorConsensus(SearchEstimator):
     """Give each edge its posterior probability, and keep the probable ones.
 
     Each DAG weighs the exponential of its score, so ``edge_penalty`` is the prior. Small tables are summed
@@ -144,7 +145,11 @@ class PosteriorConsensus(Search):
         least = Outcome(Result(problem.constraints.required), skeleton, scorer, offset, dataset)
         votes = as_votes(self._posterior.edge_probabilities())
         dag, self.edge_strengths_ = consensus(
-            votes, least.network(problem, criterion), problem.constraints, self.threshold
+            votes,
+            least.network(problem, criterion),
+            problem.constraints,
+            self.threshold,
+            criterion.may_be_no_table(problem.statistics),
         )
         self._remember_outcome(problem, least._replace(result=Result(dag)))
 

@@ -17,8 +17,9 @@ from ..data._columns import as_index, as_target, to_frame
 from ..data._design import Design
 from ..data._encoding import Encoded, declared_states, encode_rows
 from ..data._kinds import read_continuous_argument
-from ._base import EVERY_REQUEST, WEIGHTS_REQUEST, DensityMixin, is_auto
-from ._inheritance import Inheritance, check_same_kinds, heir_of, own_values
+from ._base import EVERY_REQUEST, WEIGHTS_REQUEST
+from ._density import DensityMixin
+from ._inheritance import Inheritance, check_same_kinds, heir_of, is_auto, own_values
 from ._routing import fit_nested
 from ._wrapper import Wrapper
 

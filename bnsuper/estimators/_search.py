@@ -1,4 +1,4 @@
-"""What the three searches share: the criterion, graph arguments, and the fitted network."""
+"""What the searches share: the criterion, graph arguments, and the fitted network."""
 
 from typing import Any
 
@@ -8,18 +8,19 @@ from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, c
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag
 from ..learning._knowledge import Knowledge, resolve
+from ..learning._outcome import Outcome
 from ..learning._problem import Problem
 from ..learning._repeats import warn_of_repeats
-from ..learning._stages import Outcome, Settings
+from ..learning._settings import Settings
 from ..network._network import BayesianNetwork
 from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion
-from ._base import StructureLearner, is_auto
 from ._carrier import Carrier
-from ._inheritance import Inheritance, heir_of
+from ._inheritance import Inheritance, heir_of, is_auto
 from ._routing import fit_nested
+from ._structure import StructureLearner
 
 
-class Search(StructureLearner):
+class SearchEstimator(StructureLearner):
     superstructure: Any
     init: Any
     criterion: str

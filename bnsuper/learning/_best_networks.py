@@ -6,9 +6,10 @@ from .._utils._limits import MAX_NETWORK_CELLS
 from ..search._space import Result
 from ..search.exact._best_classes import list_best_classes
 from ..search.exact._guard import REFUTED, without_claim
+from ._outcome import Outcome, note_gap
 from ._problem import Problem
+from ._settings import Settings, draw_seed
 from ._size import fits_in_cells
-from ._stages import Outcome, Settings, draw_seed, note_gap
 
 
 def best_outcomes(problem: Problem, settings: Settings, best: Outcome, n_best: int, budget: Budget) -> list[Outcome]:

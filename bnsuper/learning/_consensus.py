@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,14 +62,20 @@ def count_votes(
     return votes
 
 
-def consensus(votes: Votes, network: Labelled, constraints: Constraints, threshold: float) -> tuple[Dag, pd.DataFrame]:
+def consensus(
+    votes: Votes, network: Labelled, constraints: Constraints, threshold: float, may_be_no_table: Collection[int] = ()
+) -> tuple[Dag, pd.DataFrame]:
     """Return the consensus over the variables of ``network``, and the frame of strengths."""
     directed = votes.compelled | Counter({edge: n for edge, n in votes.edges.items() if constraints.is_one_way(*edge)})
     joined = {(min(u, v), max(u, v)): votes.edges[u, v] + votes.edges[v, u] for u, v in votes.edges}
     ranked = sorted(joined, key=lambda pair: (-joined[pair], pair))
     pairs = {(u, v) if directed[u, v] >= directed[v, u] else (v, u): joined[u, v] for u, v in ranked}
     dag = _orient(
-        {edge: n for edge, n in pairs.items() if n / votes.total >= threshold}, directed, network, constraints
+        {edge: n for edge, n in pairs.items() if n / votes.total >= threshold},
+        directed,
+        network,
+        constraints,
+        may_be_no_table,
     )
     labels, rows = network.labels, []
     for (u, v), n in pairs.items():
@@ -79,7 +85,13 @@ def consensus(votes: Votes, network: Labelled, constraints: Constraints, thresho
     return dag, pd.DataFrame(rows, columns=["source", "target", "strength", "direction", "in_network"])
 
 
-def _orient(votes: dict[Edge, int], directed: Counter[Edge], network: Labelled, constraints: Constraints) -> Dag:
+def _orient(
+    votes: dict[Edge, int],
+    directed: Counter[Edge],
+    network: Labelled,
+    constraints: Constraints,
+    may_be_no_table: Collection[int],
+) -> Dag:
     """Orient the edges, which come strongest first, within the knowledge and the limit on tables."""
     (required, forbidden), n_states, labels = constraints, network.model.n_states.tolist(), network.labels
     is_clear = {(u, v): 3 * (directed[u, v] - directed[v, u]) >= n for (u, v), n in votes.items()}  # two thirds
@@ -88,14 +100,14 @@ def _orient(votes: dict[Edge, int], directed: Counter[Edge], network: Labelled, 
     )
     is_settled = {edge: is_clear[edge] or 2 * directed[edge] > votes[edge] for edge in votes}
     settled, unsettled = ([edge for edge in by_priority if is_settled[edge] == kind] for kind in (True, False))
-    dag, dropped = [], []
+    dag, dropped, numbers = [], [], {*np.flatnonzero(network.is_continuous).tolist(), *network.model.levels}
     for v, parents in enumerate(orient(len(labels), settled, unsettled)):
         allowed = [u for u in parents if forbidden is None or not forbidden[u, v]]
         kept = sorted(allowed, key=lambda u: (u not in required[v], -votes.get((u, v), 0) - votes.get((v, u), 0)))
         while (
             math.prod(n_states[u] for u in (*kept, v) if network.states[labels[u]] or network.states[labels[v]])
             > MAX_TABLE_CELLS
-        ):
+        ) and (v not in may_be_no_table or numbers.isdisjoint(kept)):
             kept.pop()
         dag.append(tuple(sorted(kept)))
         dropped += [(labels[u], labels[v]) for u in parents if u not in kept]

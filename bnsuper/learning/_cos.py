@@ -10,9 +10,11 @@ from ..search.exact._guard import refutes, without_claim
 from ..search.local._hill_climbing import plain_climb
 from ..search.local._order_search import improve
 from ..search.skeleton._mmpc import Superstructure
+from ._outcome import Outcome, note_gap
 from ._problem import Problem
+from ._settings import MMPCOptions, Settings, draw_seed
 from ._size import within_size
-from ._stages import MMPCOptions, Outcome, Settings, climb, draw_seed, find_superstructure, note_gap, search_exactly
+from ._stages import climb, find_superstructure, search_exactly
 from ._widening import widen
 
 _PATIENCE_IF_CROWDED = 0.03

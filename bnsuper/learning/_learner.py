@@ -18,9 +18,11 @@ from ..search.exact._solver import solve
 from ..search.local._hill_climbing import hill_climb
 from ..search.local._neighbourhood import best_extras, join_families
 from ..search.skeleton._mmpc import mmpc
+from ._outcome import Outcome, note_gap
 from ._problem import Problem
+from ._settings import MMPCOptions, Settings, draw_seed
 from ._size import within_size
-from ._stages import MMPCOptions, Outcome, Settings, draw_seed, note_gap, search_orders
+from ._stages import search_orders
 
 # The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
 _MOST_NEIGHBOURS = 7

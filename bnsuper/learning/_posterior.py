@@ -17,7 +17,8 @@ from ..search.averaging._exact import MARGIN, MOST_VARIABLES, ExactPosterior
 from ..search.averaging._pool import MOST_OPTIONS, ParentSets, gather, work_of_all
 from ._consensus import Votes
 from ._problem import Problem
-from ._stages import Settings, draw_seed, search_orders
+from ._settings import Settings, draw_seed
+from ._stages import search_orders
 
 Posterior = ExactPosterior | SampledPosterior
 

@@ -43,11 +43,6 @@ class Problem:
     def settled_edges(self, dag: Dag) -> list[tuple[int, int]]:
         return sorted({*self.constraints.settled_edges(dag), *self.data.dataset.settled_edges(dag)})
 
-    def may_be_no_table(self, criterion: Criterion) -> set[int]:
-        """Return the variables for which a further kind is tried. Only a fit shows whether their tables are needed."""
-        masks = criterion.further_kinds(self.statistics).values()
-        return {variable for children in masks for variable in np.flatnonzero(children).tolist()}
-
     def check_required(self, max_parents: int | None, criterion: Criterion) -> None:
         labels, required = self.data.labels, self.constraints.required
         if (n_states := self.data.dataset.n_states.sum()) > MAX_NETWORK_CELLS:
@@ -65,7 +60,7 @@ class Problem:
                     f"{max_parents}: {edges}."
                 )
         self.data.check_states(~self.aside)
-        check_sizes(required, self.data.dataset, labels, self.may_be_no_table(criterion))
+        check_sizes(required, self.data.dataset, labels, criterion.may_be_no_table(self.statistics))
 
     def warn_of_odd_columns(self) -> None:
         labels = self.data.labels

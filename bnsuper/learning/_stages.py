@@ -1,10 +1,9 @@
 """The stages of learning: a super-structure, an exact search, a climb. Each takes any problem, gaps and all."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._graphs._dag import to_adjacency, to_skeleton
 from .._runtime._budget import Budget
@@ -12,64 +11,18 @@ from .._runtime._parallel import count_threads
 from .._runtime._progress import progress_bar
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
-from ..data._dataset import Dataset
 from ..independence._choice import choose_test
-from ..network._labelled import Labelled
-from ..parameters._choosing import fit_network
 from ..parameters._completions import complete
-from ..scores._criteria import Criterion
-from ..scores._score import Score
-from ..search._space import Result, Search
-from ..search.exact._guard import REFUTED
+from ..search._space import Search
 from ..search.exact._solver import solve
 from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
 from ..search.local._order_search import order_search
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
 from ._em import StructuralEM
+from ._outcome import Outcome, note_gap
 from ._problem import Problem
+from ._settings import MMPCOptions, Settings, draw_seed
 from ._size import within_size
-
-
-class Settings(NamedTuple):
-    """What all the stages of one fit share."""
-
-    criterion: Criterion = Criterion()
-    max_parents: int | None = None
-    random_state: Any = None
-    n_jobs: int | None = None
-    verbose: int = 0
-
-
-class MMPCOptions(NamedTuple):
-    alpha: float = 0.05
-    max_conditioning_size: int | None = 3
-    min_samples_per_cell: float = 5
-    degrees_of_freedom: str = "adjusted"
-    symmetry: str = "and"
-    max_degree: int | None = None
-    max_tests: int | str | None = "auto"
-
-
-class Outcome(NamedTuple):
-    result: Result
-    skeleton: Array | None  # that was searched
-    scorer: Score
-    offset: float  # the score of the identifiers, which the scorer does not see
-    completed: Dataset
-
-    @property
-    def score(self) -> float:
-        return self.scorer.score_dag(self.result.dag) + self.scorer.offset + self.offset
-
-    def network(self, problem: Problem, criterion: Criterion) -> Labelled:
-        data, dag = problem.data, self.result.dag
-        model = fit_network(dag, self.completed, data.labels, criterion)
-        return Labelled(dict(zip(data.labels, data.states)), dag, model, problem.settled_edges(dag), data.dtypes)
-
-
-def draw_seed(random_state: Any) -> int:
-    """Treat None as a seed too, so that equal parameters always give equal graphs."""
-    return 0 if random_state is None else int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def find_superstructure(
@@ -143,39 +96,6 @@ def search_exactly(
         outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
     note_gap(outcome, budget)
     return outcome
-
-
-def note_gap(outcome: Outcome, budget: Budget) -> None:
-    """Say why an exact search ended without a proof, unless its fixed amount of work ran out."""
-    (_, gap, _, cause, advice), scorer = outcome.result, outcome.scorer
-    if cause in (None, "work"):
-        return
-    if cause == REFUTED:
-        budget.remarks.append(
-            "Nothing is proven: a DAG scored above the exact search's bound, so that bound is withdrawn. "
-            "Columns that nearly determine each other can cause this; drop one of them."
-        )
-        return
-    if cause == "time":
-        budget.note_cut("The exact search")
-    else:
-        reason = (
-            "reached its memory limit"
-            if cause == "memory"
-            else "was stopped early, since it was not on course to finish"
-        )
-        budget.remarks.append(f"The exact search {reason}.")
-    score, gain = outcome.score, scorer.score_dag(outcome.result.dag) - scorer.score_dag([()] * len(outcome.result.dag))
-    bound = (
-        f", and none scores above {score + gap:,.2f}: a gap of {gap:,.2f}"
-        if gap <= gain
-        else ". No useful bound on the best score can be had"
-    )
-    remedy = "raise max_time, " * (cause == "time")
-    budget.remarks.append(
-        f"Nothing is proven. The best DAG found scores {score:,.2f}{bound}. For a proof, {remedy}lower max_parents, or "
-        f"use a sparser super-structure (a lower alpha or max_degree). {advice}".strip()
-    )
 
 
 def search_orders(

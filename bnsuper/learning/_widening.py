@@ -11,9 +11,10 @@ from ..search.exact._solver import solve
 from ..search.local._hill_climbing import hill_climb
 from ..search.local._neighbourhood import near_misses
 from ..search.local._order_search import order_search
+from ._outcome import Outcome, note_gap
 from ._problem import Problem
+from ._settings import Settings, draw_seed
 from ._size import within_size
-from ._stages import Outcome, Settings, draw_seed, note_gap
 
 _N_BEST = 2
 # A round may do this much work, about two seconds' worth, plus a multiple of the first exact search's.

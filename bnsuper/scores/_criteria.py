@@ -58,6 +58,11 @@ class Criterion(NamedTuple):
         masks = {kind: kind.children(self._counted(statistics)) for kind in KINDS if not kind.is_plain}
         return {kind: children for kind, children in masks.items() if children.any()}
 
+    def may_be_no_table(self, statistics: Statistics) -> set[int]:
+        """Return the variables for which a further kind is tried. Only a fit shows whether their tables are needed."""
+        masks = self.further_kinds(statistics).values()
+        return {variable for children in masks for variable in np.flatnonzero(children).tolist()}
+
     def _counted(self, statistics: Statistics) -> Statistics:
         return statistics.effective if self.name == "bayes" else statistics
 

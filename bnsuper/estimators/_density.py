@@ -1,0 +1,75 @@
+"""Scoring rows by a fitted network."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils._typing import Array
+from ..data._design import read_design, read_weights
+from ..network import _scoring
+from ..network._network import BayesianNetwork
+from ._base import EVERY_REQUEST
+from ._handover import narrowed
+
+
+class DensityMixin:
+    """Scoring by the fitted network."""
+
+    __metadata_request__score = EVERY_REQUEST
+
+    def _fitted_network(self: Any) -> BayesianNetwork:
+        return self.network_
+
+    def score_samples(self: Any, X: Any, *, interventions: Any = None) -> Array:
+        """Return the log-probability of each row under the fitted network.
+
+        Missing values and labels that training never saw are summed out, so the result is finite.
+        Such labels get a warning, since they raise their rows' scores: to find anomalies, use
+        ``network_.log_prob(X, handle_unknown="rare")``.
+        Only fractions in a discrete column that had none are an error. With continuous columns
+        the result is a log-density, in their units.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was set. Its own probability is then left out, unless the value is unknown.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._score_rows(X, "warn", interventions)
+
+    def _score_rows(self: Any, X: Any, handle_unknown: str, interventions: Any) -> Array:
+        check_is_fitted(self)
+        network = self._fitted_network()
+        table, columns = self._align(network, X)
+        is_set = None
+        if interventions is not None:
+            given = self._check_columns(X)  # which the table may be a preprocessed form of
+            interventions = narrowed(interventions, self._selection)
+            is_set = read_design(table, **read_design(given, None, interventions).as_arguments(given)).is_set
+        return _scoring.log_probabilities(network._core, table, columns, handle_unknown, is_set)
+
+    def score(self: Any, X: Any, y: Any = None, sample_weight: Any = None, *, interventions: Any = None) -> float:
+        """Return the mean log-probability of the rows. Higher is better.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), default=None
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            As for `score_samples`.
+
+        Returns
+        -------
+        float
+        """
+        log_probabilities = self._score_rows(X, "ignore", interventions)
+        if not len(log_probabilities):
+            raise ValueError("Found a table with 0 sample(s), which has no mean score.")
+        weights = None if sample_weight is None else read_weights(self._check_columns(X), sample_weight)
+        return float(np.average(log_probabilities, weights=weights))
