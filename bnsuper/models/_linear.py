@@ -19,6 +19,7 @@ from ._local import LocalModel, Plain
 class Linear(LocalModel):
     parameters: Array  # a row for each stratum: the intercept, a slope for each continuous parent, and the deviation
     parent_states: tuple[int, ...]  # 0 for a continuous parent
+    shares_deviation: bool = False  # among the strata, so that it counts as one parameter
 
     kind = "linear"
     is_plain = True
@@ -33,11 +34,12 @@ class Linear(LocalModel):
         states = tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[list(parents)].tolist())
         if math.prod(filter(None, states)) * (states.count(0) + 2) > MAX_TABLE_CELLS:
             return None
-        return cls(Regressions(dataset, statistics.measurements, True).fit({child: parents})[child], states)
+        parameters = Regressions(dataset, statistics.measurements, in_user_units=True).fit({child: parents})[child]
+        return cls(parameters, states, bool(statistics.measurements.scales.shares_variance[dataset.column_of[child]]))
 
     @property
     def n_parameters(self) -> int:  # type: ignore[override]
-        return self.parameters.size
+        return self.parameters.size - self.shares_deviation * (len(self.parameters) - 1)
 
     @property
     def intercepts(self) -> Array:

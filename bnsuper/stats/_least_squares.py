@@ -1,4 +1,4 @@
-"""Estimating the regressions of continuous variables, by the rules that the scores follow."""
+"""The coefficients of regressions, by the solver and the rules that score them in `_regression`."""
 
 import math
 from collections import defaultdict
@@ -10,18 +10,16 @@ import numpy as np
 from .._runtime._jit import kernel
 from .._utils._typing import Array
 from ..data._dataset import Dataset
-from ..data._measurements import LEAST_VARIANCE, Measurements
+from ..data._measurements import Measurements
+from ._cholesky import dot, factorise, find_slopes
+from ._regression import least_rows
 
 
 class _Moments(NamedTuple):
     """Of several sets of rows, over a family's standardised columns with the child last."""
 
     means: Array  # (set, column)
-    covariances: Array  # (set, column, column)
-
-
-def _least_rows(n_parents: int) -> int:
-    return 2 * n_parents + 6
+    covariances: Array  # (set, column, column), of which the lower triangle is read
 
 
 @kernel
@@ -45,20 +43,25 @@ def _add_moments(
         for a in range(len(columns)):
             for b in range(a + 1):
                 moments.covariances[s, a, b] /= sizes[s]
-                moments.covariances[s, b, a] = moments.covariances[s, a, b]
+
+
+@kernel
+def _solve(moments: _Moments, fitted: Array) -> None:
+    k = moments.means.shape[1] - 1
+    for s in range(len(fitted)):
+        line, factor = fitted[s], moments.covariances[s]
+        residual = factorise(factor, k)
+        find_slopes(factor, k, line[1:])
+        line[0] = dot(line[1:], moments.means[s], k + 1)
+        for i in range(1, k + 1):
+            line[i] = 0.0 - line[i]  # never -0
+        line[k + 1] = residual
 
 
 def _regress(moments: _Moments) -> Array:
-    """Return a row of intercept, slopes and residual variance for each set, by Gauss-Jordan elimination."""
-    means, matrix = moments
-    for j in range(means.shape[1] - 1):
-        pivot = matrix[:, j, j, None]
-        row = matrix[:, j] / np.where(pivot >= LEAST_VARIANCE, pivot, np.inf)
-        matrix -= matrix[:, :, j, None] * row[:, None]
-        matrix[:, j] = row
-    fitted = np.empty((len(means), means.shape[1] + 1))
-    fitted[:, 1:] = matrix[:, :, -1]
-    fitted[:, 0] = means[:, -1] - (fitted[:, 1:-1] * means[:, :-1]).sum(axis=1)
+    """Return a row of intercept, slopes and residual variance for each set."""
+    fitted = np.empty((len(moments.means), moments.means.shape[1] + 1))
+    _solve(_Moments(*map(np.ascontiguousarray, moments)), fitted)
     return fitted
 
 
@@ -99,7 +102,7 @@ class Regressions:
             columns = columns_of[i]
             is_known = self._is_known(columns)
             n_known = self._weights(columns)[is_known].sum(keepdims=True)
-            if n_known[0] >= _least_rows(len(columns) - 1) * self._dataset.n_copies:
+            if n_known[0] >= least_rows(len(columns) - 1) * self._dataset.n_copies:
                 moments.means[i], moments.covariances[i] = self._moments_of(columns, is_known - 1, n_known)
             else:  # so few rows could fit exactly, and EM would never leave such a start
                 moments.means[i], moments.covariances[i] = 0, np.diag(self._scales.varies[columns])
@@ -116,7 +119,7 @@ class Regressions:
         n_strata = math.prod(self._n_states[parent] for parent in discrete)
         stratum[~is_known] = n_strata
         sizes = np.bincount(stratum, self._weights(columns), n_strata)[:n_strata]
-        filled = np.flatnonzero(sizes >= _least_rows(len(columns) - 1) * self._dataset.n_copies)
+        filled = np.flatnonzero(sizes >= least_rows(len(columns) - 1) * self._dataset.n_copies)
         fitted, set_of = np.tile(pooled, (n_strata, 1)), np.full(n_strata + 1, -1)
         if len(filled):
             set_of[filled] = np.arange(len(filled))

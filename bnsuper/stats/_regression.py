@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import inlined, subkernel
+from .._runtime._jit import inlined, kernel, subkernel
 from .._utils._typing import Array
 from ._cholesky import factorise, find_slopes, floor_of_family, insert_in_order, keep_covariances, least_residual
 from ._index import Indexed, Workspace
@@ -65,6 +65,11 @@ def make_regressor(statistics: Statistics, wants_ceiling: bool = False) -> Regre
         np.empty(size),
         wants_ceiling,
     )
+
+
+@kernel
+def least_rows(n_slopes: int) -> int:
+    return LEAST_ROWS + 2 * n_slopes
 
 
 @inlined
@@ -146,7 +151,7 @@ def fit_family(tools: Regressor, data: Indexed, work: Workspace, child: int, n_p
             insert_in_order(tools.columns, k, tools.column_of[parent])
             k += 1
     tools.columns[k] = column = tools.column_of[child]
-    floor, enough = tools.floor[column], (LEAST_ROWS + 2 * k) * tools.n_copies
+    floor, enough = tools.floor[column], least_rows(k) * tools.n_copies
     intercept = overall = n_rows = total = ceiling = n_own = pooled = least = 0.0
     n_fitted = 0
     for is_split in range(2):  # first all the rows together, for small strata to borrow from
