@@ -5,10 +5,11 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .._utils._typing import Array, Dag, Label
+from ..models._local import LocalModel, Plain
 
 
 class Description(NamedTuple):
-    """Each list has an entry for each variable. Parameters and cuts are laid out as in ``Network``."""
+    """Each list has an entry for each variable. The numbers are laid out as in `Network`."""
 
     names: list[Label]
     states: list[tuple[Any, ...]]
@@ -17,3 +18,12 @@ class Description(NamedTuple):
     cuts: Mapping[int, Array] = MappingProxyType({})  # its keys are the positions of the continuous variables
     settled: frozenset[tuple[int, int]] = frozenset()  # the (parent, child) edges whose direction knowledge gives
     dtypes: Mapping[int, Any] = MappingProxyType({})  # by position, of boolean and ordered variables
+    chosen: Mapping[int, LocalModel] = MappingProxyType({})
+    levels: Mapping[int, Array] = MappingProxyType({})
+
+
+def nearest_plain(local: LocalModel, label: Label) -> Plain:
+    try:
+        return local.nearest_plain()
+    except ValueError as error:
+        raise ValueError(f"The {local.name} model of {label!r} has no plain form. {error}") from None

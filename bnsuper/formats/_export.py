@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._graphs._dag import topological_order
+from .._utils._sizes import check_network_cells
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
-from ._description import Description
+from ._description import Description, nearest_plain
 from ._spelling import name_characters, to_ascii
 
 _SPELLED_OUT = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "_plus_"}
@@ -56,13 +57,28 @@ def _padded_table(network: Description, variable: int, fewest: int) -> Array:
     return table if shape[-1] >= fewest else np.hstack([table, np.zeros_like(table)])
 
 
-def fit_for(kind: str, network: Description, variables: Naming, states: Naming, *, pad: bool = True) -> Description:
-    """Return the network as a format can hold it, and warn of each change."""
+def _as_tables(kind: str, network: Description) -> Description:
+    """Give every variable its exact table, or refuse the network."""
+    if inexact := [network.names[i] for i, local in sorted(network.chosen.items()) if not local.is_exactly_plain]:
+        raise ValueError(
+            f"{kind} holds only tables, and no table gives the models of {listing(inexact)}. Use save, or bin the "
+            "measurements with Discretizer before learning."
+        )
     if network.cuts:
         raise ValueError(
             f"{kind} cannot hold continuous variables: {listing(network.names[i] for i in network.cuts)}. Use save,"
             " or bin the table with Discretizer before learning."
         )
+    tables = list(network.parameters)
+    for i, local in network.chosen.items():
+        tables[i] = nearest_plain(local, network.names[i]).parameters
+        check_network_cells(sum(table.size for table in tables))
+    return network._replace(parameters=tables)
+
+
+def fit_for(kind: str, network: Description, variables: Naming, states: Naming, *, pad: bool = True) -> Description:
+    """Return the network as a format can hold it, and warn of each change."""
+    network = _as_tables(kind, network)
     fewest, names = 2 if pad else 1, variables.names(network.names)
     padded = [listed or ("unknown",) for listed in network.states]
     state_names = [tuple(states.names(listed if len(listed) >= fewest else (*listed, "unused"))) for listed in padded]

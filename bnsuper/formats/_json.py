@@ -11,11 +11,15 @@ import numpy as np
 import pandas as pd
 
 from .._utils._sizes import check_n_variables
+from .._utils._typing import Array
 from ..data._columns import plain
 from ..data._dtypes import ordered_dtype
+from ..models._kinds import KINDS
+from ..models._local import LocalModel, Signature, read_array
 from ._description import Description
 
-_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 2
+_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 3
+_DAMAGE = (TypeError, LookupError, ArithmeticError, RecursionError)  # what reading a wrong structure raises
 
 
 class _Codec(NamedTuple):
@@ -86,10 +90,15 @@ def _read_label(stored: Any) -> Any:
 
 
 def _write_variable(network: Description, i: int) -> dict[str, Any]:
-    name, parents, table = _write_label(network.names[i]), list(network.parents[i]), network.parameters[i].tolist()
+    variable: dict[str, Any] = {"name": _write_label(network.names[i])}
     if i in network.cuts:
-        return {"name": name, "continuous": True, "cuts": network.cuts[i].tolist(), "parents": parents, "table": table}
-    return {"name": name, "states": list(map(_write_label, network.states[i])), "parents": parents, "table": table}
+        variable |= {"continuous": True, "cuts": network.cuts[i].tolist()}
+    else:
+        variable["states"] = list(map(_write_label, network.states[i]))
+    variable["parents"] = list(network.parents[i])
+    if i in network.chosen:
+        return variable | {"kind": network.chosen[i].kind, "model": network.chosen[i].write()}
+    return variable | {"table": network.parameters[i].tolist()}
 
 
 def _write_optional(network: Description, i: int) -> dict[str, Any]:
@@ -126,9 +135,13 @@ def _read_dtype(variable: dict[str, Any], label: Any, states: tuple[Any, ...]) -
 
 
 def write_json(network: Description) -> str:
-    variables = (_write_variable(network, i) | _write_optional(network, i) for i in range(len(network.names)))
+    variables = [_write_variable(network, i) | _write_optional(network, i) for i in range(len(network.names))]
+    for child, local in network.chosen.items():
+        for parent in (network.parents[child][place] for place in local.by_value):
+            variables[parent]["levels"] = network.levels[parent].tolist()
     lines = ",\n".join(map(json.dumps, variables))
-    version = 2 if network.cuts else 1  # the oldest that can hold it, so that older releases read what they can
+    # The oldest version that can hold it, so that older releases read what they can.
+    version = 3 if network.chosen else 2 if network.cuts else 1
     return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]}}\n'
 
 
@@ -146,13 +159,16 @@ def _read_variables(variables: list[Any], version: int) -> Description:
         if type(is_continuous) is not bool or (is_continuous and "states" in variable):
             raise ValueError(f'{label!r} must have either states or "continuous": true.')
         own = "cuts" if is_continuous else "states"
-        if not all(isinstance(variable[key], list) for key in (own, "parents", "table")):
+        if version > 2 and ("table" in variable) == ("model" in variable):
+            raise ValueError(f"{label!r} must have either a table or a model.")
+        table = variable["table"] if version < 3 else variable.get("table", [])
+        if not all(isinstance(listed, list) for listed in (variable[own], variable["parents"], table)):
             raise ValueError(f"the {own}, parents and table of {label!r} must be lists.")
         if not all(type(i) is int and 0 <= i < len(labels) for i in variable["parents"]):
             raise ValueError(f"the parents of {label!r} must be positions of variables.")
-        if not all(type(cell) in (int, float) for row in variable["table"] for cell in row):
+        if not all(type(cell) in (int, float) for row in table for cell in row):
             raise ValueError(f"the table of {label!r} must hold numbers.")
-        if len(set(map(len, variable["table"]))) > 1:
+        if len(set(map(len, table))) > 1:
             raise ValueError(f"the rows of the table of {label!r} differ in length.")
         if is_continuous:
             if not all(type(cut) in (int, float) for cut in variable["cuts"]):
@@ -160,11 +176,40 @@ def _read_variables(variables: list[Any], version: int) -> Description:
             cuts[position] = np.array(variable["cuts"], float)
         network.states.append(() if is_continuous else tuple(map(_read_label, variable["states"])))
         network.parents.append(tuple(variable["parents"]))
-        network.parameters.append(np.array(variable["table"], float))
+        network.parameters.append(np.array(table, float))
         settled.update((parent, position) for parent in _read_settled(variable, label))
         if (dtype := _read_dtype(variable, label, network.states[-1])) is not None:
             dtypes[position] = dtype
-    return network._replace(settled=frozenset(settled))
+    network = network._replace(settled=frozenset(settled))
+    return _with_models(network, variables) if version > 2 else network
+
+
+def _read_model(variable: dict[str, Any], signature: Signature) -> LocalModel:
+    kinds = {kind.kind: kind for kind in KINDS}
+    if not isinstance(variable["kind"], str) or variable["kind"] not in kinds:
+        raise ValueError(f"its kind, {variable['kind']!r}, is unknown. If a newer release wrote it, upgrade bnsuper.")
+    if not isinstance(variable["model"], dict):
+        raise ValueError("its model must be an object.")
+    return kinds[variable["kind"]].read(variable["model"], signature)
+
+
+def _with_models(network: Description, variables: list[Any]) -> Description:
+    n_states = [0 if i in network.cuts else max(len(states), 1) for i, states in enumerate(network.states)]
+    chosen: dict[int, LocalModel] = {}
+    levels: dict[int, Array] = {}
+    for i, (label, parents, variable) in enumerate(zip(network.names, network.parents, variables)):
+        try:
+            if "levels" in variable and n_states[i]:
+                levels[i] = read_array(variable, "levels", n_states[i])
+            if "model" in variable:
+                chosen[i] = _read_model(variable, Signature(n_states[i], tuple(n_states[p] for p in parents)))
+                by_value = (parents[place] for place in chosen[i].by_value)
+                if bare := [p for p in by_value if "levels" not in variables[p] or not n_states[p]]:
+                    raise ValueError(f"its model reads {network.names[bare[0]]!r} by value, which has no levels.")
+        except (ValueError, *_DAMAGE) as error:
+            reason = f"it lacks {error}." if isinstance(error, KeyError) else error
+            raise ValueError(f"the entry of {label!r} is damaged: {reason}") from error
+    return network._replace(chosen=chosen, levels=levels)
 
 
 def read_json(content: bytes) -> Description:
@@ -183,5 +228,5 @@ def read_json(content: bytes) -> Description:
         raise ValueError(f"{version!r} is not a format version.")
     try:
         return _read_variables(document["variables"], version)
-    except (TypeError, LookupError, ArithmeticError, RecursionError) as error:
+    except _DAMAGE as error:
         raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error

@@ -1,6 +1,7 @@
 """Making a network from what a user or a file gives, which must be checked."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,16 @@ from ._labelled import Labelled
 
 
 def from_description(description: Description) -> Labelled:
-    names, states, dag, tables, cuts, settled, dtypes = description
+    names, states, dag, tables, cuts, settled, dtypes, chosen, levels = description
     parents = {name: [names[parent] for parent in family] for name, family in zip(names, dag)}
     named_cuts = {names[i]: listed for i, listed in cuts.items()}
     # A learned network may hold identifiers, which have no edges, and no limit on their states.
     isolated = {names[i] for i in np.flatnonzero(~has_edges(dag))} if dag else set()
-    built = build(dict(zip(names, states)), parents, dict(zip(names, tables)), list(named_cuts), named_cuts, isolated)
-    return Labelled(built.states, built.dag, built.model, settled, dtypes)
+    named_states, named_tables = dict(zip(names, states)), dict(zip(names, tables))
+    built = build(named_states, parents, named_tables, list(named_cuts), named_cuts, isolated, chosen)
+    return Labelled(
+        built.states, built.dag, replace(built.model, chosen=dict(chosen), levels=dict(levels)), settled, dtypes
+    )
 
 
 def build(
@@ -34,7 +38,9 @@ def build(
     continuous: Iterable[Any] = (),
     cuts: Mapping[Any, Any] | None = None,
     identifiers: Collection[Label] = (),
+    chosen: Collection[int] = (),
 ) -> Labelled:
+    """The variables at the ``chosen`` positions get no table."""
     require(np.iterable(continuous) and not isinstance(continuous, str), "continuous", "a list of labels", continuous)
     require(cuts is None or isinstance(cuts, Mapping), "cuts", "a dict of numbers by variable", cuts)
     measured, cuts = dict.fromkeys(continuous, ()), cuts or {}
@@ -60,15 +66,21 @@ def build(
         if label in cuts and label not in measured:
             raise ValueError(f"Variable {label!r} has cuts, but is not listed in continuous.")
     n_states = np.array([max(len(listed), 1) for listed in levels])
-    model = _empty_network(dag, n_states, labels, np.array([label in measured for label in labels]), cuts)
+    model = _empty_network(dag, n_states, labels, np.array([label in measured for label in labels]), cuts, chosen)
     network = Labelled(dict(zip(labels, levels)), dag, model)
     for i, label in enumerate(labels):
-        _set_table(network, i, np.asarray(_in_own_order(network, tables.get(label, ()), label), float))
+        if i not in chosen:
+            _set_table(network, i, np.asarray(_in_own_order(network, tables.get(label, ()), label), float))
     return network
 
 
 def _empty_network(
-    dag: Dag, n_states: Array, labels: Sequence[Label], is_continuous: Array, given: Mapping[Any, Any]
+    dag: Dag,
+    n_states: Array,
+    labels: Sequence[Label],
+    is_continuous: Array,
+    given: Mapping[Any, Any],
+    chosen: Collection[int],
 ) -> Network:
     cuts = [np.array(given.get(label, ()), float) for label in labels]
     for label, listed in zip(labels, cuts):
@@ -81,13 +93,14 @@ def _empty_network(
     for label, n_bins in zip(labels, n_states.tolist()):
         if label in given:
             check_n_states(label, n_bins)
-    shapes = table_shapes(dag, n_states.tolist(), labels, set(np.flatnonzero(is_continuous).tolist()))
-    tables = [np.zeros(shape) for shape in shapes]
+    plain_dag = [() if child in chosen else parents for child, parents in enumerate(dag)]
+    shapes = table_shapes(plain_dag, n_states.tolist(), labels, set(np.flatnonzero(is_continuous).tolist()))
+    tables = [np.zeros((0, 1) if child in chosen else shape) for child, shape in enumerate(shapes)]
     return Network(dag, n_states, is_continuous, cuts, tables)
 
 
 def _set_table(network: Labelled, position: int, table: Array) -> None:
-    label, own = network.labels[position], network.table(position)
+    label, own = network.labels[position], network.model.parameters[position]
     is_slope = network.is_continuous & network.is_continuous[position]
     axes = (*(int(network.model.n_states[p]) for p in network.dag[position] if not is_slope[p]), own.shape[1])
     if table.shape not in (axes, own.shape):

@@ -72,7 +72,7 @@ class Given(NamedTuple):
     def _describe(self, position: int, value: float) -> str:
         network, label = self.network, self.network.labels[position]
         if isinstance(label, _Witness):
-            states = zip(network.states[label.parent], network.table(position)[:, 0])
+            states = zip(network.states[label.parent], network.model.parameters[position][:, 0])
             return f"{label.parent!r} in [{listing(state for state, likelihood in states if likelihood)}]"
         return f"{label!r} = {value if network.is_continuous[position] else network.states[label][int(value)]!r}"
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from .._utils._optional import import_optional
 from .._utils._warnings import listing
+from ..models._linear import Linear
 from ._labelled import Labelled
 
 
@@ -27,14 +28,13 @@ def _to_linear_gaussian(network: Labelled) -> Any:
     model.add_nodes_from(network.labels)
     model.add_edges_from(network.edges)
     for i, (variable, parents) in enumerate(network.parents.items()):
-        *coefficients, std = network.table(i)[0].tolist()
+        line = Linear(network.plain(i).parameters, (0,) * len(parents))
+        coefficients, std = [line.intercepts.item(), *line.slopes[0].tolist()], line.deviations.item()
         model.add_cpds(make_regression(variable, coefficients, std, list(parents)))
     return model
 
 
-def to_pgmpy(network: Labelled) -> Any:
-    if network.continuous:
-        return _to_linear_gaussian(network)
+def _to_discrete(network: Labelled) -> Any:
     model = import_optional("pgmpy.models", "to_pgmpy").DiscreteBayesianNetwork()
     make_table = import_optional("pgmpy.factors.discrete", "to_pgmpy").TabularCPD
     for variable in network.labels:
@@ -43,5 +43,11 @@ def to_pgmpy(network: Labelled) -> Any:
     for i, (variable, parents) in enumerate(network.parents.items()):
         names = {member: list(network.states[member]) or [None] for member in (variable, *parents)}
         size, *sizes = map(len, names.values())
-        model.add_cpds(make_table(variable, size, network.table(i).T.copy(), list(parents), sizes, names))
+        model.add_cpds(make_table(variable, size, network.plain(i).parameters.T.copy(), list(parents), sizes, names))
+    return model
+
+
+def to_pgmpy(network: Labelled) -> Any:
+    model = _to_linear_gaussian(network) if network.continuous else _to_discrete(network)
+    network.warn_if_approximate(sorted(network.model.chosen), "to_pgmpy")
     return model

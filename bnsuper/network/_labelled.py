@@ -9,22 +9,23 @@ import pandas as pd
 
 from .._graphs._arguments import positions_of
 from .._utils._typing import Array, Dag, Label
-from .._utils._warnings import listing
+from .._utils._warnings import listing, warn
 from ..data._columns import as_index, as_table, column_labels
 from ..data._dtypes import dtypes_to_keep
 from ..data._new_rows import encode_as, measure_as
-from ..formats._description import Description
+from ..formats._description import Description, nearest_plain
 from ..inference._engine import Engine
 from ..inference._mixed_engine import MixedEngine
 from ..inference._model import flat_tables
+from ..models._local import Plain
 from ..models._network import Network
 
 
-def _without_noise(cuts: Array) -> Array:
+def _bins(cuts: Array, label: Label) -> pd.Index:
     """Show a midpoint such as 12.364999999999998 as 12.365."""
     short = np.array([float(f"{cut:.10g}") for cut in cuts])
     shown = np.where(np.isclose(short, cuts, rtol=1e-13, atol=0), short, cuts)
-    return shown if (np.diff(shown) > 0).all() else cuts
+    return pd.IntervalIndex.from_breaks([-np.inf, *(shown if (np.diff(shown) > 0).all() else cuts), np.inf], name=label)
 
 
 class Labelled:
@@ -58,11 +59,16 @@ class Labelled:
     def continuous(self) -> list[Label]:
         return [self.labels[i] for i in np.flatnonzero(self.is_continuous)]
 
-    def cuts(self, position: int) -> Array:
-        return self.model.cuts[position]
+    def plain(self, position: int) -> Plain:
+        """Return a variable's nearest table or regressions."""
+        return nearest_plain(self.model.local(position), self.labels[position])
 
-    def table(self, position: int) -> Array:
-        return self.model.parameters[position]
+    def warn_if_approximate(self, positions: Iterable[int], method: str) -> None:
+        if inexact := [self.labels[i] for i in positions if not self.model.local(i).is_exactly_plain]:
+            warn(
+                f"{method} gives only an approximation of the model of {listing(inexact)}: the nearest table or linear "
+                "regression. The network's own answers do not use it. To avoid this, fit with local_models='plain'."
+            )
 
     @cached_property
     def parents(self) -> dict[Label, tuple[Label, ...]]:
@@ -87,10 +93,6 @@ class Labelled:
         return positions_of([variable], self.labels, name)[0]
 
     def index(self, variable: Label) -> pd.Index:
-        """Return a variable's states, or if it is continuous its bins."""
-        position = self.position(variable, "index")
-        if self.is_continuous[position]:
-            return pd.IntervalIndex.from_breaks([-np.inf, *_without_noise(self.cuts(position)), np.inf], name=variable)
         return as_index(self.states[variable], variable)
 
     def align(self, X: Any, target: Label | None = None) -> tuple[Any, dict[Label, Label]]:
@@ -149,12 +151,18 @@ class Labelled:
     def cpt(self, variable: Label) -> pd.DataFrame:
         position = self.position(variable, "cpt")
         is_slope = self.is_continuous & self.is_continuous[position]
-        parents = [self.index(self.labels[parent]) for parent in self.dag[position] if not is_slope[parent]]
+        table, cuts = self.plain(position)
+        self.warn_if_approximate([position], "cpt")
+        parents = [
+            _bins(own_cuts, self.labels[parent]) if self.is_continuous[parent] else self.index_at(parent)
+            for parent, own_cuts in zip(self.dag[position], cuts)
+            if not is_slope[parent]
+        ]
         parents = [index if len(index) else pd.Index([np.nan], name=index.name) for index in parents]
         rows = pd.MultiIndex.from_product(parents) if len(parents) > 1 else parents[0] if parents else None
         slopes = [self.labels[parent] for parent in self.dag[position] if is_slope[parent]]
         columns = as_index(["intercept", *slopes, "std"], variable) if is_slope[position] else self.index(variable)
-        return pd.DataFrame(self.table(position)[:, : len(columns)].copy(), rows, columns)
+        return pd.DataFrame(table[:, : len(columns)].copy(), rows, columns)
 
     def markov_blanket(self, variable: Label) -> list[Label]:
         position = self.position(variable, "markov_blanket")
@@ -173,9 +181,19 @@ class Labelled:
         heading = f"BayesianNetwork with {len(self.labels)} variables{kinds} and {sum(map(len, self.dag))} edges"
         return "\n".join([heading, *families])
 
-    def describe(self) -> Description:
-        tables = [self.table(i) for i in range(len(self.dag))]
-        cuts = {i: self.cuts(i) for i in np.flatnonzero(self.is_continuous).tolist()}
+    def describe(self) -> pd.DataFrame:
+        models = list(map(self.model.local, range(len(self.dag))))
+        columns = {
+            "type": np.where(self.is_continuous, "continuous", "discrete").tolist(),
+            "parents": list(self.parents.values()),
+            "model": [local.name for local in models],
+            "n_parameters": [local.n_parameters for local in models],
+        }
+        return pd.DataFrame(columns, as_index(self.labels, "variable"))
+
+    def description(self) -> Description:
+        model, names, states = self.model, list(self.labels), list(self.states.values())
+        cuts = {i: model.cuts[i] for i in np.flatnonzero(self.is_continuous).tolist()}
         return Description(
-            list(self.labels), list(self.states.values()), self.dag, tables, cuts, self.settled, self.dtypes
+            names, states, self.dag, model.parameters, cuts, self.settled, self.dtypes, model.chosen, model.levels
         )

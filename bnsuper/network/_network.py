@@ -34,9 +34,11 @@ _FOREIGN_SUFFIXES = {".bif": "bif", ".net": "net", ".xdsl": "xdsl", ".xmlbif": "
 
 
 class BayesianNetwork:
-    """A DAG with a probability table for each discrete variable, and linear regressions for each continuous one.
+    """A DAG, and for each variable a model of how it depends on its parents.
 
-    The searches give one as ``network_``. It does not change once built.
+    The searches give one as ``network_``, and `describe` lists its models. One that you write by hand has a
+    probability table for each discrete variable, and linear regressions for each continuous one. It does not change
+    once built.
 
     Parameters
     ----------
@@ -185,8 +187,28 @@ class BayesianNetwork:
         """The (parent, child) pairs."""
         return self._core.edges
 
+    def describe(self) -> pd.DataFrame:
+        """Return an overview of the variables and their :ref:`local models <local-models>`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each variable. Its ``type`` is ``"discrete"`` or ``"continuous"``, its ``parents`` are a tuple,
+            ``model`` names its local model, and ``n_parameters`` counts that model's free parameters.
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> load_asia().describe().loc["dysp"].to_dict()
+        {'type': 'discrete', 'parents': ('bronc', 'either'), 'model': 'table', 'n_parameters': 4}
+        """
+        return self._core.describe()
+
     def cpt(self, variable: Label) -> pd.DataFrame:
         """Return a variable's conditional probability table, or its regressions.
+
+        For a :ref:`local model <local-models>` of another kind it gives the nearest table or regressions, with a
+        warning if they are not exact.
 
         Parameters
         ----------
@@ -569,7 +591,7 @@ class BayesianNetwork:
         ...     BayesianNetwork.load(f"{folder}/asia.json").edges == load_asia().edges
         True
         """
-        replace_file(path, write_json(self._core.describe()).encode())
+        replace_file(path, write_json(self._core.description()).encode())
         if other := _FOREIGN_SUFFIXES.get(Path(Path(path).name.lower().removesuffix(".gz")).suffix):
             warn(
                 f"save wrote JSON to {path}, not {other.upper()}, and only BayesianNetwork.load reads it. For other "
@@ -623,7 +645,7 @@ class BayesianNetwork:
         ...     BayesianNetwork.from_bif(f"{folder}/asia.bif").states["smoke"]
         ('yes', 'no')
         """
-        write_text(path, write_bif(self._core.describe()))
+        write_text(path, write_bif(self._core.description()))
 
     @classmethod
     def from_bif(cls, path: str | PathLike[str]) -> Self:
@@ -669,7 +691,7 @@ class BayesianNetwork:
         ...     BayesianNetwork.from_xmlbif(f"{folder}/asia.xmlbif").parents["lung"]
         ('smoke',)
         """
-        write_text(path, write_xmlbif(self._core.describe()))
+        write_text(path, write_xmlbif(self._core.description()))
 
     @classmethod
     def from_xmlbif(cls, path: str | PathLike[str]) -> Self:
@@ -715,7 +737,7 @@ class BayesianNetwork:
         ...     BayesianNetwork.from_net(f"{folder}/asia.net").parents["lung"]
         ('smoke',)
         """
-        write_text(path, write_net(self._core.describe()))
+        write_text(path, write_net(self._core.description()))
 
     @classmethod
     def from_net(cls, path: str | PathLike[str]) -> Self:
@@ -762,7 +784,7 @@ class BayesianNetwork:
         ...     BayesianNetwork.from_xdsl(f"{folder}/asia.xdsl").parents["lung"]
         ('smoke',)
         """
-        write_text(path, write_xdsl(self._core.describe()))
+        write_text(path, write_xdsl(self._core.description()))
 
     @classmethod
     def from_xdsl(cls, path: str | PathLike[str]) -> Self:
@@ -807,6 +829,8 @@ class BayesianNetwork:
 
     def to_pgmpy(self) -> Any:
         """Return the network for pgmpy, with its tables and its isolated variables.
+
+        The tables are those of `cpt`, with its warning if any is an approximation.
 
         Returns
         -------

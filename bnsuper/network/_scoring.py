@@ -90,7 +90,7 @@ def _fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> 
     n_states, is_linked = network.model.n_states.tolist(), unseen.copy()
     for variable in set(np.flatnonzero(unseen.any(axis=1)).tolist()).difference(*network.dag):
         if not network.dag[variable]:  # such as an identifier, whose many states need not be tried row by row
-            table = network.table(variable)[0]
+            table = network.plain(variable).parameters[0]
             rows[variable, unseen[variable]], is_linked[variable] = np.where(table > 0, table, 2).argmin(), False
     groups: dict[tuple[int, ...], list[int]] = {}
     for row in np.flatnonzero(is_linked.any(axis=0)).tolist():
