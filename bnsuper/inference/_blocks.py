@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from .._utils._typing import Array
-from ._families import Families
+from ._families import FlatNetwork
 
 # The role of a family's child. An unknown continuous one is binned if a discrete child sees it, and otherwise free.
 KNOWN, FREE, BINNED = range(3)
@@ -29,7 +29,7 @@ class Blocks(NamedTuple):
     n_cases: Array  # floats, since they can be astronomical
 
 
-def _connect(families: Families, is_open: Array, active: Array, links: Array) -> tuple[Array, ...]:
+def _connect(families: FlatNetwork, is_open: Array, active: Array, links: Array) -> tuple[Array, ...]:
     """List the families with a gap, and number the groups that the unknown parents among ``links`` join.
 
     Also return the edges from unknown parents, as positions in that list.
@@ -46,7 +46,7 @@ def _connect(families: Families, is_open: Array, active: Array, links: Array) ->
     return row, variable, connected_components(graph, directed=False)[1].astype(np.int64), source, sink
 
 
-def tied_to(families: Families, rows: Array, active: Array, target: int) -> Array:
+def tied_to(families: FlatNetwork, rows: Array, active: Array, target: int) -> Array:
     """Keep the families that bear on an unknown target."""
     row, variable, group, _, _ = _connect(families, active & np.isnan(rows), active, np.ones(rows.shape[1], np.bool_))
     kept, is_tied = np.zeros_like(active), group == group[variable == target][row]
@@ -54,7 +54,7 @@ def tied_to(families: Families, rows: Array, active: Array, target: int) -> Arra
     return kept
 
 
-def find_blocks(families: Families, rows: Array, active: Array) -> Blocks:
+def find_blocks(families: FlatNetwork, rows: Array, active: Array) -> Blocks:
     is_open, n_variables = active & np.isnan(rows), rows.shape[1]
     row, variable, block, source, sink = _connect(families, is_open, active, families.is_continuous)
     n_blocks = block.max(initial=-1) + 1
@@ -88,7 +88,7 @@ def owners(starts: Array) -> Array:
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
-def enumerate_scopes(families: Families, rows: Array, blocks: Blocks, chosen: Array) -> tuple[Array, Array]:
+def enumerate_scopes(families: FlatNetwork, rows: Array, blocks: Blocks, chosen: Array) -> tuple[Array, Array]:
     """Copy each row once for each case of its ``chosen`` block. Return the copies, and where each row's start."""
     starts = np.append(0, np.cumsum(blocks.n_cases[chosen].astype(np.int64)))
     origin = owners(starts)

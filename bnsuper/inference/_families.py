@@ -15,7 +15,7 @@ from ..models._network import Network
 from ._normal import LOG_ROOT_TWO_PI
 
 
-class Families(NamedTuple):
+class FlatNetwork(NamedTuple):
     n_states: Array
     is_continuous: Array
     order: Array  # parents first
@@ -29,12 +29,12 @@ class Families(NamedTuple):
     bounds: Array  # each variable's cuts, between infinities
 
 
-def flatten(model: Network) -> Families:
+def flatten(model: Network) -> FlatNetwork:
     with np.errstate(divide="ignore"):
         tables = [table if flag else np.log(table) for table, flag in zip(model.parameters, model.is_continuous)]
     bounds = [[-np.inf, *cuts, np.inf] for cuts in model.cuts]
     n_parents = list(map(len, model.dag))
-    return Families(
+    return FlatNetwork(
         np.array(model.n_states, np.int64),
         np.array(model.is_continuous, np.bool_),
         np.array(topological_order(model.dag), np.int64),
@@ -50,7 +50,7 @@ def flatten(model: Network) -> Families:
 
 
 @inlined
-def parameters_at(families: Families, variable: int, row: Array) -> int:
+def parameters_at(families: FlatNetwork, variable: int, row: Array) -> int:
     """Return where the parameters start that the parents' values select."""
     configuration = 0
     for k in range(families.parent_starts[variable], families.parent_starts[variable + 1]):
@@ -65,7 +65,7 @@ def parameters_at(families: Families, variable: int, row: Array) -> int:
 
 
 @inlined
-def regress(families: Families, variable: int, row: Array, at: int) -> tuple[float, float]:
+def regress(families: FlatNetwork, variable: int, row: Array, at: int) -> tuple[float, float]:
     """Return a continuous variable's mean and standard deviation."""
     mean = families.parameters[at]
     for k in range(families.parent_starts[variable], families.parent_starts[variable + 1]):
@@ -76,12 +76,12 @@ def regress(families: Families, variable: int, row: Array, at: int) -> tuple[flo
 
 
 @inlined
-def log_table(families: Families, variable: int, row: Array) -> float:
+def log_table(families: FlatNetwork, variable: int, row: Array) -> float:
     return families.parameters[parameters_at(families, variable, row) + int(row[variable])]
 
 
 @kernel
-def add_known_families(families: Families, rows: Array, is_counted: Array, totals: Array) -> None:
+def add_known_families(families: FlatNetwork, rows: Array, is_counted: Array, totals: Array) -> None:
     for i in range(len(rows)):
         row = rows[i]
         for variable in range(len(row)):
@@ -94,7 +94,7 @@ def add_known_families(families: Families, rows: Array, is_counted: Array, total
 
 
 @kernel
-def mark_ancestors(families: Families, forced: Array, active: Array) -> None:
+def mark_ancestors(families: FlatNetwork, forced: Array, active: Array) -> None:
     """Extend ``active`` upwards. The variables left out are barren, or forced, and their densities do not count."""
     for i in range(len(active)):
         for step in range(len(forced) - 1, -1, -1):

@@ -18,7 +18,7 @@ from .._runtime._jit import kernel, subkernel
 from .._runtime._random import uniform_at
 from .._utils._typing import Array
 from ._blocks import BINNED, FREE, Blocks
-from ._families import Families, log_table, parameters_at, regress
+from ._families import FlatNetwork, log_table, parameters_at, regress
 from ._normal import LOG_ROOT_TWO_PI, log_mass, truncated_moments, truncated_quantile
 
 MOST_POINTS = 2**12
@@ -57,7 +57,7 @@ def _points() -> Array:
     return (qmc.Sobol(16, scramble=False).random(MOST_POINTS) + np.random.RandomState(0).random_sample(16)) % 1
 
 
-def make_work(families: Families, blocks: Blocks) -> Work:
+def make_work(families: FlatNetwork, blocks: Blocks) -> Work:
     n, n_variables = blocks.n_unknown.max(), len(families.n_states)
     points = _points() if blocks.n_binned.max() > 1 else np.empty((0, 0))
     place, last_parent, member = np.full((3, n_variables), -1)
@@ -67,7 +67,7 @@ def make_work(families: Families, blocks: Blocks) -> Work:
 
 
 @subkernel
-def _place_members(families: Families, blocks: Blocks, work: Work, block: int) -> None:
+def _place_members(families: FlatNetwork, blocks: Blocks, work: Work, block: int) -> None:
     """Put children before parents, which leaves the equations of the unknowns nearly triangular already."""
     first = blocks.family_starts[block]
     binned_end = blocks.n_unknown[block]
@@ -89,7 +89,7 @@ def _place_members(families: Families, blocks: Blocks, work: Work, block: int) -
 
 
 @subkernel
-def _triangulate(families: Families, blocks: Blocks, work: Work, block: int, row: Array) -> float:
+def _triangulate(families: FlatNetwork, blocks: Blocks, work: Work, block: int, row: Array) -> float:
     """Fill R and d, and return the log of the integral of the block's regressions."""
     n, triangle, line, total = blocks.n_unknown[block], work.triangle, work.line, 0.0
     for j in range(n):
@@ -147,7 +147,7 @@ def _load_target(work: Work, place: int, n: int, n_free: int) -> tuple[float, fl
 
 
 @subkernel
-def _log_tables(families: Families, blocks: Blocks, work: Work, block: int, row: Array, position: int) -> float:
+def _log_tables(families: FlatNetwork, blocks: Blocks, work: Work, block: int, row: Array, position: int) -> float:
     first, total = blocks.family_starts[block], 0.0
     for f in range(first, blocks.family_starts[block + 1]):
         if work.last_parent[f - first] == position and not families.is_continuous[blocks.family[f]]:
@@ -156,7 +156,7 @@ def _log_tables(families: Families, blocks: Blocks, work: Work, block: int, row:
 
 
 @subkernel
-def _weigh_point(families: Families, blocks: Blocks, work: Work, block: int, row: Array, point: int) -> float:
+def _weigh_point(families: FlatNetwork, blocks: Blocks, work: Work, block: int, row: Array, point: int) -> float:
     """Draw z for all the binned variables but one, whose bins are left in ``work``. Return the log weight."""
     n, bins, log_weight = blocks.n_unknown[block], work.bins, 0.0
     n_free = n - blocks.n_binned[block]
@@ -203,7 +203,7 @@ def _add_piece(
 
 @kernel
 def integrate_blocks(
-    families: Families,
+    families: FlatNetwork,
     blocks: Blocks,
     work: Work,
     cases: Cases,

@@ -1,11 +1,13 @@
 """The engine for networks with continuous variables.
 
 Every method takes floats of shape (variable, row): values, or codes for discrete variables, with NaN for unknown.
+``forced`` marks the families that do not count: by variable, or as (variable, row) to leave out whole groups.
 """
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils._typing import Array
@@ -14,19 +16,22 @@ from ..models._network import Network
 from ._blocks import tied_to
 from ._families import flatten, mark_ancestors
 from ._mixture import quantiles
-from ._proposal import draw_rows
 from ._solving import BATCH_CELLS, Solver, pool
 
 _FEWEST_EFFECTIVE = 30
 
 
-def _warn_if_rough(n_effective: Array) -> None:
+def warn_if_rough(n_effective: Array) -> None:
     if n_rough := np.count_nonzero(n_effective < _FEWEST_EFFECTIVE):
         warn(
             f"The answers for {n_rough:,} of {len(n_effective):,} rows are rough: they had to be sampled, and the "
             f"effective sample was as small as {n_effective.min():.0f}.",
             ConvergenceWarning,
         )
+
+
+def _for_rows(forced: Array | None, rows: Array | list[int]) -> Array | None:
+    return forced if forced is None or forced.ndim == 1 else forced[:, rows]
 
 
 class MixedEngine:
@@ -38,7 +43,7 @@ class MixedEngine:
     def log_probabilities(self, values: Array, forced: Array | None = None) -> Array:
         answers = [self._solver.solve(*batch)[:2] for batch in self._batches(values, forced)]
         log_weights, n_effective = map(np.concatenate, zip(*answers))
-        _warn_if_rough(n_effective)
+        warn_if_rough(n_effective)
         return log_weights
 
     def posteriors(self, values: Array, target: int, forced: Array | None = None, is_careful: bool = False) -> Array:
@@ -50,7 +55,7 @@ class MixedEngine:
             joint = solver.solve(copies, active.repeat(n_states, axis=0))
             answers.append(pool(joint.log_weight, joint.n_effective, np.arange(len(rows) + 1) * n_states))
         log_weights, n_effective, shares = map(np.concatenate, zip(*answers))
-        _warn_if_rough(n_effective)
+        warn_if_rough(n_effective)
         is_impossible = self._is_impossible(values, forced, target, log_weights)
         return np.where(is_impossible[:, None], np.nan, shares.reshape(-1, n_states))
 
@@ -59,7 +64,7 @@ class MixedEngine:
         solver = self._solver._replace(target=target)
         answers = [solver.solve(*batch)[:3] for batch in self._batches(values, forced, target)]
         log_weights, n_effective, moments = map(np.concatenate, zip(*answers))
-        _warn_if_rough(n_effective)
+        warn_if_rough(n_effective)
         moments[self._is_impossible(values, forced, target, log_weights)] = np.nan
         return moments[:, 0].copy(), np.sqrt(moments[:, 1])
 
@@ -67,19 +72,28 @@ class MixedEngine:
         """Return the mean, standard deviation and quantiles of a continuous ``target`` in one row."""
         ((rows, active),) = self._batches(values, forced, target)
         answers = self._solver._replace(target=target, is_careful=True).solve(rows, active)
-        _warn_if_rough(answers.n_effective)
+        warn_if_rough(answers.n_effective)
         if self._is_impossible(values, forced, target, answers.log_weight)[0]:
             return np.full(2 + len(levels), np.nan)
         mean, std = answers.moments[0, 0], np.sqrt(answers.moments[0, 1])
         return np.array([mean, std, *quantiles(answers.pieces, levels, mean, std, answers.n_effective[0] < np.inf)])
 
-    def complete(self, values: Array, wanted: Array) -> tuple[Array, Array]:
+    def quantiles(self, values: Array, target: int, levels: Sequence[float], forced: Array | None = None) -> Array:
+        """Return the quantiles of a continuous ``target``, as (row, level)."""
+        mean, std = self.moments(values, target, forced)
+        answers, is_discrete = mean[:, None] + std[:, None] * ndtri(levels), ~self._families.is_continuous
+        is_mixture = [active[:, is_discrete].any(axis=1) for _, active in self._batches(values, forced, target)]
+        for row in np.flatnonzero(np.concatenate(is_mixture)).tolist():
+            answers[row] = self.summary(values[:, [row]], target, _for_rows(forced, [row]), levels)[2:]
+        return answers
+
+    def complete(self, values: Array, wanted: Array, forced: Array | None = None) -> tuple[Array, Array]:
         """Fill the ``wanted`` gaps, and return log-probabilities too, which tell the impossible rows.
 
         Discrete gaps get their jointly most probable states, and continuous ones their means given those.
         """
         solver, is_continuous, answers = self._solver._replace(maximise=True), self._families.is_continuous, []
-        for rows, active in self._batches(values, wanted=wanted):
+        for rows, active in self._batches(values, forced, wanted=wanted):
             states = solver.solve(rows, active)
             filled, n_effective = states.filled, states.n_effective
             is_gap = active & np.isnan(rows)
@@ -88,17 +102,14 @@ class MixedEngine:
             filled[again], n_effective[again] = means.filled, np.minimum(n_effective[again], means.n_effective)
             answers.append((filled, states.log_weight, n_effective, is_gap & ~is_continuous))
         filled, log_weights, n_effective, is_maximised = (np.concatenate(parts).T for parts in zip(*answers))
-        _warn_if_rough(n_effective)
+        warn_if_rough(n_effective)
         # A state that was maximised over, but will not be shown, must be summed out of the means.
         redone = wanted & is_continuous[:, None] & (is_maximised & ~wanted).any(axis=0)
         for target in np.flatnonzero(redone.any(axis=1)).tolist():
             own = np.flatnonzero(redone[target])
             shown = np.where(wanted[:, own] & is_maximised[:, own], filled[:, own], values[:, own])
-            filled[target, own] = self.moments(shown, target)[0]
+            filled[target, own] = self.moments(shown, target, _for_rows(forced, own))[0]
         return filled, log_weights
-
-    def sample(self, n_rows: int, seed: int) -> Array:
-        return draw_rows(self.model, n_rows, seed)
 
     def _batches(
         self, values: Array, forced: Array | None = None, target: int = -1, wanted: Array | None = None
@@ -117,7 +128,11 @@ class MixedEngine:
                 active |= wanted[:, start : start + step].T
             if target >= 0:
                 rows[:, target], active[:, target] = np.nan, True
-            mark_ancestors(families, forced, active)
+            if forced.ndim == 1:
+                mark_ancestors(families, forced, active)
+            else:
+                mark_ancestors(families, np.zeros(len(values), np.bool_), active)
+                active &= ~forced[:, start : start + step].T
             yield rows, tied_to(families, rows, active, target) if target >= 0 and len(rows) else active
 
     def _is_impossible(self, values: Array, forced: Array | None, target: int, log_weights: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Drawing rows forwards: from the network itself, and as proposals for importance sampling."""
+"""Proposals for importance sampling of the discrete gaps of a plain network."""
 
 from collections.abc import Callable
 
@@ -16,26 +16,6 @@ def pick(weights: Array, uniform: Array) -> Array:
     """Draw a column of each row, never one of weight 0."""
     cumulative = weights.cumsum(axis=1)
     return np.count_nonzero(cumulative <= uniform[:, None] * cumulative[:, -1:], axis=1)
-
-
-def draw_rows(model: Network, n_rows: int, seed: int) -> Array:
-    """Return values of shape (variable, row)."""
-    rng, values = np.random.RandomState(seed), np.empty((len(model.dag), n_rows))
-    for variable in topological_order(model.dag):
-        table, stratum, regressors = model.parameters[variable], np.zeros(n_rows, np.int64), []
-        for parent in model.dag[variable]:
-            if model.is_continuous[parent] and model.is_continuous[variable]:
-                regressors.append(values[parent])
-            else:
-                stratum = stratum * model.n_states[parent] + states_of(model, parent, values[parent])
-        if model.is_continuous[variable]:
-            terms = [*regressors, rng.standard_normal(n_rows)]
-            values[variable] = table[stratum, 0] + sum(table[stratum, j] * term for j, term in enumerate(terms, 1))
-        else:
-            uniform, step = rng.random_sample(n_rows), max(2**20 // table.shape[1], 1)
-            for chunk in (slice(start, start + step) for start in range(0, n_rows, step)):
-                values[variable, chunk] = pick(table[stratum[chunk]], uniform[chunk])
-    return values
 
 
 def states_of(model: Network, variable: int, values: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from .._utils._typing import Array
 from ..models._network import Network
 from ._blocks import Blocks, enumerate_scopes, find_blocks, owners
-from ._families import Families, add_known_families
+from ._families import FlatNetwork, add_known_families
 from ._integration import MOST_POINTS, Cases, integrate_blocks, make_work
 from ._proposal import Proposal
 from ._scopes import eliminate_scopes
@@ -57,7 +57,7 @@ def _pool_copies(copies: Answers, starts: Array) -> Answers:
 
 class Solver(NamedTuple):
     model: Network
-    families: Families
+    families: FlatNetwork
     target: int = -1  # a continuous variable whose moments are wanted
     maximise: bool = False  # over the discrete gaps, and fill the gaps in
     is_careful: bool = False  # sample more, and keep the target's pieces
@@ -110,7 +110,7 @@ class Solver(NamedTuple):
         most = self.points_per_copy or most
         most_points = np.where(blocks.n_binned > 1, np.where(blocks.n_cases > 16, min(most, 512), most), 1)
         fewest = most_points if self.is_careful else np.minimum(most_points, np.where(blocks.n_cases > 16, 64, 256))
-        most_bins = families.n_states[families.is_continuous].max()
+        most_bins = families.n_states[families.is_continuous].max(initial=1)
         pieces = np.empty((most_points[asked].sum() * most_bins if self.is_careful else 0, 7))
         log_weights, n_effective = np.empty((2, starts[-1]))
         cases = Cases(

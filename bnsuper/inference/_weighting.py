@@ -33,10 +33,12 @@ def stratum_of(model: Network, variable: int, values: Mapping[int, Any]) -> Any:
     return stratum
 
 
-def _regress(model: Network, variable: int, values: Mapping[int, Any]) -> tuple[Array, Array]:
-    lines = model.parameters[variable][stratum_of(model, variable, values)].T
-    regressors = (values[parent] for parent in model.dag[variable] if model.is_continuous[parent])
-    return lines[0] + sum(slope * value for slope, value in zip(lines[1:], regressors)), lines[-1]
+def inputs_of(model: Network, variable: int, values: Mapping[int, Any], n_rows: int) -> Array:
+    """Return what a variable's local model takes. Values are arrays that broadcast."""
+    gathered = np.empty((len(model.dag[variable]), n_rows))
+    for place, parent in enumerate(model.dag[variable]):
+        gathered[place] = values[parent]
+    return model.as_inputs(variable, gathered)
 
 
 def pick_from(table: Array, rows: Array, rng: np.random.RandomState) -> Array:
@@ -52,14 +54,10 @@ def draw_rest(
 ) -> None:
     """Add to ``values`` those of ``variables``, listed parents first, that it lacks."""
     for variable in variables:
-        if variable in values:
-            continue
-        if model.is_continuous[variable]:
-            mean, std = _regress(model, variable, values)
-            values[variable] = mean + std * rng.standard_normal(n_rows)
-        else:
-            stratum = np.broadcast_to(stratum_of(model, variable, values), n_rows)
-            values[variable] = pick_from(model.parameters[variable], stratum, rng)
+        if variable not in values:
+            drawn = model.local(variable).draw(inputs_of(model, variable, values, n_rows), rng)
+            dtype = float if model.is_continuous[variable] else np.min_scalar_type(model.n_states[variable])
+            values[variable] = drawn.astype(dtype, copy=False)
 
 
 def weighted_draws(
@@ -69,14 +67,9 @@ def weighted_draws(
     wanted, values, log_weights = list(wanted), dict(known), np.zeros(n_rows)
     variables = ancestors_of(model, [*known, *wanted], forced)
     draw_rest(model, values, variables, n_rows, np.random.RandomState(seed))
-    with np.errstate(divide="ignore", over="ignore"):
-        for variable in filter(known.__contains__, variables):
-            if model.is_continuous[variable]:
-                mean, std = _regress(model, variable, values)
-                log_weights -= ((known[variable] - mean) / std) ** 2 / 2 + np.log(std)
-            else:
-                table = model.parameters[variable]
-                log_weights += np.log(table[stratum_of(model, variable, values), int(known[variable])])
+    for variable in filter(known.__contains__, variables):
+        own = np.full(n_rows, known[variable], float)
+        log_weights += model.local(variable).log_density(own, inputs_of(model, variable, values, n_rows))
     if log_weights.max() == -np.inf:
         raise ValueError(
             f"None of {n_rows:,} draws agrees with the evidence, which is impossible or needs a larger n_samples."

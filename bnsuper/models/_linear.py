@@ -69,8 +69,14 @@ class Linear(LocalModel):
             return -(((values - mean) / std) ** 2 + math.log(math.tau)) / 2 - np.log(std)
 
     def quantile(self, levels: Array, inputs: Array) -> Array:
+        return self.at_scores(ndtri(levels), inputs)
+
+    def at_scores(self, scores: Array, inputs: Array) -> Array:
         mean, std = self.moments(inputs)
-        return mean + std * ndtri(levels)
+        return mean + std * scores
+
+    def draw(self, inputs: Array, rng: np.random.RandomState) -> Array:
+        return self.at_scores(rng.standard_normal(inputs.shape[1]), inputs)
 
     def residuals(self, values: Array, inputs: Array) -> Array:
         mean, std = self.moments(inputs)

@@ -8,9 +8,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtr, softmax
 
 from .._utils._typing import Array
 from ..stats._statistics import Statistics
+
+_SCORES = np.linspace(-6, 6, 193)  # at which the mean of any distribution is taken
 
 
 class Signature(NamedTuple):
@@ -63,6 +66,23 @@ class LocalModel:
     def quantile(self, levels: Array, inputs: Array) -> Array:
         """Return the value at each level in (0, 1) of the distribution. Uniform levels give draws."""
         raise NotImplementedError
+
+    def at_scores(self, scores: Array, inputs: Array) -> Array:
+        """Return `quantile` at the levels of some normal scores. Levels run out of digits at a score of about 8."""
+        return self.quantile(ndtr(scores.clip(-8, 8)), inputs)
+
+    def draw(self, inputs: Array, rng: np.random.RandomState) -> Array:
+        return self.quantile(rng.random_sample(inputs.shape[1]), inputs)
+
+    def moments(self, inputs: Array) -> tuple[Array, Array]:
+        """Return the mean and the standard deviation of a continuous variable for each column of ``inputs``."""
+        shares, (mean, std) = softmax(-(_SCORES**2) / 2), np.empty((2, inputs.shape[1]))
+        for rows in (slice(start, start + 256) for start in range(0, len(mean), 256)):
+            copies = inputs[:, rows].repeat(len(_SCORES), axis=1)
+            values = self.at_scores(np.tile(_SCORES, len(mean[rows])), copies).reshape(-1, len(_SCORES))
+            mean[rows] = (values * shares).sum(axis=1)
+            std[rows] = np.sqrt(((values - mean[rows, None]) ** 2 * shares).sum(axis=1))
+        return mean, std
 
     def residuals(self, values: Array, inputs: Array) -> Array:
         """Return the normal score of each value's place in its distribution, at the middle of any step."""

@@ -52,8 +52,11 @@ class Network:
 
     def inputs(self, variable: int, rows: Array) -> Array:
         """Return what a variable's local model takes, from (variable, row) in which its parents are known."""
+        return self.as_inputs(variable, rows[list(self.dag[variable])].astype(float, copy=False))
+
+    def as_inputs(self, variable: int, inputs: Array) -> Array:
+        """Do as `inputs` does, in place, to floats of shape (parent, row)."""
         parents = self.dag[variable]
-        inputs = rows[list(parents)].astype(float, copy=False)
         for place in self.chosen[variable].by_value if variable in self.chosen else ():
             inputs[place] = self.levels[parents[place]][inputs[place].astype(np.int64)]
         return inputs

@@ -53,7 +53,7 @@ def marginals(
     if n_samples is not None:
         return dict(zip(network.labels, _estimates(network, given, positions, n_samples, random_state).values()))
     answers: dict[int, Array] | None
-    if network.continuous:
+    if not network.model.is_tabular:
         answers = {} if given.is_possible() else None
     else:
         answers = Sweeper(given.network.engine, given.row[:, 0], given.forced).marginals()
@@ -72,7 +72,7 @@ def _exact(given: Given, position: int) -> Array:
         return _certain(network, position, value)
     if network.is_continuous[position]:
         answer = engine.summary(given.row, position, given.forced, list(_LEVELS.values()))
-    elif network.continuous:
+    elif not network.model.is_tabular:
         answer = engine.posteriors(given.row, position, given.forced, is_careful=True)[0]
     else:
         answer = engine.posteriors(given.row, position, given.forced)[0]

@@ -15,6 +15,7 @@ from ..data._dtypes import dtypes_to_keep
 from ..data._new_rows import encode_as, measure_as
 from ..formats._description import Description, nearest_plain
 from ..inference._engine import Engine
+from ..inference._general_engine import GeneralEngine
 from ..inference._mixed_engine import MixedEngine
 from ..inference._model import flat_tables
 from ..models._local import Plain
@@ -76,8 +77,10 @@ class Labelled:
 
     @cached_property
     def engine(self) -> Any:
-        """An `Engine` or a `MixedEngine`. Both answer ``log_probabilities`` and ``posteriors`` for `encode`'s rows."""
-        return Engine(flat_tables(self.model)) if self.model.is_tabular else MixedEngine(self.model)
+        """All three kinds answer ``log_probabilities`` and ``posteriors`` for `encode`'s rows."""
+        if self.model.is_tabular:
+            return Engine(flat_tables(self.model))
+        return MixedEngine(self.model) if self.model.is_plain else GeneralEngine(self.model)
 
     @cached_property
     def _indexes(self) -> dict[int, pd.Index]:

@@ -21,10 +21,8 @@ from ._labelled import Labelled
 def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None, do: Any = None) -> pd.DataFrame:
     check_integer("n", n, 0)
     given, seed = read_given(network, evidence, do), seed_from(random_state)
-    if given.known:
+    if given.known or not network.model.is_tabular:
         rows: Any = _draw_given(given, n, seed)
-    elif network.continuous:
-        rows = network.engine.sample(n, seed)
     else:
         rows = network.engine.draw(np.full((len(network.labels), n), -1, np.int32), 1, seed)[:, 0]
     columns = []
@@ -45,10 +43,14 @@ def _draw_given(given: Given, n: int, seed: int) -> list[Array]:
     values: dict[int, Any] | None
     if not given.observed:
         values = {}
-    elif network.continuous:
-        values = draw_ancestors(network.engine, given.known, given.forced, n, rng) if given.is_possible() else None
-    else:
+    elif network.model.is_tabular:
         values = Sweeper(network.engine, given.row[:, 0], given.forced).draw(n, rng)
+    elif not given.is_possible():
+        values = None
+    elif network.model.is_plain:
+        values = draw_ancestors(network.engine, given.known, given.forced, n, rng)
+    else:
+        values = network.engine.draw_ancestors(given.known, given.forced, n, rng)
     if values is None:
         raise given.refusal()
     values |= {position: np.full(n, value) for position, value in given.known.items()}
@@ -99,7 +101,7 @@ def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any
     is_fillable = has_values & [columns[variable] in present for variable in network.labels]
     wanted = network.is_unknown(codes) & ~unseen & is_fillable[:, None]
     rows = np.flatnonzero(wanted.any(axis=0))
-    if network.continuous:
+    if not network.model.is_tabular:
         completed, log_probabilities = network.engine.complete(codes[:, rows], wanted[:, rows])
     else:
         completed, log_probabilities = network.engine.most_probable(codes[:, rows])
