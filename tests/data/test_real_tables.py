@@ -26,6 +26,7 @@ TABLES = {
 
 @needs_shared
 @pytest.mark.filterwarnings("ignore:These columns look like identifiers")
+@pytest.mark.filterwarnings("ignore:X holds numbers that the network lacks.*Sample Number")  # a label, new in each fold
 @pytest.mark.parametrize("name", TABLES)
 def test_grid_search(name):
     options, binner, columns = TABLES[name]
