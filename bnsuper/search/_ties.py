@@ -1,9 +1,9 @@
-"""Choosing among equivalent DAGs by a fixed rule, where their scores differ by rounding errors alone."""
+"""Choosing by a fixed rule among DAGs that tie, since they are equivalent or use different copies of a column."""
 
 import numpy as np
 
 from .._graphs._consensus import orient
-from .._graphs._dag import nonzero_pairs, to_cpdag
+from .._graphs._dag import nonzero_pairs, to_cpdag, topological_order
 from .._graphs._subsets import components
 from .._utils._typing import Array, Dag
 from ..scores._score import Score, pad_parents
@@ -11,9 +11,46 @@ from ._space import Space
 
 
 def settle_ties(scorer: Score, space: Space, dag: Dag) -> Dag:
-    """Reorient each group of reversible edges, unless that costs score. Counted scores tie exactly."""
-    if scorer.is_continuous is None:
-        return dag
+    if scorer.is_continuous is not None:
+        return _orient_reversible(scorer, space, dag, scorer.is_continuous)
+    return dag if scorer.keeps_its_ties else _prefer_first_copies(scorer, space, dag)
+
+
+def _prefer_first_copies(scorer: Score, space: Space, dag: Dag) -> Dag:
+    """No data can tell copies apart, so the first of them gets their edges, unless that is barred or costs score."""
+    for copies in _likely_copies(scorer, dag):
+        settled = _gather_on_first(dag, copies)
+        changed = [v for v, parents in enumerate(settled) if set(parents) != set(dag[v])]
+        families = [settled[v] for v in changed]
+        is_in_space = all(
+            space.allowed[list(parents), v].all() and set(space.required[v]) <= set(parents)
+            for v, parents in zip(changed, families)
+        )
+        if changed and is_in_space and _is_no_worse(scorer, np.array(changed), families, dag):
+            dag = settled
+    return dag
+
+
+def _likely_copies(scorer: Score, dag: Dag) -> list[list[int]]:
+    """Group the neighbours that score alike without parents, as copies do whatever their states are called."""
+    alone = scorer.score_families(np.arange(len(dag)), pad_parents([()] * len(dag)))[0]
+    edges = np.array([(u, v) for v, parents in enumerate(dag) for u in parents], np.int64).reshape(-1, 2)
+    sources, targets = edges[alone[edges[:, 0]] == alone[edges[:, 1]]].T
+    if not len(sources):
+        return []
+    return [members.tolist() for members in components(len(dag), sources, targets) if len(members) > 1]
+
+
+def _gather_on_first(dag: Dag, copies: list[int]) -> Dag:
+    """The first copy takes the place of the one furthest upstream, so it can adopt every child without a cycle."""
+    members, settled = set(copies), list(dag)
+    for copy, place in zip(copies, (v for v in topological_order(dag) if v in members)):
+        settled[copy] = dag[place]
+    return [tuple(sorted({copies[0] if u in members else u for u in parents})) for parents in settled]
+
+
+def _orient_reversible(scorer: Score, space: Space, dag: Dag, is_continuous: Array) -> Dag:
+    """Reorient each group of reversible edges, whose scores differ by rounding alone, unless that costs score."""
     cpdag, dag = to_cpdag(dag), list(dag)
     sources, targets = nonzero_pairs(cpdag & cpdag.T)
     for members in components(len(dag), sources, targets):
@@ -22,7 +59,7 @@ def settle_ties(scorer: Score, space: Space, dag: Dag) -> Dag:
         place = {variable: i for i, variable in enumerate(members.tolist())}
         fixed, free = edges = [], []  # type: ignore[var-annotated]
         for u, v in [(parent, child) for child in place for parent in dag[child] if parent in place]:
-            is_free = space.allowed[v, u] and space.allowed[u, v] and scorer.is_continuous[u] == scorer.is_continuous[v]
+            is_free = space.allowed[v, u] and space.allowed[u, v] and is_continuous[u] == is_continuous[v]
             edges[bool(is_free)].append((place[u], place[v]))
         inside = orient(len(members), fixed, free)
         turned = [
