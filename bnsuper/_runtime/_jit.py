@@ -16,7 +16,10 @@ from typing import Any
 import numba
 from numba.extending import overload
 
+from ._linking import SubkernelCompiler
+
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": SubkernelCompiler}
 _RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import", re.MULTILINE)
 
 
@@ -56,7 +59,7 @@ def generic_kernel(function: Any) -> Callable[..., Any]:
 def dispatched(stub: Any) -> Any:
     """Let kernels call one function, whose body ``@stub.register(C)`` gives for a first argument of NamedTuple C."""
     bodies: dict[type, Any] = {}
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    options = _INNER | {"forceinline": True}
     overload(stub, options, strict=False)(wraps(stub)(lambda state, *_: bodies[state.instance_class]))
     stub.register = lambda state_class: lambda body: bodies.setdefault(state_class, body)
     return stub
@@ -64,12 +67,17 @@ def dispatched(stub: Any) -> Any:
 
 def subkernel(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It has no Python entry point, which compiles faster."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_INNER)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a subkernel on a hot path, where passing its arguments would cost more than its work."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_INNER)(function)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """Compile a subkernel whose sums may be taken in whatever order is quickest, which is the same in every call."""
+    return numba.njit(fastmath={"reassoc", "contract"}, **_INNER)(function)
 
 
 def expanded(function: Callable[..., Any]) -> Any:

@@ -2,19 +2,17 @@
 
 import math
 
-import numba
 import numpy as np
 
 from .._utils._typing import Array
-from ._jit import _OPTIONS, inlined
+from ._jit import inlined, summing
 
 _LN_2, _ROUNDER = math.log(2), 1.5 * 2.0**52
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
-@numba.njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)
+@summing
 def inner(a: Array, b: Array) -> float:
-    """The terms are summed in whatever order is quickest, which is the same in every call."""
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
