@@ -1,7 +1,7 @@
 """The likelihoods of a softmax and of an ordered logit, with their first two derivatives in each row."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,23 +57,24 @@ def softmax(rows: Rows, states: Array, weights: Array, n_states: int, reference:
 
 
 @subkernel
-def ordered(rows: Rows, states: Array, weights: Array, counts: Array, cuts: Array, by_cut: Array) -> float:
+def ordered(rows: Rows, states: Array, weights: Array, counts: Array, cuts: Array, by_cut: Array) -> Any:
     """State s has the probability expit(cuts[s] - logit) - expit(cuts[s - 1] - logit). Cuts out of order give -inf.
 
+    Return the log-likelihood, and the prior's charge for narrow states.
     ``by_cut`` gets the two derivatives by each cut, in its first two rows. The third is scratch.
     """
     above, below, logs, n_cuts = rows.spare[0], rows.spare[1], rows.spare[2], len(counts) - 1
     slopes, curvatures, total, padded = rows.slopes[0], rows.curvatures[0], 0.0, by_cut[2]
-    padded[0], padded[n_cuts + 1] = -np.inf, np.inf
+    padded[0], padded[n_cuts + 1], prior = -np.inf, np.inf, 0.0
     for s in range(n_cuts + 1):
         by_cut[0, s] = by_cut[1, s] = 0.0
     for s in range(n_cuts):
         padded[s + 1] = cuts[s]
     for s in range(1, n_cuts):
         if not cuts[s] > cuts[s - 1]:
-            return -np.inf
+            return -np.inf, 0.0
         n, odds = counts[s] + _STATE_PRIOR, 1 / math.expm1(min(cuts[s] - cuts[s - 1], 300.0))
-        total -= n * math.log1p(odds)
+        total, prior = total - counts[s] * math.log1p(odds), prior + _STATE_PRIOR * math.log1p(odds)
         for side in range(2):
             by_cut[0, s - side] += (1 - 2 * side) * n * odds
             by_cut[1, s - side] += n * odds * (1 + odds)
@@ -92,4 +93,4 @@ def ordered(rows: Rows, states: Array, weights: Array, counts: Array, cuts: Arra
         by_cut[0, np.uint32(max(states[i] - 1, 0))] -= weights[i] * below[i]
     for s in range(n_cuts):
         by_cut[1, s] += (counts[s] + counts[s + 1]) / 6 + _STATE_PRIOR
-    return total - inner(logs, weights)
+    return total - inner(logs, weights), prior

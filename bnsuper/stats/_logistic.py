@@ -115,7 +115,7 @@ def _evaluate(fitter: Fitter) -> tuple[float, float]:
                 out[i] += coefficient * feature[i]
     states, weights, ridge = terms.cells[child], terms.weights[terms.regime_of[child]], 0.0
     if n_cuts:
-        value = ordered(rows, states, weights, fitter.counts[child, : n_cuts + 1], beta, fitter.by_cut)
+        value, ridge = ordered(rows, states, weights, fitter.counts[child, : n_cuts + 1], beta, fitter.by_cut)
     else:
         value = softmax(rows, states, weights, status[N_STATES], status[REFERENCE])
     for k in range(n_cuts + status[N_FEATURES] * n_logits):
