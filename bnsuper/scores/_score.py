@@ -132,13 +132,13 @@ class Score(Protocol):
         self.score_skipped(batches, scores, statistics)
 
     def score_skipped(self, batches: Batches, scores: Array, statistics: Array) -> None:
-        """Score the legal additions to which `score` gave -inf."""
+        """Score the legal families to which `score` gave -inf."""
         skipped = np.flatnonzero(scores == -np.inf)
         if not len(skipped):
             return
         owners = batches.starts.searchsorted(skipped, side="right") - 1
-        children = batches.children[owners]
-        parents = np.hstack([batches.toggles[skipped, None], batches.parents[owners]])
+        starts, toggles = np.arange(len(skipped) + 1), batches.toggles[skipped]
+        children, parents = Batches(batches.children[owners], batches.parents[owners], starts, toggles).families()
         is_legal = self.is_legal(children, parents)
         scores[skipped[is_legal]], noted = self.score_families(children[is_legal], parents[is_legal])
         statistics[skipped[is_legal]] = noted
