@@ -1,6 +1,6 @@
 """Encoding new rows for a network whose variables are known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,28 +48,25 @@ def are_quantities(states: Sequence[Any]) -> bool:
     return are_intervals(states) or any(map(is_quantity, states))
 
 
-def _warn_of_numbers(numbers: Mapping[Label, list[Any]]) -> None:
-    parts = [f"{listing(found, _MOST_NAMED)} in column {label!r}" for label, found in numbers.items()]
+def name_values(values: Mapping[Label, list[Any]]) -> str:
+    parts = [f"{listing(found, _MOST_NAMED)} in column {label!r}" for label, found in values.items()]
     if len(parts) > _MOST_NAMED:
         parts[_MOST_NAMED:] = [f"others in {len(parts) - _MOST_NAMED:,} more column(s)"]
-    warn(
-        f"X holds numbers that the network lacks, in columns that it reads as labels: {'; '.join(parts)}. They are "
-        f"summed out like missing values, however near they are to a known number. {NUMBERS_ADVICE}"
-    )
+    return "; ".join(parts)
 
 
 def encode_as(
-    table: Any, states: Mapping[Label, Sequence[Any]], unseen: Array | None = None, *, warns: bool = True
-) -> Array:
-    """Encode the columns of ``table`` that ``states`` names, in the order of ``states``.
+    table: Any, states: Mapping[Label, Sequence[Any]], *, warns: bool = True, by_value: Container[Label] = ()
+) -> tuple[Array, Array]:
+    """Encode the columns of ``table`` that ``states`` names, in the order of ``states``, and mark the unseen labels.
 
-    Absent columns and unseen labels are unknown. ``unseen``, if given, marks the cells of the latter. States
-    that are intervals accept the numbers inside them. Unseen numbers get a warning, unless the caller deals with
-    them and turns ``warns`` off.
+    Those are unknown, as absent columns are. States that are intervals accept the numbers inside them. Unseen
+    numbers get a warning, unless the caller deals with them: in the columns ``by_value``, or in all without ``warns``.
     """
     position = {label: j for j, label in enumerate(states)}
     is_small = max(map(len, states.values()), default=0) <= MAX_STATES
     codes = np.full((len(states), table.shape[0]), -1, np.int16 if is_small else np.int32)
+    unseen = np.zeros(codes.shape, np.bool_)
     new_numbers: dict[Label, list[Any]] = {}
     for label, native in zip(column_labels(table), native_columns(table)):
         if label not in position:
@@ -79,11 +76,9 @@ def encode_as(
         if is_binned and (numbers := numbers_in(native)) is not None:
             check_finite(numbers, label)
             codes[j] = interval_codes(known, numbers)
-            is_outside = (codes[j] < 0) & ~np.isnan(numbers)
-            if unseen is not None:
-                unseen[j] = is_outside
-            if is_outside.any():
-                new_numbers[label] = np.unique(numbers[is_outside]).tolist()
+            unseen[j] = (codes[j] < 0) & ~np.isnan(numbers)
+            if unseen[j].any():
+                new_numbers[label] = np.unique(numbers[unseen[j]]).tolist()
             continue
         column = read_column(native, label)
         if is_binned:
@@ -91,22 +86,26 @@ def encode_as(
         codes[j] = recode(column, known)
         if set(column.levels).issubset(known):
             continue
-        if known and not is_binned and not column.is_categorical and not any(type(state) is float for state in known):
+        takes_fractions = is_binned or label in by_value or any(type(state) is float for state in known)
+        if known and not takes_fractions and not column.is_categorical:
             _refuse_fractions(column.levels, label)
         used = used_levels(column)
-        if unseen is not None:
-            unseen[j] = (recode(column, used) >= 0) & (codes[j] < 0)
+        unseen[j] = (recode(column, used) >= 0) & (codes[j] < 0)
         strangers = used_levels(column._replace(codes=column.codes[codes[j] < 0]))
         if are_quantities(known) and (found := list(filter(is_quantity, strangers))):
-            new_numbers[label] = found
+            if label not in by_value:
+                new_numbers[label] = found
         elif used and known and codes[j].max() < 0 and _is_spelled_differently(used, known):
             warn(
                 f"No value of column {label!r} ({listing(used, 3)}) is one of its states ({listing(known, 3)}), so "
                 "the whole column counts as unknown. Check its type and spelling."
             )
     if warns and new_numbers:
-        _warn_of_numbers(new_numbers)
-    return codes
+        warn(
+            f"X holds numbers that the network lacks, in columns that it reads as labels: {name_values(new_numbers)}. "
+            f"They are summed out like missing values, however near they are to a known number. {NUMBERS_ADVICE}"
+        )
+    return codes, unseen
 
 
 def _is_spelled_differently(used: Sequence[Any], known: Sequence[Any]) -> bool:

@@ -10,11 +10,12 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils._typing import Array, Label
+from .._utils._typing import Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, is_frame
 from ..data._design import Design
 from ..network._network import BayesianNetwork
+from ..network._rows import Rows, rows_to_predict
 from ._carrier import Carrier
 from ._handover import Handover, Selection, completed_design, narrowed
 from ._inheritance import Heir, Inheritance
@@ -106,8 +107,9 @@ class TableEstimator(Heir):
             )
         return table
 
-    def _codes_for(self, network: BayesianNetwork, X: Any) -> Array:
-        return network._core.encode(*self._align(network, X))
+    def _rows_for(self, network: BayesianNetwork, X: Any) -> Rows:
+        """Read rows from which to predict the network's last variable."""
+        return rows_to_predict(network._core, *self._align(network, X), len(network.variables) - 1)
 
     def _align(self, network: BayesianNetwork, X: Any) -> tuple[Any, dict[Label, Label]]:
         """Match the columns of a table with the network's first variables, by position."""

@@ -115,7 +115,9 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
         """
         check_is_fitted(self)
         network = self.network_
-        weights = network._core.engine.posteriors(self._codes_for(network, X), self.n_features_in_)
+        weights = self._rows_for(network, X).ask(
+            lambda asked, values: asked.engine.posteriors(values, self.n_features_in_)
+        )
         # Declared categories may order the classes otherwise, or add some.
         position = {state: i for i, state in enumerate(network.states[network.variables[-1]])}
         weights = weights[:, [position[plain(state)] for state in self.classes_]]

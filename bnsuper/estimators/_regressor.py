@@ -83,6 +83,6 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
             Only with ``return_std``.
         """
         check_is_fitted(self)
-        engine: Any = self.network_._core.engine
-        mean, deviation = engine.moments(self._codes_for(self.network_, X), self.n_features_in_)
+        rows, target = self._rows_for(self.network_, X), self.n_features_in_
+        mean, deviation = rows.ask(lambda asked, values: np.column_stack(asked.engine.moments(values, target))).T.copy()
         return (mean, deviation) if return_std else mean

@@ -13,6 +13,7 @@ from .._utils._checks import check_integer, check_seed, require
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
+from ..data._columns import as_index
 from ..inference._sweep import Sweeper
 from ..inference._weighting import effective_size, warn_if_few, weighted_draws
 from ._evidence import Given, read_given
@@ -36,8 +37,8 @@ def query(
 ) -> pd.Series:
     check_sampling(n_samples, random_state)
     if isinstance(target, list):
-        return _joint(network, target, read_given(network, evidence, do), n_samples, random_state)
-    position, given = network.position(target, "target"), read_given(network, evidence, do)
+        return _joint(network, target, read_given(network, evidence, do, target), n_samples, random_state)
+    position, given = network.position(target, "target"), read_given(network, evidence, do, [target])
     if n_samples is not None:
         return _estimates(network, given, [position], n_samples, random_state)[position]
     if position in given.known and not given.is_possible():
@@ -50,8 +51,17 @@ def marginals(
 ) -> dict[Label, pd.Series]:
     check_sampling(n_samples, random_state)
     given, positions = read_given(network, evidence, do), list(range(len(network.labels)))
-    if n_samples is not None:
-        return dict(zip(network.labels, _estimates(network, given, positions, n_samples, random_state).values()))
+    answers = (
+        _marginals(network, given)
+        if n_samples is None
+        else _estimates(network, given, positions, n_samples, random_state)
+    )
+    for position, number in given.numbers.items():
+        answers[position] = pd.Series(1.0, as_index([number], network.labels[position]), name="probability")
+    return dict(zip(network.labels, answers.values()))
+
+
+def _marginals(network: Labelled, given: Given) -> dict[int, pd.Series]:
     answers: dict[int, Array] | None
     if not network.model.is_tabular:
         answers = {} if given.is_possible() else None
@@ -60,8 +70,8 @@ def marginals(
     if answers is None:
         raise given.refusal()
     return {
-        label: _labelled(network, position, answers[position] if position in answers else _exact(given, position))
-        for position, label in enumerate(network.labels)
+        position: _labelled(network, position, answers[position] if position in answers else _exact(given, position))
+        for position in range(len(network.labels))
     }
 
 

@@ -1,20 +1,22 @@
 """What a question takes as given: observed values, imposed ones, and likelihoods."""
 
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Container, Hashable, Mapping, Sequence, Set
 from decimal import Decimal
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .._graphs._separation import connected_to
 from .._utils._checks import check_number, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._columns import clean_level
 from ..data._intervals import interval_codes
 from ..data._kinds import as_float, is_quantity
-from ..models._network import Network
 from ._labelled import Labelled
+from ._numbers import read_by_value, warn_of_partial_use, with_roots
 
 
 class _Witness:
@@ -27,9 +29,10 @@ class _Witness:
 class Given(NamedTuple):
     """Values are by position: the code of a state, or a number."""
 
-    network: Labelled  # with any witnesses after the user's variables
+    network: Labelled  # with any temporary roots and witnesses after the user's variables
     observed: dict[int, float]
     imposed: dict[int, float]
+    numbers: Mapping[int, Any] = MappingProxyType({})  # given in place of a state, and imposed on a temporary root
 
     @property
     def known(self) -> dict[int, float]:
@@ -77,21 +80,53 @@ class Given(NamedTuple):
         return f"{label!r} = {value if network.is_continuous[position] else network.states[label][int(value)]!r}"
 
 
-def read_given(network: Labelled, evidence: Any, do: Any) -> Given:
-    (observed, likelihoods), (imposed, _) = _read(network, evidence, "evidence"), _read(network, do, "do")
-    if both := [network.labels[variable] for variable in observed | likelihoods if variable in imposed]:
+def read_given(network: Labelled, evidence: Any, do: Any, targets: Sequence[Label] | None = None) -> Given:
+    """``targets`` are the variables that the question asks for, by default all."""
+    asked = None if targets is None else [network.position(target, "target") for target in targets]
+    by_value = set(read_by_value(network)).difference(asked or ())
+    observed, likelihoods, seen_numbers = _read(network, evidence, "evidence", by_value)
+    imposed, _, set_numbers = _read(network, do, "do", by_value)
+    if both := [network.labels[v] for v in (*observed, *likelihoods, *seen_numbers) if v in imposed | set_numbers]:
         raise ValueError(f"These variables are in both evidence and do: {listing(both)}.")
+    numbers = seen_numbers | set_numbers
+    if asked is None:
+        asked = [position for position in range(len(network.labels)) if position not in numbers]
+    if numbers:
+        imposed |= {len(network.labels) + k: as_float(number) for k, number in enumerate(numbers.values())}
+        network = with_roots(network, list(numbers), set_numbers)
     if likelihoods:
         observed |= {len(network.labels) + k: 0 for k in range(len(likelihoods))}
         network = _with_witnesses(network, likelihoods)
-    return Given(network, observed, imposed)
+    given = Given(network, observed, imposed, numbers)
+    if numbers:
+        _check_numbers(given, set_numbers, asked)
+    return given
 
 
-def _read(network: Labelled, assignment: Any, name: str) -> tuple[dict[int, float], dict[int, Array]]:
-    """Return the values that are certain, and the likelihoods of the others."""
+def _check_numbers(given: Given, imposed: Container[int], asked: list[int]) -> None:
+    """See whether the answer depends on a family that cannot use an unseen number."""
+    network, partly_used = given.network, {}
+    dag = [() if child in given.imposed else parents for child, parents in enumerate(network.dag)]
+    for position in sorted(connected_to(dag, asked, given.known).intersection(given.numbers)):
+        label, number = network.labels[position], given.numbers[position]
+        if position in imposed:
+            children = [network.labels[child] for child, parents in enumerate(dag) if position in parents]
+            raise ValueError(
+                f"{number!r} is not a state of {label!r}, and these children of it know only its states: "
+                f"{listing(children)}. Its states are {listing(network.states[label], 50)}."
+            )
+        partly_used[label] = [number]
+    if partly_used:
+        warn_of_partial_use("evidence", partly_used)
+
+
+def _read(
+    network: Labelled, assignment: Any, name: str, by_value: Container[int]
+) -> tuple[dict[int, float], dict[int, Array], dict[int, Any]]:
+    """Return the values that are certain, the likelihoods of others, and the unseen numbers of those ``by_value``."""
     require(assignment is None or hasattr(assignment, "items"), name, "a dict of states by variable", assignment)
     known: dict[int, float] = {}
-    likelihoods = {}
+    likelihoods, numbers = {}, {}
     for variable, value in () if assignment is None else assignment.items():
         position = network.position(variable, name)
         if _is_several(value, network.states[variable]):
@@ -109,13 +144,16 @@ def _read(network: Labelled, assignment: Any, name: str) -> tuple[dict[int, floa
                     f"do must give {variable!r} a value, got the missing value {value!r}. Leave out a variable that "
                     "is not set."
                 )
+        elif position in by_value and is_quantity(state) and state not in network.states[variable]:
+            clean_level(as_float(state), variable)  # refuses an infinite decimal
+            numbers[position] = state
         elif not network.is_continuous[position]:
             known[position] = _code_of(value, variable, network.states[variable])
         elif not is_quantity(state):
             raise ValueError(f"{variable!r} is continuous, so {name} must give it a number, got {value!r}.")
         else:
             known[position] = float(clean_level(as_float(state), variable))  # a decimal, too, may be infinite
-    return known, likelihoods
+    return known, likelihoods, numbers
 
 
 def _is_several(value: Any, states: tuple[Any, ...]) -> bool:
@@ -157,13 +195,8 @@ def _code_of(value: Any, variable: Label, states: tuple[Any, ...]) -> int:
 
 
 def _with_witnesses(network: Labelled, likelihoods: Mapping[int, Array]) -> Labelled:
-    states = network.states | {_Witness(network.labels[position]): (True, False) for position in likelihoods}
-    dag, model, n = [*network.dag, *((position,) for position in likelihoods)], network.model, len(likelihoods)
+    states: dict[Label, tuple[Any, ...]] = {
+        _Witness(network.labels[position]): (True, False) for position in likelihoods
+    }
     tables = [np.column_stack([weights, 1 - weights]) for weights in likelihoods.values()]
-    n_states = np.append(model.n_states, [2] * n)
-    is_continuous, cuts = np.append(model.is_continuous, [False] * n), [*model.cuts, *[np.empty(0)] * n]
-    return Labelled(
-        states,
-        dag,
-        Network(dag, n_states, is_continuous, cuts, [*model.parameters, *tables], model.chosen, model.levels),
-    )
+    return network.extended(states, [(position,) for position in likelihoods], tables)

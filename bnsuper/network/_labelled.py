@@ -1,6 +1,7 @@
 """A network with its labels: the parts that every use of it needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,6 @@ from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_index, as_table, column_labels
 from ..data._dtypes import dtypes_to_keep
-from ..data._new_rows import encode_as, measure_as
 from ..formats._description import Description, nearest_plain
 from ..inference._engine import Engine
 from ..inference._general_engine import GeneralEngine
@@ -77,7 +77,7 @@ class Labelled:
 
     @cached_property
     def engine(self) -> Any:
-        """All three kinds answer ``log_probabilities`` and ``posteriors`` for `encode`'s rows."""
+        """All three kinds answer ``log_probabilities`` and ``posteriors`` for the values of `Rows`."""
         if self.model.is_tabular:
             return Engine(flat_tables(self.model))
         return MixedEngine(self.model) if self.model.is_plain else GeneralEngine(self.model)
@@ -118,24 +118,18 @@ class Labelled:
             )
         return table, dict(zip(self.labels, self.labels))
 
-    def encode(
-        self, table: Any, columns: Mapping[Label, Label], unseen: Array | None = None, *, warns: bool = True
-    ) -> Array:
-        """Return what the engine takes, as (variable, row): codes if the network `is_tabular`, or else floats."""
-        if self.model.is_tabular:
-            return encode_as(
-                table, {columns[variable]: states for variable, states in self.states.items()}, unseen, warns=warns
-            )
-        values, discrete = np.empty((len(self.labels), table.shape[0])), np.flatnonzero(~self.is_continuous)
-        values[self.is_continuous] = measure_as(table, [columns[variable] for variable in self.continuous])
-        is_new = None if unseen is None else unseen[discrete]
-        codes = encode_as(
-            table, {columns[self.labels[i]]: self.states[self.labels[i]] for i in discrete}, is_new, warns=warns
+    def extended(self, states: Mapping[Label, tuple[Any, ...]], dag: Dag, tables: Sequence[Array]) -> "Labelled":
+        """Add temporary variables after the user's. Those without states are continuous."""
+        model, sizes = self.model, np.array(list(map(len, states.values())))
+        model = replace(
+            model,
+            dag=[*model.dag, *dag],
+            n_states=np.append(model.n_states, sizes.clip(1)),
+            is_continuous=np.append(model.is_continuous, sizes == 0),
+            cuts=[*model.cuts, *[np.empty(0)] * len(dag)],
+            parameters=[*model.parameters, *tables],
         )
-        values[discrete] = np.where(codes < 0, np.nan, codes)
-        if unseen is not None:
-            unseen[discrete] = is_new
-        return values
+        return Labelled({**self.states, **states}, model.dag, model)
 
     def is_unknown(self, rows: Array) -> Array:
         return rows < 0 if self.model.is_tabular else np.isnan(rows)

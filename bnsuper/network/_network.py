@@ -120,7 +120,7 @@ class BayesianNetwork:
         graph : graph
             A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
         local_models : {"plain", "auto"}, default="plain"
-            With ``"auto"``, each family gets the :ref:`kind of model <local-models>` that scores best: by the
+            With ``"auto"``, each family gets the :ref:`kind of model <models-in-a-network>` that scores best: by the
             ``"bayes"`` criterion if that is the ``smoothing``, and otherwise by BIC.
         smoothing : {"bdeu", "bayes"} or None, default="bdeu"
             The prior whose posterior means are the tables. That of the ``"bayes"`` criterion adapts its
@@ -188,7 +188,7 @@ class BayesianNetwork:
         return self._core.edges
 
     def describe(self) -> pd.DataFrame:
-        """Return an overview of the variables and their :ref:`local models <local-models>`.
+        """Return an overview of the variables and their :ref:`local models <models-in-a-network>`.
 
         Returns
         -------
@@ -207,7 +207,7 @@ class BayesianNetwork:
     def cpt(self, variable: Label) -> pd.DataFrame:
         """Return a variable's conditional probability table, or its regressions.
 
-        For a :ref:`local model <local-models>` of another kind it gives the nearest table or regressions, with a
+        For a :ref:`local model <models-in-a-network>` of another kind it gives the nearest table or regressions, with a
         warning if they are not exact.
 
         Parameters
@@ -389,8 +389,8 @@ class BayesianNetwork:
     ) -> pd.DataFrame:
         """Return the distribution of one discrete variable for each row, given the rest of that row.
 
-        Missing values, unseen labels and absent columns are summed out. The target's own column,
-        if there is one, is ignored.
+        Missing values, unseen labels and absent columns are summed out, but a model that reads a column by value
+        also uses its :ref:`unseen numbers <unseen-labels>`. The target's own column, if there is one, is ignored.
 
         Parameters
         ----------

@@ -1,5 +1,6 @@
 """The questions that a network answers with rows, or for rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..inference._weighting import ancestors_of, draw_rest, effective_size, warn
 from ._distributions import check_sampling, seed_from
 from ._evidence import Given, read_given
 from ._labelled import Labelled
+from ._rows import Rows, read_rows, rows_to_predict
 
 
 def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None, do: Any = None) -> pd.DataFrame:
@@ -29,6 +31,8 @@ def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None
     for j, (values, states) in enumerate(zip(rows, network.states.values())):
         if network.is_continuous[j]:
             columns.append(values)
+        elif j in given.numbers:
+            columns.append(_decode((given.numbers[j],), np.zeros(n, np.int32)))
         else:
             codes = values.astype(np.int32, copy=False)
             columns.append(
@@ -70,10 +74,11 @@ def predict_proba(
         )
     rows, index = _rows_without(network, X, target)
     if n_samples is None:
-        weights = network.engine.posteriors(rows, position)
+        weights = rows.ask(lambda asked, values: asked.engine.posteriors(values, position))
     else:
-        weights = _sampled_posteriors(network, rows, position, n_samples, seed_from(random_state))
-    _refuse_impossible_rows(network, rows, np.isnan(weights[:, 0]))
+        seed, places = seed_from(random_state), np.arange(rows.values.shape[1])[None]
+        weights = rows.ask(partial(_sampled_posteriors, target=position, n_samples=n_samples, seed=seed), places)
+    _refuse_impossible_rows(network, rows.values, np.isnan(weights[:, 0]))
     return pd.DataFrame(weights[:, : len(network.states[target])], index, network.index(target))
 
 
@@ -84,8 +89,8 @@ def predict(network: Labelled, X: Any, target: Label) -> pd.Series:
         codes = weights.to_numpy().argmax(axis=1) if states else np.full(len(weights), -1)
         return pd.Series(_decode(states, codes), weights.index, name=target)
     rows, index = _rows_without(network, X, target)
-    means, _ = network.engine.moments(rows, position)
-    _refuse_impossible_rows(network, rows, np.isnan(means))
+    means = rows.ask(lambda asked, values: asked.engine.moments(values, position)[0])
+    _refuse_impossible_rows(network, rows.values, np.isnan(means))
     return pd.Series(means, index, name=target)
 
 
@@ -94,18 +99,22 @@ def impute(network: Labelled, X: Any) -> Any:
 
 
 def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any:
-    unseen = np.zeros((len(network.labels), table.shape[0]), np.bool_)
-    codes = network.encode(table, columns, unseen)
-    present = set(column_labels(table))
+    read, present = read_rows(network, table, columns), set(column_labels(table))
     has_values = network.is_continuous | [bool(states) for states in network.states.values()]
     is_fillable = has_values & [columns[variable] in present for variable in network.labels]
-    wanted = network.is_unknown(codes) & ~unseen & is_fillable[:, None]
+    wanted = network.is_unknown(read.values) & ~read.unseen & is_fillable[:, None]
+    read.warn_if_summed_out(wanted)
     rows = np.flatnonzero(wanted.any(axis=0))
-    if not network.model.is_tabular:
-        completed, log_probabilities = network.engine.complete(codes[:, rows], wanted[:, rows])
-    else:
-        completed, log_probabilities = network.engine.most_probable(codes[:, rows])
-    _refuse_impossible_rows(network, codes, np.isin(np.arange(codes.shape[1]), rows[log_probabilities == -np.inf]))
+    completed, is_impossible = np.empty((len(wanted), len(rows))), np.zeros(wanted.shape[1], np.bool_)
+
+    def complete(asked: Labelled, values: Array, gaps: Array, places: Array) -> Array:
+        engine = asked.engine
+        filled, logs = engine.most_probable(values) if asked.model.is_tabular else engine.complete(values, gaps)
+        completed[:, places[0]] = filled[: len(completed)]
+        return logs == -np.inf
+
+    is_impossible[rows] = read.take(rows).ask(complete, wanted[:, rows], np.arange(len(rows))[None])
+    _refuse_impossible_rows(network, read.values, is_impossible)
     fillings = {}
     for j in np.flatnonzero(wanted.any(axis=1)):
         variable, is_wanted = network.labels[j], wanted[j, rows]
@@ -120,9 +129,9 @@ def _decode(states: tuple[Any, ...], codes: Array) -> Any:
     return pd.Categorical.from_codes(codes if states else np.full(len(codes), -1), as_index(states))
 
 
-def _rows_without(network: Labelled, X: Any, target: Label) -> tuple[Array, pd.Index | None]:
+def _rows_without(network: Labelled, X: Any, target: Label) -> tuple[Rows, pd.Index | None]:
     table, columns = network.align(X, target)
-    rows = network.encode(table, columns | {target: object()})
+    rows = rows_to_predict(network, table, columns, network.position(target, "target"))
     return rows, table.index if isinstance(table, pd.DataFrame) else None
 
 
@@ -131,14 +140,14 @@ def _observed_in(network: Labelled, row: Array) -> Given:
     return Given(network, dict(zip(known.tolist(), row[known].tolist())), {})
 
 
-def _sampled_posteriors(network: Labelled, rows: Array, target: int, n_samples: int, seed: int) -> Array:
+def _sampled_posteriors(network: Labelled, rows: Array, places: Array, target: int, n_samples: int, seed: int) -> Array:
     posteriors, fewest = np.empty((rows.shape[1], network.model.n_states[target])), float(n_samples)
     for i, row in enumerate(rows.T):
         given = _observed_in(network, row)
         try:
             draws, weights = weighted_draws(network.model, given.known, given.forced, [target], n_samples, seed)
         except ValueError as error:
-            raise ValueError(f"The row at position {i} has no answer. {error}") from None
+            raise ValueError(f"The row at position {places[0, i]} has no answer. {error}") from None
         posteriors[i] = np.bincount(draws[target], weights, posteriors.shape[1])
         fewest = min(fewest, effective_size(weights))
     warn_if_few(fewest, n_samples)

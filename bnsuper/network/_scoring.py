@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._utils._typing import Array, Label
-from .._utils._warnings import listing, warn
+from .._utils._warnings import warn
 from ..data._columns import column_labels, native_columns, read_column, used_levels
-from ..data._new_rows import NUMBERS_ADVICE, are_quantities
+from ..data._new_rows import NUMBERS_ADVICE, are_quantities, name_values
 from ._labelled import Labelled
+from ._rows import read_rows
 
 _RARITY = 0.1  # of an unseen label, against the least probable seen one
 _MOST_COMBINATIONS = 256
 _BATCH_CELLS = 2**22
-_MOST_NAMED = 5
 
 
 def log_probabilities(
@@ -25,14 +25,13 @@ def log_probabilities(
 
     ``is_set`` marks, as (variable, row), the values whose own probabilities are left out.
     """
-    if handle_unknown == "ignore":
-        return _without_set(network, network.encode(table, columns), is_set)
-    unseen = np.zeros((len(network.labels), table.shape[0]), np.bool_)
-    rows = network.encode(table, columns, unseen, warns=False)
+    rows = read_rows(network, table, columns, warns=handle_unknown == "ignore")
+    unseen, masks = rows.unseen, [] if is_set is None else [is_set]
     if handle_unknown == "rare":
-        _fill_with_least_probable(network, rows, unseen)
-        return _without_set(network, rows, is_set) + math.log(_RARITY) * unseen.sum(axis=0)
-    if unseen.any():
+        return rows.ask(_as_least_probable, unseen, *masks) + math.log(_RARITY) * unseen.sum(axis=0)
+    if handle_unknown == "ignore":
+        rows.warn_if_summed_out(unseen)  # of their own families, at least
+    elif unseen.any():
         found = f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}."
         if handle_unknown == "error":
             raise ValueError(f"{found} Correct them, or pass handle_unknown='ignore' or 'rare'.")
@@ -43,10 +42,15 @@ def log_probabilities(
             + f" {NUMBERS_ADVICE}"
             * has_numbers
         )
+    return rows.ask(_without_set, *masks)
+
+
+def _as_least_probable(network: Labelled, rows: Array, unseen: Array, is_set: Array | None = None) -> Array:
+    _fill_with_least_probable(network, rows, unseen)
     return _without_set(network, rows, is_set)
 
 
-def _without_set(network: Labelled, rows: Array, is_set: Array | None) -> Array:
+def _without_set(network: Labelled, rows: Array, is_set: Array | None = None) -> Array:
     if is_set is None:
         return network.engine.log_probabilities(rows)
     # An unknown value keeps its factor, for want of another distribution to sum it over.
@@ -59,16 +63,12 @@ def _without_set(network: Labelled, rows: Array, is_set: Array | None) -> Array:
 
 
 def _describe(network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array) -> str:
-    natives, affected = dict(zip(column_labels(table), native_columns(table))), np.flatnonzero(unseen.any(axis=1))
-    parts = []
-    for j in affected[:_MOST_NAMED]:
+    natives, strangers = dict(zip(column_labels(table), native_columns(table))), {}
+    for j in np.flatnonzero(unseen.any(axis=1)):
         label = columns[network.labels[j]]
         column = read_column(natives[label], label)
-        strangers = used_levels(column._replace(codes=column.codes[unseen[j]]))
-        parts.append(f"{listing(strangers, _MOST_NAMED)} in column {label!r}")
-    return "; ".join(
-        parts + [f"others in {len(affected) - len(parts):,} more column(s)"] * (len(affected) > len(parts))
-    )
+        strangers[label] = used_levels(column._replace(codes=column.codes[unseen[j]]))
+    return name_values(strangers)
 
 
 def _blocks(variables: list[int], n_states: list[int]) -> Iterator[list[int]]:

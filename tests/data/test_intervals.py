@@ -35,9 +35,9 @@ def test_other_states_are_not_intervals_of_numbers():
     ],
 )
 def test_new_rows_may_hold_numbers(table):
-    unseen = np.zeros((1, 4), bool)
     with pytest.warns(UserWarning, match=r"99(\.\d)? in column 'age'"):
-        assert encode_as(table, {"age": STATES}, unseen).tolist() == [[0, 1, -1, -1]]
+        codes, unseen = encode_as(table, {"age": STATES})
+    assert codes.tolist() == [[0, 1, -1, -1]]
     assert unseen.tolist() == [[False, False, False, True]]
 
 
