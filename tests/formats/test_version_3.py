@@ -91,7 +91,7 @@ def test_a_model_is_not_held_to_the_limit_on_tables(tmp_path):
     network = load([*(dose | {"name": f"d{i}"} for i in range(30)), pain], tmp_path)
     assert network.query("pain", {f"d{i}": 20 for i in range(30)}).tolist() == pytest.approx(pain_at(20))
     for ask in (lambda: network.cpt("pain"), lambda: network.to_xmlbif(tmp_path / "file")):
-        with pytest.raises(ValueError, match="ordered logit model of 'pain'.*limit"):
+        with pytest.raises(ValueError, match=r"ordered logit model of 'pain'.*limit"):
             ask()
 
 

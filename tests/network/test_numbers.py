@@ -74,7 +74,7 @@ def test_a_label_that_is_no_number_is_summed_out(network):
 @pytest.mark.parametrize("n_samples", [None, 5000])
 @pytest.mark.parametrize(("target", "expected"), [("rash", [0.9, 0.38]), ("ward", [1 / 3, 0.5])])
 def test_a_family_that_needs_the_state_gets_a_warning(network, target, expected, n_samples):
-    with pytest.warns(UserWarning, match="35 in column 'dose'.*summed out"):
+    with pytest.warns(UserWarning, match=r"35 in column 'dose'.*summed out"):
         answer = network.predict_proba(pd.DataFrame({"dose": [0, 35]}), target, n_samples=n_samples)
     found = [answer.iloc[0, 0 if target == "rash" else 1], answer.iloc[1, 1]]
     assert found == pytest.approx(expected, abs=0.03 if n_samples else 1e-9)
@@ -105,7 +105,7 @@ def test_queries_take_the_number(network, name):
 
 def test_an_imposed_number_cuts_the_edges_into_its_variable(network):
     assert network.query("ward", {"rash": True}, {"dose": 35}).tolist() == pytest.approx([0.5, 0.5])
-    with pytest.raises(ValueError, match="35 is not a state of 'dose'.*only its states: 'rash'"):
+    with pytest.raises(ValueError, match=r"35 is not a state of 'dose'.*only its states: 'rash'"):
         network.query("rash", do={"dose": 35})
     with pytest.raises(ValueError, match="both evidence and do"):
         network.query("y", {"dose": 10}, {"dose": 35})
@@ -113,7 +113,7 @@ def test_an_imposed_number_cuts_the_edges_into_its_variable(network):
 
 def test_marginals_and_samples_show_the_number(network):
     evidence = {"dose": 35, "rash": {False: 1, True: 2}}
-    with pytest.warns(UserWarning, match="evidence holds.*35 in column 'dose'"):
+    with pytest.warns(UserWarning, match=r"evidence holds.*35 in column 'dose'"):
         marginals, rows = network.marginals(evidence=evidence), network.sample(500, evidence=evidence, random_state=0)
     assert list(marginals) == list(rows) == network.variables
     assert marginals["dose"].to_dict() == {35: 1} and set(rows["dose"]) == {35}
