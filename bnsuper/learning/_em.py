@@ -9,9 +9,11 @@ import numpy as np
 from .._graphs._dag import lightest_forest, to_adjacency, to_skeleton
 from .._runtime._budget import Budget
 from .._runtime._random import Rng
-from .._utils._typing import Dag
+from .._utils._typing import Array, Dag
 from ..independence._choice import choose_test
 from ..parameters._completions import Completions
+from ..parameters._general_completions import GeneralCompletions
+from ..scores._best_kind import BestKind
 from ..scores._criteria import Criterion, bic_penalty, penalised_likelihood
 from ..scores._score import Score, pad_parents
 from ..search._space import Result, Space
@@ -26,6 +28,18 @@ _LENIENCE, _REDRAWS = 0.3, 2
 _WARM_UPS, _MOST_STEPS, _MOST_CONFIRMATIONS = 2, 20, 3
 _SETTLED = 1e-3  # EM stops when the score changes by less than this share
 _MOSTLY_KNOWN = 2 / 3  # of the rows; if more know both ends of an edge, draws add too little to its evidence to matter
+
+
+def _charge_further_kinds(scorer: BestKind, dag: Dag, children: Array, fewer: Dag, charges: Array) -> None:
+    """Write what each edge costs whose child is not plain, from the parameters that it adds."""
+    for child, kind in scorer.choose_kinds(dag).items():
+        if len(places := np.flatnonzero(children == child).tolist()):
+            whole, *parts = (
+                kind.fit(scorer.statistics, child, parents, scorer.penalty)
+                for parents in (dag[child], *(fewer[i] for i in places))
+            )
+            added = [whole.n_parameters - part.n_parameters if whole and part else 1 for part in parts]
+            charges[places] = scorer.edge_penalty + scorer.penalty * np.maximum(added, 1)
 
 
 class StructuralEM(NamedTuple):
@@ -48,9 +62,12 @@ class StructuralEM(NamedTuple):
     def _warm_up(self, start: Dag | None) -> None:
         """Completions dilute each dependence that their network lacks, by the share of rows that know both its ends.
 
-        A forest, and then greedy DAGs under a penalty diluted as much, give the real search better ones.
+        A forest, and then greedy DAGs under a penalty diluted as much, give the real search better ones. They use
+        plain models, which cost least.
         """
         completions, greedy = self.completions, start
+        if isinstance(completions, GeneralCompletions):
+            completions = completions.plain
         if not self.budget.out_of_time():
             completions.settle(self._strongest_pairs(), most_steps=0)
         for _ in range(_WARM_UPS):
@@ -64,6 +81,10 @@ class StructuralEM(NamedTuple):
             greedy = hill_climb(lenient, self.space, greedy, self.budget.share(), Rng(), must_finish=False).dag
             if not self.budget.out_of_time():
                 completions.settle(greedy, most_steps=1)
+
+    def _has_settled(self, gain: float, n_steps: int) -> bool:
+        """Each set of draws has noise of its own for a search to fit."""
+        return n_steps > 1 and gain <= _NOISE * n_steps * len(self.space.required)
 
     def _scale(self, score: float) -> float:
         """A sum of log-densities can be near 0 by chance."""
@@ -87,7 +108,10 @@ class StructuralEM(NamedTuple):
             - score.score_families(children, pad_parents(fewer))[0]
             for score in (scorer, penalised_likelihood(Statistics(self.completions.dataset()), 0.0, self.n_threads))
         )
-        charges = np.maximum(gross - net, scorer.edge_penalty)
+        with np.errstate(invalid="ignore"):  # a family of another kind may have no table
+            charges = np.maximum(gross - net, scorer.edge_penalty)
+        if isinstance(scorer, BestKind):
+            _charge_further_kinds(scorer, dag, children, fewer, charges)
         worth = np.array([shares[edge] for edge in edges]) * (net + charges) - charges
         for i in np.argsort(-worth, kind="stable"):
             if worth[i] < 0:
@@ -123,10 +147,7 @@ class StructuralEM(NamedTuple):
             scorer = self.criterion.on(statistics, self.n_threads)
             before = -math.inf if dag is None else scorer.score_dag(dag)
             result = search(scorer, dag, self.budget.share(work=_COSTLY_WORK / n_steps))
-            # Each set of draws has noise of its own for a search to fit.
-            if result.stopped_by or (
-                n_steps > 1 and scorer.score_dag(result.dag) - before <= _NOISE * n_steps * len(result.dag)
-            ):
+            if result.stopped_by or self._has_settled(scorer.score_dag(result.dag) - before, n_steps):
                 work = _COSTLY_WORK / n_steps
                 return self._confirmed(lambda *at, work=work: search(*at, self.budget.share(work=work)), result, scorer)
             if self.budget.out_of_time():
@@ -160,9 +181,9 @@ class StructuralEM(NamedTuple):
             before, last_score = -math.inf if dag is None else scorer.score_dag(dag), score
             result = search(scorer, dag)
             dag, score, n_steps = result.dag, scorer.score_dag(result.dag), n_steps + 1
-            if result.stopped_by or (
-                score <= before + scorer.tolerance and abs(score - last_score) <= _SETTLED * self._scale(score)
-            ):
+            is_still = score <= before + scorer.tolerance and abs(score - last_score) <= _SETTLED * self._scale(score)
+            never_rests = isinstance(self.completions, GeneralCompletions)
+            if result.stopped_by or is_still or (never_rests and self._has_settled(score - before, n_steps)):
                 return self._confirmed(search, result, scorer)
             if self.budget.out_of_time() or n_steps == _MOST_STEPS:
                 self._note_unsettled()

@@ -68,7 +68,7 @@ def optimise(
     space, completed = problem.space(skeleton, settings.max_parents), problem.data.dataset
     search, start = within_size(search, completed), None if start is None else problem.admissible(start)
     if observed.dataset.has_missing.any():
-        completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state))
+        completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state), criterion)
         em = StructuralEM(observed, completions, criterion, n_threads, space, budget)
         if is_costly:
             result, scorer = em.run_costly(lambda scorer, dag, part: search(scorer, space, dag, part, rng), start)

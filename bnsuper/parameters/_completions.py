@@ -15,9 +15,11 @@ from ..data._dataset import Dataset
 from ..inference._engine import Engine
 from ..models._network import Network
 from ..scores._criteria import Criterion
+from ..stats._statistics import Statistics
 from ._choosing import fit_network
 from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
 from ._experiments import ExperimentCompletions
+from ._general_completions import GeneralCompletions
 from ._mixed_completions import MixedCompletions
 from ._tables import fit_tables
 
@@ -109,18 +111,26 @@ class DiscreteCompletions:
         for variable, states in zip(self._varying, self._states):
             codes[variable] = states[codes[variable]]
         codes[kept] = np.tile(original.codes[kept], self.n_copies)
-        return replace(self.dataset(), codes=codes, n_states=original.n_states)
+        return replace(self.dataset(), codes=codes, n_states=original.n_states, levels=original.levels)
 
 
-Completions: TypeAlias = DiscreteCompletions | MixedCompletions | ExperimentCompletions
+PlainCompletions: TypeAlias = DiscreteCompletions | MixedCompletions | ExperimentCompletions
+Completions: TypeAlias = PlainCompletions | GeneralCompletions
 
 
-def complete(dataset: Dataset, labels: Sequence[Label], seed: int) -> Completions:
-    """Start EM, with each unknown value drawn from the known ones of its column."""
+def _complete_plainly(dataset: Dataset, labels: Sequence[Label], seed: int) -> PlainCompletions:
     if dataset.is_set is not None:
-        switches = [f"intervention {i}" for i in range(len(dataset.regimes))]
-        return ExperimentCompletions(dataset, lambda switched: complete(switched, [*labels, *switches], seed))
+        labels = [*labels, *(f"intervention {i}" for i in range(len(dataset.regimes)))]
+        return ExperimentCompletions(dataset, lambda switched: _complete_plainly(switched, labels, seed))
     return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed)
+
+
+def complete(dataset: Dataset, labels: Sequence[Label], seed: int, criterion: Criterion = _PLAIN) -> Completions:
+    """Start EM, with each unknown value drawn from the known ones of its column."""
+    plain = _complete_plainly(dataset, labels, seed)
+    if not criterion.further_kinds(Statistics(dataset)):
+        return plain
+    return GeneralCompletions(dataset, labels, seed, criterion, plain)
 
 
 def fit_with_gaps(
@@ -128,7 +138,7 @@ def fit_with_gaps(
 ) -> Network:
     """Estimate the parameters of a fixed DAG, by EM if any value is unknown. ``criterion`` chooses the kinds."""
     if dataset.has_missing.any():
-        completions = complete(dataset, labels, seed=0)
+        completions = complete(dataset, labels, 0, criterion)
         completions.settle(dag)
         dataset = completions.completed(dataset, np.zeros(len(dag), np.bool_))
     return fit_network(dag, dataset, labels, criterion, prior)

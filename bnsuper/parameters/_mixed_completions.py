@@ -38,7 +38,7 @@ class MixedCompletions:
         self._states = {variable: by_first_row(codes[variable], dataset.n_states[variable]) for variable in discrete}
         for variable, states in self._states.items():
             codes[variable] = np.append(np.argsort(states), -1)[codes[variable]]
-        self._observed = replace(dataset, codes=codes) if self._has_bins else dataset
+        self._observed = replace(dataset, codes=codes, levels={}) if self._has_bins else dataset
         self._is_unknown = codes < 0
         missing_shares = self._is_unknown[self._varies].mean(axis=1) if self._varies.any() else np.zeros(1)
         self.n_rows, self.known_share = dataset.n_rows, 1 - float(missing_shares.mean())
@@ -112,4 +112,4 @@ class MixedCompletions:
         for variable, states in self._states.items():
             codes[variable] = states[codes[variable]]
         codes[kept] = np.tile(original.codes[kept], self.n_copies)
-        return replace(self.dataset(), codes=codes, n_states=original.n_states)
+        return replace(self.dataset(), codes=codes, n_states=original.n_states, levels=original.levels)
