@@ -18,6 +18,7 @@ from ._stages import climb, find_superstructure, search_exactly
 from ._widening import widen
 
 _PATIENCE_IF_CROWDED = 0.03
+_WORK_IF_FITTED = 4e6  # kinds that are not plain cost a fit for each family, and their bounds rule out few
 
 
 def superstructure_around(
@@ -45,7 +46,8 @@ def cos_plus(
     found, greedy = superstructure_around(problem, settings, options, start, budget)
     # Where even MMPC could not finish its tests, a proof seldom follows from a long enumeration.
     patience = _PATIENCE_IF_CROWDED if found.is_crowded else 1.0
-    exact = search_exactly(problem, settings, found.skeleton, start, budget, solver, gives_up=True, patience=patience)
+    proving = budget.share(work=_WORK_IF_FITTED) if settings.criterion.further_kinds(problem.statistics) else budget
+    exact = search_exactly(problem, settings, found.skeleton, start, proving, solver, gives_up=True, patience=patience)
     if greedy is None:
         climbed = climb(problem, settings, None, exact.result.dag, budget, tabu_size=tabu_size, must_finish=False)
     else:

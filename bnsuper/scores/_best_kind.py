@@ -17,6 +17,9 @@ from ._boxes import holding, score_batch, score_boxed
 from ._compiled import CompiledScore
 from ._score import NO_STATISTICS, Batches, Families, Score, pad_parents
 
+_WORK_PER_TERM = 0.12  # of an iterative fit of a discrete child, for each row and each state after the first
+_SHARE_FITTED = 0.25  # of the families that a local search meets; the others are estimated or remembered
+
 
 class Offer(NamedTuple):
     """A further kind, the children for which it is tried, and its score, which charges nothing for an edge.
@@ -126,25 +129,24 @@ class BestKind(CompiledScore):
 
     def _score_kinds(self, batches: Batches, statistics: Array, budget: Budget | None) -> Array | None:
         """Return each family's exact score under each kind, with -inf where that is not offered."""
-        by_kind, has_choice = np.full(statistics.shape, -np.inf), self._has_choice[batches.children]
+        by_kind = np.full(statistics.shape, -np.inf)
         for kind, part in enumerate(self._parts):
-            for is_choice in (True, False)[: 1 if kind else 2]:
-                some, places = batches.select(self._is_tried[kind, batches.children] & (has_choice == is_choice))
-                if not len(places):
-                    continue
-                scores, noted = np.zeros((2, len(places)))
-                if not part.score_in_time(some, scores, noted, budget):
-                    return None
-                if is_choice:  # what one kind skips may still be the best of them
-                    part.score_skipped(some, scores, noted)
-                by_kind[places, kind], statistics[places, kind] = scores + self.rounder - self.rounder, noted
-        some, places = batches.select(has_choice)
+            some, places = batches.select(self._is_tried[kind, batches.children])
+            scores, noted = np.zeros((2, len(places)))
+            if len(places) and not part.score_in_time(some, scores, noted, budget):
+                return None
+            if kind:  # what one kind skips may still be the best of them
+                part.score_skipped(some, scores, noted)
+            by_kind[places, kind], statistics[places, kind] = scores, noted
+        some, places = batches.select(self._has_choice[batches.children])
         children, parents = some.families()
         is_binned = ((parents >= 0) & self.is_continuous[parents]).any(axis=1) & ~self.is_continuous[children]
-        is_too_large = ~self.plain.is_legal(children, parents)
-        is_held = by_kind[places, 1:].max(axis=1) > -np.inf
-        by_kind[places[is_held & (is_binned | is_too_large)], 0] = -np.inf
-        statistics[places[is_too_large], 0] = np.nan
+        is_too_large, is_skipped = ~self.plain.is_legal(children, parents), by_kind[places, 0] == -np.inf
+        is_withheld = (by_kind[places, 1:].max(axis=1) > -np.inf) & (is_binned | is_too_large)
+        is_due = is_skipped & ~is_withheld & ~is_too_large
+        by_kind[places[is_due], 0] = self.plain.score_families(children[is_due], parents[is_due])[0]
+        by_kind[places[is_withheld], 0], statistics[places[is_skipped | is_too_large], 0] = -np.inf, np.nan
+        by_kind[:, 1:] = by_kind[:, 1:] + self.rounder - self.rounder
         return by_kind
 
     def choose_kinds(self, dag: Dag) -> dict[int, type[LocalModel]]:
@@ -176,12 +178,14 @@ class BestKind(CompiledScore):
         return (scores == -np.inf) & ~self._has_choice[children]
 
     def work(self, n_parents: int) -> float:
-        return self.plain.work(n_parents) + sum(
-            float(offer.children.mean()) * offer.score.work(n_parents) for offer in self.offers
-        )
+        estimating = sum(float(offer.children.mean()) * offer.score.work(n_parents) for offer in self.offers)
+        fitting = float(self.fitting_work(np.arange(len(self.n_states)), n_parents).mean())
+        return self.plain.work(n_parents) + max(estimating, _SHARE_FITTED * fitting)
 
     def fitting_work(self, children: Array, n_parents: int) -> Array:
-        return np.array([offer.score.exact_work(n_parents) for offer in self.offers]) @ self._is_tried[1:, children]
+        work = np.array([offer.score.exact_work(n_parents) for offer in self.offers]) @ self._is_tried[1:, children]
+        n_logits = (self.n_states[children] - 1) * (self._has_choice & ~self.is_continuous)[children]
+        return np.maximum(work, _WORK_PER_TERM * (self.n_rows + 500) * (1 + n_parents) * n_logits)
 
     def exact_work(self, n_parents: int) -> float:
         return self.plain.work(n_parents) + float(self.fitting_work(np.arange(len(self.n_states)), n_parents).mean())
@@ -193,7 +197,7 @@ class BestKind(CompiledScore):
         return ceilings
 
     def _as_seen(self, families: Families) -> Iterator[tuple[int, Score, Array, Families]]:
-        """Yield what `_each_kind` does and those families, but for tables that are past the limit already."""
+        """Yield what `_each_kind` does and those families, but for those in which the plain kind has no future."""
         for kind, part, places in self._each_kind(families.children):
             places = places[~np.isnan(families.statistics[places, kind])]
             own = Families(*(field[places] for field in families))
@@ -211,9 +215,9 @@ class BestKind(CompiledScore):
         room = np.zeros(len(families.children))
         for kind, part, places, own in self._as_seen(families):
             without = statistics_without[places, :, kind]
-            if not kind and self.is_continuous.any():
-                # That a table loses to a smaller one says nothing where the smaller may not be offered.
-                without[self._has_choice[own.children]] = np.inf
+            if not kind:  # that a table loses to a smaller one says nothing where the smaller may not be offered
+                without[np.isnan(without)] = np.inf
+                without[self._has_choice[own.children] & self.is_continuous.any()] = np.inf
             own_room = part.room_to_grow(own, ceilings[places, kind], members[places], without, margin)
             room[places] = np.maximum(room[places], own_room)
         return room

@@ -35,6 +35,7 @@ class Criterion(NamedTuple):
     equivalent_sample_size: float = 1.0
     edge_penalty: float | str = "auto"
     local_models: str = "plain"
+    share_of_bic: float = 1.0  # of its charge for a parameter, under that criterion
 
     @property
     def prior(self) -> float | str:
@@ -50,6 +51,10 @@ class Criterion(NamedTuple):
         if isinstance(self.edge_penalty, str):
             return math.log(n_variables) if self.name == "bayes" else 0.0
         return self.edge_penalty
+
+    def penalty(self, statistics: Statistics) -> float:
+        """Return the charge for a parameter."""
+        return 1.0 if self.name == "aic" else self.share_of_bic * bic_penalty(statistics)
 
     def further_kinds(self, statistics: Statistics) -> dict[type[LocalModel], Array]:
         """Return the kinds that are tried beside the plain one, each with a mask of its children."""
@@ -70,7 +75,7 @@ class Criterion(NamedTuple):
         score = CRITERIA[self.name](statistics, self, n_threads)
         if kinds := self.further_kinds(statistics):
             statistics = self._counted(statistics)
-            penalty = 1.0 if self.name == "aic" else bic_penalty(statistics)
+            penalty = self.penalty(statistics)
             offers = [
                 Offer(kind, children, _score_of(kind, statistics, penalty, n_threads))
                 for kind, children in kinds.items()
@@ -130,8 +135,8 @@ def _bayes(statistics: Statistics, n_threads: int) -> CompiledScore:
 
 
 CRITERIA: dict[str, Callable[[Statistics, Criterion, int], CompiledScore]] = {
-    "bic": lambda data, _, n_threads: penalised_likelihood(data, bic_penalty(data), n_threads),
-    "aic": lambda data, _, n_threads: penalised_likelihood(data, 1.0, n_threads),
+    "bic": lambda data, criterion, n_threads: penalised_likelihood(data, criterion.penalty(data), n_threads),
+    "aic": lambda data, criterion, n_threads: penalised_likelihood(data, criterion.penalty(data), n_threads),
     "bdeu": lambda data, criterion, n_threads: Dirichlet(data, criterion.equivalent_sample_size, 0, n_threads),
     "k2": lambda data, _, n_threads: Dirichlet(data, 0, 1, n_threads),
     "bayes": lambda data, _, n_threads: _bayes(data, n_threads),

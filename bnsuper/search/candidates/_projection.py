@@ -8,7 +8,7 @@ from ..._utils._typing import Array
 from ...scores._score import Families, Score
 from ._candidates import left_align
 
-_N_PROBES = 300
+_N_PROBES, _N_FITTED_PROBES = 300, 20  # the second where a family may cost a fit
 
 
 def project_levels(
@@ -19,13 +19,14 @@ def project_levels(
     A probe grows one of them by random parents. It sees only some of its subsets, so the estimates run high.
     """
     rng, n_sets = np.random.default_rng(0), len(parents)
-    drawn = rng.integers(n_sets, size=_N_PROBES)
+    n_probes = _N_FITTED_PROBES if scorer.fitting_work(families.children, 1).any() else _N_PROBES
+    drawn = rng.integers(n_sets, size=n_probes)
     families, parents, weights = (
         Families(*(field[drawn] for field in families)),
         parents[drawn],
-        np.full(_N_PROBES, n_sets / _N_PROBES),
+        np.full(n_probes, n_sets / n_probes),
     )
-    room = np.full(_N_PROBES, np.inf)
+    room = np.full(n_probes, np.inf)
     while len(weights):
         children, each, sizes = families.children, np.arange(len(weights)), np.count_nonzero(parents >= 0, axis=1)
         options = np.hstack([optional[children], np.zeros((len(children), 1), np.bool_)])

@@ -29,6 +29,7 @@ class Neighbours(NamedTuple):
     most_loss: float  # past which a sweep goes no further
     tolerance: float
     work_by_size: Array  # of scoring one family, in nanoseconds
+    has_estimates: bool  # for some additions; whether a cell holds one must not depend on what a thread met before
 
 
 class Memo(NamedTuple):
@@ -109,7 +110,8 @@ def toggled(memo: Memo, graph: Neighbours, child: int, row: int, slot: int) -> i
     family = memo.parents[first : first + memo.rows[row, SIZE]]
     new = find_row(memo, graph, child, memo.rows[row, KEY] ^ mix(other), family, other, score)
     back = memo.rows[new, CELLS] + 1 + slot - graph.starts[child]
-    if new and math.isnan(memo.cells[back]):
+    is_addition = memo.rows[new, SIZE] < memo.rows[row, SIZE]
+    if new and math.isnan(memo.cells[back]) and not (is_addition and graph.has_estimates):
         memo.cells[back] = score_of(memo, row)
     return new
 

@@ -94,4 +94,5 @@ def make_neighbours(scorer: Score, space: Space, pairs: Array) -> Neighbours:
         _MOST_LOSS,
         scorer.tolerance,
         work,
+        bool(scorer.fitting_work(np.arange(len(pairs)), 1).any()),
     )
