@@ -18,7 +18,7 @@ from ..network._network import BayesianNetwork
 from ..network._rows import Rows, rows_to_predict
 from ._carrier import Carrier
 from ._handover import Handover, Selection, completed_design, narrowed
-from ._inheritance import Heir, Inheritance
+from ._inheritance import Heir, Inheritance, levels_in
 
 # Under metadata routing these are asked for by default: a fit that left them out would be wrong.
 WEIGHTS_REQUEST = {"sample_weight": True}
@@ -60,7 +60,9 @@ class TableEstimator(Heir):
         if not isinstance(X, Carrier):
             return table, known
         if known.is_settled:
-            return table, dataclasses.replace(known, categories=X.encoded.declared, binding=X.constraints)
+            return table, dataclasses.replace(
+                known, categories=X.encoded.declared, levels=levels_in(X.encoded), binding=X.constraints
+            )
         return table, Inheritance.of(X.encoded, binding=X.constraints, advice=known.advice, has_target=known.has_target)
 
     def _design_in(self, X: Any) -> Design:

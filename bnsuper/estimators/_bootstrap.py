@@ -40,7 +40,7 @@ def _with_kinds_of(fitted: Any) -> Any:
     copies = steps_of(alike) if len(steps_of(alike)) == len(steps) else [alike] * len(steps)
     for copy, step in zip(copies, steps):
         if isinstance(step, Heir):
-            settle_kinds(copy, step._variables, step.is_continuous_, of_bins=step._preprocesses)
+            settle_kinds(copy, step._variables, step.is_continuous_, dict(step._levels), of_bins=step._preprocesses)
     return alike
 
 
@@ -53,7 +53,7 @@ def _fit_copy(estimator: Any, table: Any, design: Design) -> Any:
 def _encode_like(table: Any, network: Labelled, is_continuous: Array, design: Design) -> Dataset:
     columns = zip(column_labels(table), network.states.values(), is_continuous)
     categories = {label: states for label, states, is_measured in columns if not is_measured}
-    return encode(table, categories, is_continuous, design).dataset
+    return replace(encode(table, categories, is_continuous, design).dataset, levels=network.model.levels)
 
 
 class BootstrapConsensus(DensityMixin, Wrapper):

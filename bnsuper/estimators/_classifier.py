@@ -1,5 +1,6 @@
 """Classification by a network over the features and the class."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,15 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from .._utils._typing import Array
 from .._utils._warnings import warn
 from ..data._columns import as_index, as_target, plain, read_column, recode, sort_states, used_levels
+from ..data._design import Design
+from ..data._encoding import encode
 from ..data._kinds import MOST_NUMERIC_STATES
+from ..learning._problem import Problem
+from ..learning._sink import as_sink_if_better
+from ..network._network import BayesianNetwork
+from ._cos_plus import COSPlus
+from ._inheritance import with_levels
+from ._learner import BayesianNetworkLearner
 from ._predictor import Predictor
 
 _ADVICE = "To predict a measurement, use BayesianNetworkRegressor."
@@ -33,11 +42,16 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
 
     Missing values and labels that training never saw are summed out, with a warning if such a label is a number.
 
+    The best network for all the columns need not predict the class best. So where there are measurements or ordinal
+    columns, the class is also tried as a *sink*, a variable without children, and cross-validation decides.
+    That needs a `COSPlus` or `BayesianNetworkLearner` with ``local_models="auto"``, and follows its ``knowledge``
+    and ``max_parents``.
+
     Parameters
     ----------
     estimator : estimator or None, default=None
         One of the searches, a Pipeline of bnsuper's steps, or a `BootstrapConsensus`. None is
-        ``COSPlus()``. Put any preprocessing before the classifier.
+        ``COSPlus(local_models="auto")``. Put any preprocessing before the classifier.
     continuous : "auto", None or list, default=None
         The continuous features, as in the searches. A ``continuous`` that is set in ``estimator``
         comes first, but its ``"auto"`` yields to a list given here, and its list must agree.
@@ -48,7 +62,7 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
     estimator_ : estimator
-        The fitted copy of ``estimator``.
+        The fitted copy of ``estimator``. It keeps its own network, also where the sink wins.
     network_ : BayesianNetwork
         The class is its last variable. That has the name of ``y``, or else ``"class"``; beside
         columns without string labels, it is their number. ``knowledge`` may use that label.
@@ -72,6 +86,7 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
     """
 
     _default_label = "class"
+    _default = staticmethod(partial(COSPlus, local_models="auto"))
     _has_other_labels = False
 
     def __init__(self, estimator: Any = None, *, continuous: Any = None) -> None:
@@ -101,6 +116,17 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
                 f"class. {_ADVICE} If they are labels, pass them as text or a pandas categorical."
             )
         return pd.Categorical.from_codes(codes, as_index(self.classes_))
+
+    def _choose_network(self, search: Any, joined: pd.DataFrame, design: Design) -> BayesianNetwork:
+        # The other searches may be confined to a super-structure, or stand for more than one DAG.
+        is_free = isinstance(search, COSPlus | BayesianNetworkLearner) and search.local_models == "auto"
+        joint = search.network_._core
+        if not is_free or not (joint.is_continuous.any() or joint.model.levels):
+            return search.network_
+        states = {label: listed for label, listed in joint.states.items() if listed}
+        data = with_levels(encode(joined, states, joint.is_continuous, design), search._levels)
+        sink = as_sink_if_better(Problem(data, search._constraints), search._settings(), joint.dag)
+        return search.network_ if sink is None else BayesianNetwork._around(sink)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of ``classes_``.

@@ -6,6 +6,7 @@ Pipelines, grid searches and worker processes, and leaves their parameters as th
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,22 @@ from ..data._columns import column_labels, native_columns, read_column, used_lev
 from ..data._encoding import Encoded, declared_states
 from ..data._kinds import has_numeric_dtype, looks_continuous, read_continuous_argument
 from ..learning._knowledge import Constraints, moved
+
+Levels = Mapping[Label, Mapping[Any, float]]  # of each ordinal column: the number that each state stands for
+
+
+def levels_in(data: Encoded) -> Levels:
+    return {data.labels[j]: dict(zip(data.states[j], listed.tolist())) for j, listed in data.dataset.levels.items()}
+
+
+def with_levels(data: Encoded, known: Levels) -> Encoded:
+    """Give the discrete columns the levels that are known for all their states."""
+    levels = {
+        j: np.array([known[label][state] for state in states])
+        for j, (label, states) in enumerate(zip(data.labels, data.states))
+        if label in known and len(states) > 1 and known[label].keys() >= set(states)
+    }
+    return replace(data, dataset=replace(data.dataset, levels={**data.dataset.levels, **levels})) if levels else data
 
 
 def is_auto(value: Any) -> bool:
@@ -37,6 +54,7 @@ class Inheritance:
     has_target: bool = False  # a predictor added the last column, and has read the heir's own `continuous`
     is_preprocessed: bool = False
     is_binned: bool = False
+    levels: Levels = field(default_factory=dict)  # which recoding a table or resampling its rows would lose
 
     @classmethod
     def of(cls, data: Encoded, **others: Any) -> Self:
@@ -46,6 +64,7 @@ class Inheritance:
             data.declared,
             data.dataset.is_continuous if is_decided else None,
             is_settled=data.are_kinds_given,
+            levels=levels_in(data),
             **others,
         )
 
@@ -71,6 +90,7 @@ class Inheritance:
             self,
             labels=labels,
             categories={new_label[old]: states for old, states in self.categories.items() if old in new_label},
+            levels={new_label[old]: numbers for old, numbers in self.levels.items() if old in new_label},
             continuous=continuous,
             is_settled=self.is_settled and len(new_label) == len(labels),
             binding=moved(self.binding, places, len(labels)),
@@ -90,7 +110,9 @@ class Inheritance:
             if has_mask and continuous[j] and new.is_binned:
                 levels = used_levels(read_column(native, label)) if has_numeric_dtype(native) else []
                 continuous[j] = looks_continuous(levels, label)
-        return replace(new, categories=categories, continuous=continuous, is_preprocessed=False, is_binned=False)
+        return replace(
+            new, categories=categories, continuous=continuous, levels={}, is_preprocessed=False, is_binned=False
+        )
 
     def arguments(self, categories: Any = "auto", continuous: Any = None) -> tuple[Any, Any]:
         """Return the ``categories`` and ``continuous`` of an heir, whose own come first."""
@@ -104,6 +126,7 @@ class Inheritance:
 
 class Heir(BaseEstimator):
     _inheritance = Inheritance()
+    _levels: Levels = MappingProxyType({})  # of the table that it was fitted to
     _preprocesses = False  # it bins the table, and sends no carrier
 
     def __sklearn_clone__(self) -> Self:
@@ -148,14 +171,16 @@ def heir_of(estimator: Any, inheritance: Inheritance) -> Any:
     return estimator
 
 
-def settle_kinds(value: Any, labels: tuple[Label, ...], is_continuous: Array, *, of_bins: bool = False) -> None:
+def settle_kinds(
+    value: Any, labels: tuple[Label, ...], is_continuous: Array, levels: Levels, *, of_bins: bool = False
+) -> None:
     """Make our learners in ``value``, or else our binning steps, keep these kinds on any share of the rows."""
     if not isinstance(value, Heir):
         for part in parts_of(value):
-            settle_kinds(part, labels, is_continuous, of_bins=of_bins)
+            settle_kinds(part, labels, is_continuous, levels, of_bins=of_bins)
     elif value._preprocesses == of_bins:
         known = replace(value._inheritance, continuous=None).on(labels)
-        value._inheritance = replace(known, continuous=is_continuous, is_settled=True, is_binned=False)
+        value._inheritance = replace(known, continuous=is_continuous, levels=levels, is_settled=True, is_binned=False)
 
 
 def own_values(estimator: Any, name: str) -> list[Any]:

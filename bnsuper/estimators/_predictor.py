@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_consistent_length, column_or_1d
@@ -13,13 +14,15 @@ from .._utils._checks import require
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
-from ..data._columns import as_index, as_target, to_frame
+from ..data._columns import as_index, as_target, plain, read_column, to_frame
 from ..data._design import Design
+from ..data._dtypes import levels_of
 from ..data._encoding import Encoded, declared_states, encode_rows
 from ..data._kinds import read_continuous_argument
+from ..network._network import BayesianNetwork
 from ._base import EVERY_REQUEST, WEIGHTS_REQUEST
 from ._density import DensityMixin
-from ._inheritance import Inheritance, check_same_kinds, heir_of, is_auto, own_values
+from ._inheritance import Inheritance, Levels, check_same_kinds, heir_of, is_auto, levels_in, own_values, with_levels
 from ._routing import fit_nested
 from ._wrapper import Wrapper
 
@@ -44,6 +47,17 @@ def _without_target(continuous: Any, features: tuple[Label, ...], label: Label) 
     return continuous if is_mask else read_continuous_argument(continuous, [*features, label])[:-1]
 
 
+def _levels_of_target(y: Any, targets: Array, label: Label, target: Any) -> Levels:
+    """A discrete target is ordinal where a feature with its values and dtype would be."""
+    if not isinstance(target, pd.Categorical):
+        return {}
+    native = y.array if isinstance(y, pd.Series) else nw.from_native(y, series_only=True, pass_through=True)
+    native = native if isinstance(native, nw.Series | pd.Categorical) else targets
+    states = list(map(plain, target.categories))
+    levels = levels_of(native, read_column(native, label), states)
+    return {} if levels is None else {label: dict(zip(states, levels.tolist()))}
+
+
 def _joined(data: Encoded, label: Label, target: Any) -> pd.DataFrame:
     """Return the features as they were read, in categories and floats, and then the target."""
     frame, dataset = to_frame(dict(zip(data.labels, data.states)), data.dataset.codes), data.dataset
@@ -63,6 +77,10 @@ class Predictor(Wrapper):
         """Return the target's column, as a Categorical or floats, and set any attribute that describes it."""
         raise NotImplementedError
 
+    def _choose_network(self, search: Any, joined: pd.DataFrame, design: Design) -> BayesianNetwork:
+        """Return the network to predict by. ``search`` is the last step of the estimator, fitted to ``joined``."""
+        return search.network_
+
     def _read_features(self, table: Any, known: Inheritance, estimator: Any, label: Label, design: Design) -> Encoded:
         """Read the table as the inner estimators were told to, since they get it already read."""
         features = known.labels
@@ -79,7 +97,7 @@ class Predictor(Wrapper):
         )
         for other in others:
             check_same_kinds(features, data.dataset.is_continuous, other.dataset.is_continuous)
-        return data
+        return with_levels(data, known.levels)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, interventions: Any = None) -> Self:
         """Learn the network.
@@ -103,7 +121,7 @@ class Predictor(Wrapper):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table, known = self._receive(X)
-        label, y = _target_label(y, known.labels, self._default_label), as_target(y)
+        label, given_y, y = _target_label(y, known.labels, self._default_label), y, as_target(y)
         targets, design = column_or_1d(y, warn=True), self._receive_design(X, table, sample_weight, interventions)
         check_consistent_length(table, targets)
         table, design, rows = design.without_weightless(table)
@@ -115,12 +133,15 @@ class Predictor(Wrapper):
             for remark in data.remarks:
                 warn(remark)
             kinds = np.append(data.dataset.is_continuous, isinstance(target, np.ndarray))
-            known = replace(known.on((*known.labels, label)), continuous=kinds, has_target=True)
+            levels = {**levels_in(data), **_levels_of_target(given_y, targets, label, target)}
+            known = replace(known.on((*known.labels, label)), continuous=kinds, levels=levels, has_target=True)
             estimator = heir_of(given, known)
-            last = steps_of(fit_nested(estimator, _joined(data, label, target), design))[-1]
+            joined = _joined(data, label, target)
+            last = steps_of(fit_nested(estimator, joined, design))[-1]
             require(hasattr(last, "network_"), "estimator", _EXPECTED, given)
             self._remember_columns(table)
-            self.estimator_, self.network_, self.is_continuous_ = estimator, last.network_, data.dataset.is_continuous
+            self.estimator_, self.is_continuous_ = estimator, data.dataset.is_continuous
+            self.network_ = self._choose_network(last, joined, design)
             self.markov_blanket_ = self.network_.markov_blanket(label)
             # The estimator saw plain categoricals.
             self.network_._core.add_dtypes(data.dtypes, y.array if isinstance(y, pd.Series) else targets)

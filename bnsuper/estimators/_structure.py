@@ -23,7 +23,7 @@ from ..scores._criteria import Criterion
 from ._base import EVERY_REQUEST, TableEstimator
 from ._carrier import Carrier
 from ._density import DensityMixin
-from ._inheritance import is_auto
+from ._inheritance import is_auto, levels_in, with_levels
 from ._output import OutputMixin
 
 
@@ -61,6 +61,7 @@ class CarrierMixin:
         if type(table) is not type(given) and not isinstance(given, np.ndarray):
             # set_output converted the frame, perhaps with its values, and will do so again at score time.
             converted = encode(table, declared, encoded.dataset.is_continuous, design)
+            converted = with_levels(converted, levels_in(encoded))
             encoded = dataclasses.replace(converted, are_kinds_given=encoded.are_kinds_given)
         return Carrier(
             table, encoded, stated, type(self).__name__, design, selection=self._selection, **self._graph_to_send()
@@ -155,7 +156,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         if arrival is not None and design is arrival.design and is_auto(self.categories) and self.continuous is None:
             data = arrival.encoded
         else:
-            data = encode(table, *known.arguments(self.categories, self.continuous), design)
+            data = with_levels(encode(table, *known.arguments(self.categories, self.continuous), design), known.levels)
         stated = resolve(self._binding_knowledge(), data.labels, known.binding)
         problem = Problem(data, with_advice(stated, known.advice, data.labels, getattr(self, "max_parents", None)))
         self._check_problem(problem)
@@ -177,7 +178,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
 
     def _remember_problem(self, table: Any, problem: Problem) -> None:
         self._remember_columns(table)
-        self._constraints = problem.constraints
+        self._constraints, self._levels = problem.constraints, levels_in(problem.data)
         self.is_continuous_ = problem.data.dataset.is_continuous
         self.categories_ = [_as_array(states) for states in problem.data.states]
 

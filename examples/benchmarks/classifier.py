@@ -1,17 +1,22 @@
-"""BayesianNetworkClassifier beside CategoricalNB, by stratified 5-fold cross-validation.
+"""BayesianNetworkClassifier beside CategoricalNB and logistic regression, by stratified 5-fold cross-validation.
 
-It reads three tables of the UCI repository from data/ in the reference folder.
+It reads its tables from data/ in the reference folder, and from scikit-learn.
 """
+
+import warnings
 
 import pandas as pd
 from common import Benchmark
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OrdinalEncoder
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from bnsuper import BayesianNetworkClassifier
+from bnsuper import BayesianNetworkClassifier, COSPlus
 
 # The file, its header row, and the position of the class
 TABLES = {
@@ -21,10 +26,7 @@ TABLES = {
 }
 
 
-def main() -> None:
-    benchmark = Benchmark(__doc__)
-    if not benchmark.reference:
-        raise SystemExit("This benchmark needs --reference.")
+def labels(benchmark: Benchmark) -> None:
     binner = make_column_transformer(
         (KBinsDiscretizer(5, encode="ordinal", strategy="kmeans"), make_column_selector(dtype_include="number")),
         remainder="passthrough",
@@ -51,5 +53,51 @@ def main() -> None:
     benchmark.save("classifier", rows, "table")
 
 
+def measured_tables(benchmark: Benchmark) -> dict[str, tuple[pd.DataFrame, pd.Series]]:
+    folder = benchmark.reference / "data"
+    penguins = pd.read_csv(folder / "penguins_raw.csv").filter(
+        regex="Species|Island|Clutch|Length|Depth|Mass|Sex|Delta"
+    )
+    adult = pd.read_csv(folder / "adult-test.csv", header=None, na_values="?", skipinitialspace=True)
+    tables = {
+        "pima-diabetes": (pd.read_table(folder / "pima-diabetes.txt.gz"), "Outcome"),
+        "wine-quality": (pd.read_table(folder / "wine-quality.txt.gz"), "type"),
+        "adult": (adult.rename(columns=str), "14"),
+        "penguins": (penguins, "Species"),
+        "breast cancer": (load_breast_cancer(as_frame=True).frame, "target"),
+        "wine": (load_wine(as_frame=True).frame, "target"),
+    }
+    return {name: (table.drop(columns=target), table[target]) for name, (table, target) in tables.items()}
+
+
+def logistic_regression() -> object:
+    encoder = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    return make_pipeline(encoder, LogisticRegressionCV(scoring="neg_log_loss", max_iter=1000))
+
+
+def measurements(benchmark: Benchmark) -> None:
+    warnings.filterwarnings("ignore", category=FutureWarning, module="sklearn")
+    models = {
+        "bnsuper": BayesianNetworkClassifier(),
+        "bnsuper, plain": BayesianNetworkClassifier(COSPlus()),
+        "LogisticRegressionCV": logistic_regression(),
+    }
+    folds, losses = StratifiedKFold(5, shuffle=True, random_state=benchmark.seed), pd.DataFrame(columns=list(models))
+    for name, (X, y) in measured_tables(benchmark).items():
+        runs = (
+            cross_validate(model, X, y, cv=folds, scoring="neg_log_loss", error_score="raise")
+            for model in models.values()
+        )
+        losses.loc[name] = [-run["test_score"].mean() for run in runs]
+    losses.loc["sum"] = losses.sum()
+    benchmark.save("classifier_measurements", losses.map("{:.3f}".format).to_dict("index"), "table")
+
+
 if __name__ == "__main__":
-    main()
+    benchmark = Benchmark(__doc__)
+    if not benchmark.reference:
+        raise SystemExit("This benchmark needs --reference.")
+    benchmark.run(labels, measurements)
