@@ -125,6 +125,8 @@ class GeneralEngine:
                     answers, logs = self._exact.complete(filled[:, rows], own, ~exact[:, rows])
                     filled[:, rows] = np.where(own, answers, filled[:, rows])
                     log_weights[rows] += logs
+                if kind is is_continuous:  # one pass gives every mean
+                    break
         if self.has_zeros:
             log_weights[self._log_probabilities(values, None)[0] == -np.inf] = -np.inf
         warn_if_rough(n_effective)
@@ -134,7 +136,7 @@ class GeneralEngine:
         self, known: Mapping[int, float], forced: Array, n_rows: int, rng: np.random.RandomState
     ) -> dict[int, Array]:
         """Draw the unknown ancestors of the evidence, which must be possible."""
-        values, drawn = np.full((len(self.model.dag), 1), np.nan), {}
+        values, drawn = np.full((len(self.model.dag), 1), np.nan), dict[int, Array]()
         values[list(known), 0] = list(known.values())
         groups, exact = self._split(values, self._active(values, forced))
         for group, rows in groups:
@@ -161,10 +163,10 @@ class GeneralEngine:
         for start in range(0, values.shape[1], step):
             chunk = slice(start, start + step)
             for group, rows in find_groups(self._network, self._order, np.isnan(values[:, chunk]), active[:, chunk]):
-                rows, unknown = rows + start, list(group.unknown)
+                rows, unknown = rows + start, np.array(group.unknown)
                 rows = rows if asked is None else rows[asked[np.ix_(unknown, rows)].any(axis=0)]
                 if self._is_plain[group.families].all() and len(group.families) > 1 and not is_sum(group):
-                    exact[np.ix_(group.families, rows)] = True
+                    exact[np.array(group.families)[:, None], rows] = True
                 elif len(rows):
                     groups.append((group, rows))
         return groups, exact
@@ -175,7 +177,7 @@ class GeneralEngine:
         groups, exact = self._split(values, active)
         is_alone = active & ~exact
         for group, rows in groups:
-            is_alone[np.ix_(group.families, rows)] = False
+            is_alone[np.array(group.families)[:, None], rows] = False
             for found in weigh_group(group, values, rows, FOR_MEANS):
                 totals[found.rows] += found.log_totals
                 n_effective[found.rows] = np.minimum(n_effective[found.rows], found.n_effective)

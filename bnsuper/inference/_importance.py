@@ -112,7 +112,11 @@ def annealed_points(group: Group, given: Columns, row: int, n_points: int) -> Po
     for stage in range(1, _MOST_STAGES + 1):
         part = 1.0 if stage == _MOST_STAGES else float(_flattening((1 - power) * logs[None], _KEPT_BY_STAGE)[0])
         shares, log_mean, n_effective = _normalised(part * (1 - power) * logs)
-        power, log_total, picked = power + part * (1 - power), log_total + log_mean, _resample(shares, n_points, rng)
+        power, log_total, picked = (
+            power + part * (1 - power),
+            log_total + float(log_mean),
+            _resample(shares, n_points, rng),
+        )
         scores, logs, has_moved = scores[:, picked], logs[picked], np.zeros(n_points, np.bool_)
         for move in range(_N_MOVES):
             # The difference of two points has the posterior's own scales. Every other move changes few unknowns.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -148,8 +149,8 @@ class StructuralEM(NamedTuple):
             before = -math.inf if dag is None else scorer.score_dag(dag)
             result = search(scorer, dag, self.budget.share(work=_COSTLY_WORK / n_steps))
             if result.stopped_by or self._has_settled(scorer.score_dag(result.dag) - before, n_steps):
-                work = _COSTLY_WORK / n_steps
-                return self._confirmed(lambda *at, work=work: search(*at, self.budget.share(work=work)), result, scorer)
+                again = partial(self._with_work, search, _COSTLY_WORK / n_steps)
+                return self._confirmed(again, result, scorer)
             if self.budget.out_of_time():
                 break
             dag, space = (
@@ -162,6 +163,9 @@ class StructuralEM(NamedTuple):
                 self.completions.redraw(richer)
         self._note_unsettled()
         return result, scorer
+
+    def _with_work(self, search: Callable[..., Result], work: float, scorer: Score, start: Dag | None) -> Result:
+        return search(scorer, start, self.budget.share(work=work))
 
     def _note_unsettled(self) -> None:
         if self.budget.out_of_time():

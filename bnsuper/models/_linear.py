@@ -69,7 +69,7 @@ class Linear(LocalModel):
             return -(((values - mean) / std) ** 2 + math.log(math.tau)) / 2 - np.log(std)
 
     def quantile(self, levels: Array, inputs: Array) -> Array:
-        return self.at_scores(ndtri(levels), inputs)
+        return self.at_scores(np.asarray(ndtri(levels)), inputs)
 
     def at_scores(self, scores: Array, inputs: Array) -> Array:
         mean, std = self.moments(inputs)

@@ -69,7 +69,7 @@ class LocalModel:
 
     def at_scores(self, scores: Array, inputs: Array) -> Array:
         """Return `quantile` at the levels of some normal scores. Levels run out of digits at a score of about 8."""
-        return self.quantile(ndtr(scores.clip(-8, 8)), inputs)
+        return self.quantile(np.asarray(ndtr(scores.clip(-8, 8))), inputs)
 
     def draw(self, inputs: Array, rng: np.random.RandomState) -> Array:
         return self.quantile(rng.random_sample(inputs.shape[1]), inputs)
