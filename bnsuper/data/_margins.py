@@ -24,6 +24,36 @@ class Margin(NamedTuple):
     step: float = 0.0  # of the grid that all values lie on, if there is one
     is_spiked: bool = False  # an atom stands out, as no rounding of a smooth distribution would make it
     fences: tuple[float, float] = (-np.inf, np.inf)  # beyond which lie a few values that may be gross errors
+    least: float = 0.0  # of the values, and so a point of the grid
+    is_whole: bool = False
+
+    @property
+    def widths(self) -> Array:
+        """For each cell, the width of the interval that a value in it stands for."""
+        return np.where(np.isnan(self.atoms), self.step, np.diff(self.knots))
+
+    def interval(self, values: Array) -> tuple[Array, Array, Array]:
+        """Return the ends and the width of what each value stands for. An atom at either end owns all beyond it."""
+        cells = locate(self.knots, values)[0]
+        is_atom = ~np.isnan(self.atoms[cells]) & (values >= self.knots[0]) & (values <= self.knots[-1])
+        edges = np.concatenate([[-np.inf], self.knots[1:-1], [np.inf]])
+        low, high = np.where(
+            is_atom, [edges[cells], edges[cells + 1]], [values - self.step / 2, values + self.step / 2]
+        )
+        return low, high, np.where(is_atom, self.widths[cells], self.step)
+
+    def snap(self, values: Array) -> Array:
+        """Move drawn values, keeping their order, to ones that the column could hold."""
+        atoms, least = self.atoms[locate(self.knots, values)[0]], self.least
+        if least >= 0:
+            below = least * np.exp(np.maximum(np.minimum(values - least, 0) / (least or 1), -30))
+            values = np.where(values < least, below, values)
+        if self.step:
+            places = np.round((values - least) / self.step)
+            values = least + self.step * (
+                places if least < 0 else np.maximum(places, -(least * (1 - 1e-9) // self.step))
+            )
+        return np.where(np.isnan(atoms), values.round() if self.is_whole else values, atoms)
 
 
 def locate(knots: Array, values: Array) -> tuple[Array, Array]:
@@ -70,7 +100,11 @@ def _mirrored(inner: float) -> float:
 def make_margin(levels: Array, counts: Array) -> Margin:
     """Take the distinct values, rising, and their weights. Rescaling or shifting them does the same to the knots."""
     if len(levels) < 2:
-        return Margin(np.array([-0.5, 0.5]) + levels.sum(), np.array([-1.0, 1.0]), np.array([np.nan]))
+        return Margin(
+            np.array([-0.5, 0.5]) + levels.sum(),
+            np.array([-1.0, 1.0]),
+            levels[:1].copy() if len(levels) else np.zeros(1),
+        )
     below, total, gaps = np.cumsum(counts), counts.sum(), np.diff(levels)
     n_cells, step = int(np.clip(round(1.7 * total ** (1 / 3)), 2, _MOST_CELLS)), _grid_step(levels)
     is_atom, is_spiked = _find_atoms(levels, counts, step, n_cells)
@@ -96,4 +130,5 @@ def make_margin(levels: Array, counts: Array) -> Margin:
         scores[0] = _mirrored(scores[1])
     if is_atom[-1]:
         scores[-1] = -_mirrored(-scores[-2])
-    return Margin(knots, scores, atoms, step, is_spiked, tuple(fences.mean(axis=1).tolist()))
+    low, high = fences.mean(axis=1).tolist()
+    return Margin(knots, scores, atoms, step, is_spiked, (low, high), float(levels[0]), not (levels % 1).any())

@@ -85,6 +85,13 @@ class Measurements:
             return self.observed.margins
         return [make_margin(*_tally(*_known(values, self.weights))) for values in self.values]
 
+    def margin_within(self, column: int, rows: Array) -> Margin:
+        """Return the margin of a column's observed values in some rows."""
+        source = self.observed or self
+        rows = rows[: source.values.shape[1]]
+        weights = None if source.weights is None else source.weights[rows]
+        return make_margin(*_tally(*_known(source.values[column, rows], weights)))
+
     @cached_property
     def standard_moments(self) -> tuple[Array, Array]:
         """The means and covariances of the standardised columns, NaN for those with gaps."""

@@ -1,4 +1,4 @@
-"""What one parent adds to a regression."""
+"""Broken lines: what one parent adds to a regression, or a measurement's own distribution."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._utils._typing import Array
-from ..data._margins import locate
+from ..data._margins import Margin, locate
 from ._local import read_array
 
 
@@ -16,9 +16,9 @@ class Curve(NamedTuple):
     knots: Array
     heights: Array  # (knot, ...)
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, values: Array, goes_on: bool = False) -> Array:
         cells, fractions = locate(self.knots, values)
-        reach = (-1e100, 1e100) if len(self.knots) == 2 else (0, 1)
+        reach = (-1e100, 1e100) if goes_on or len(self.knots) == 2 else (0, 1)
         fractions = fractions.clip(*reach).reshape(fractions.shape + (1,) * (self.heights.ndim - 1))
         return self.heights[cells] + fractions * np.diff(self.heights, axis=0)[cells]
 
@@ -38,3 +38,20 @@ class Curve(NamedTuple):
         if len(knots) < 2 or (np.diff(knots) <= 0).any():
             raise ValueError("the knots of a curve must be two or more rising numbers.")
         return cls(knots, read_array(stored, "heights", len(knots), *shape))
+
+
+def write_margin(margin: Margin) -> dict[str, Any]:
+    """Keep what a fitted model needs."""
+    atoms = margin.atoms[~np.isnan(margin.atoms)].tolist()
+    rest = {"atoms": atoms, "step": margin.step, "least": margin.least, "whole": margin.is_whole}
+    return Curve(margin.knots, margin.scores).write() | rest
+
+
+def read_margin(stored: Mapping[str, Any]) -> Margin:
+    (knots, scores), listed = Curve.read(stored), read_array(stored, "atoms", None)
+    step, least = (float(read_array(stored, key)) for key in ("step", "least"))
+    if (np.diff(scores) <= 0).any() or step < 0 or type(stored["whole"]) is not bool:
+        raise ValueError("a margin must rise, its step cannot be negative, and whole must be true or false.")
+    atoms = np.full(len(knots) - 1, np.nan)
+    atoms[locate(knots, listed)[0]] = listed
+    return Margin(knots, scores, atoms, step, least=least, is_whole=stored["whole"])

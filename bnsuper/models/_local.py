@@ -43,6 +43,11 @@ class LocalModel:
         raise NotImplementedError
 
     @classmethod
+    def replaces_plain(cls, statistics: Statistics) -> Array:
+        """Mark the children that are not offered the plain kind wherever this one can hold their family."""
+        return np.zeros(len(statistics.dataset.n_states), np.bool_)
+
+    @classmethod
     def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
         """Fit a family to complete rows by the child's own weights, or return None if this kind cannot hold it.
 

@@ -36,6 +36,7 @@ class _State(NamedTuple):
     boxes: Array  # (kind, word)
     is_tried: Array  # (kind, child)
     is_continuous: Array
+    shuns_plain: Array
     best: Array  # scratch for the further kinds, as is the next
     latest: Array
     rounder: float
@@ -63,8 +64,8 @@ def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores:
                 if parent < 0:
                     break
                 change = -change if parent == some[i] else change
-            is_binned = n_measured + change > 0 and not is_continuous[child]
-            if best[i] > (-np.inf if is_binned else scores[first + i]):
+            is_unfit = state.shuns_plain[child] or (n_measured + change > 0 and not is_continuous[child])
+            if best[i] > (-np.inf if is_unfit else scores[first + i]):
                 scores[first + i] = best[i] + state.rounder - state.rounder
 
 
@@ -79,6 +80,7 @@ class BestKind(CompiledScore):
         self._parts: list[Score] = [plain, *(offer.score for offer in offers)]
         self._is_tried = np.array([np.ones(len(self.n_states), np.bool_), *(offer.children for offer in offers)])
         self._has_choice = self._is_tried[1:].any(axis=0)
+        self._shuns_plain = np.any([offer.kind.replaces_plain(statistics) for offer in offers], axis=0)
         self.is_continuous, self.offset, self.rounder = statistics.dataset.is_continuous, plain.offset, plain.rounder
         self.tolerance = max(part.tolerance for part in self._parts)
         self.most_parents = max(part.most_parents for part in self._parts)
@@ -87,7 +89,8 @@ class BestKind(CompiledScore):
 
     def make_state(self) -> _State:
         boxes, scratch = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
-        return _State(holding(np.array(boxes), boxes), self._is_tried, self.is_continuous, *scratch, self.rounder)
+        marks = self._is_tried, self.is_continuous, self._shuns_plain
+        return _State(holding(np.array(boxes), boxes), *marks, *scratch, self.rounder)
 
     def raise_failure(self) -> None:
         for part in self._parts:
@@ -142,7 +145,8 @@ class BestKind(CompiledScore):
         children, parents = some.families()
         is_binned = ((parents >= 0) & self.is_continuous[parents]).any(axis=1) & ~self.is_continuous[children]
         is_too_large, is_skipped = ~self.plain.is_legal(children, parents), by_kind[places, 0] == -np.inf
-        is_withheld = (by_kind[places, 1:].max(axis=1) > -np.inf) & (is_binned | is_too_large)
+        is_unfit = is_binned | is_too_large | self._shuns_plain[children]
+        is_withheld = is_unfit & (by_kind[places, 1:].max(axis=1) > -np.inf)
         is_due = is_skipped & ~is_withheld & ~is_too_large
         by_kind[places[is_due], 0] = self.plain.score_families(children[is_due], parents[is_due])[0]
         by_kind[places[is_withheld], 0], statistics[places[is_skipped | is_too_large], 0] = -np.inf, np.nan

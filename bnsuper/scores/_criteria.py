@@ -9,6 +9,7 @@ import numpy as np
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._dataset import Dataset
+from ..models._flexible import Flexible
 from ..models._kinds import KINDS
 from ..models._local import LocalModel
 from ..models._logistic import Logistic
@@ -18,6 +19,7 @@ from ._best_kind import BestKind, Offer
 from ._bge import BGe
 from ._compiled import CompiledScore
 from ._dirichlet import Dirichlet
+from ._flexible import FlexibleScore
 from ._gaussian import GaussianLikelihood
 from ._generic import GenericScore
 from ._likelihood import PenalisedLikelihood
@@ -27,7 +29,10 @@ from ._score import Score
 
 LOCAL_MODELS = ("plain", "auto")
 # The fast paths, which take the statistics, the penalty and a number of threads. Other kinds get the generic score.
-COMPILED: dict[type[LocalModel], Callable[[Statistics, float, int], Score]] = {Logistic: LogisticScore}
+COMPILED: dict[type[LocalModel], Callable[[Statistics, float, int], Score]] = {
+    Logistic: LogisticScore,
+    Flexible: FlexibleScore,
+}
 
 
 class Criterion(NamedTuple):

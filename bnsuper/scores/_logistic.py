@@ -1,17 +1,15 @@
 """The penalised likelihood of a discrete child under a softmax or an ordered logit."""
 
-import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._utils._typing import Array
 from ..stats._logistic import MOST_FEATURES, Fitter, fit_logistic, links_for, logistic_children, make_fitter, try_terms
-from ..stats._statistics import Statistics
 from ._boxes import score_batch
-from ._compiled import CompiledScore
 from ._score import Families
-from ._screening import Memo, count_variants, estimate_addition, fit_variant, make_memo, score_screened
+from ._screening import Memo, ScreenedScore, count_variants, estimate_addition, fit_variant, make_memo, score_screened
 
 
 class _State(NamedTuple):
@@ -22,30 +20,23 @@ class _State(NamedTuple):
 score_batch.register(_State)(score_screened)
 count_variants.register(_State)(lambda state, child, n_parents: links_for(state.fitter, child, n_parents))
 fit_variant.register(_State)(
-    lambda state, child, n_parents, variant: fit_logistic(state.fitter, child, n_parents, variant)
+    lambda state, child, n_parents, variant, is_wanted: fit_logistic(state.fitter, child, n_parents, variant)
 )
 estimate_addition.register(_State)(lambda state, parent: try_terms(state.fitter, parent, np.int64(0))[1:])
 
 
-class LogisticScore(CompiledScore):
+class LogisticScore(ScreenedScore):
     """A family's statistic is its size. One that a table serves as well gets -inf, unlike its supersets."""
 
     most_parents = MOST_FEATURES - 1
 
-    def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
-        dataset = statistics.dataset
-        super().__init__(dataset.n_states, dataset.codes.shape[1], n_threads)
-        self.statistics, self.penalty, self.tolerance = statistics, penalty, 1e-8 * (1 + dataset.n_samples)
-        self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(dataset.n_samples, 1)))
-        self.families_per_call = max(self.families_per_call // 100, 1)
-        self._children = np.flatnonzero(logistic_children(dataset)).tolist()
+    @cached_property
+    def _children(self) -> list[int]:
+        return np.flatnonzero(logistic_children(self.statistics.dataset)).tolist()
 
     def make_state(self) -> Any:
         fitter = make_fitter(self.statistics.dataset, self.statistics.bases.terms, self.penalty, self._children)
         return _State(fitter, make_memo(fitter.family, self.rounder))
-
-    def is_legal(self, children: Array, parents: Array) -> Array:
-        return self.score_families(children, parents)[0] > -np.inf
 
     def work(self, n_parents: int) -> float:
         return 2 + self.n_rows * 2e-3 * float(self.n_states[self._children].mean()) * (1 + n_parents)

@@ -1,5 +1,6 @@
 """What the scores that read every row share: a memo of families, and estimates in place of hopeless fits."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from .._runtime._jit import dispatched, subkernel
 from .._runtime._random import mix
 from .._utils._typing import Array
 from ..stats._cholesky import insert_in_order
+from ..stats._statistics import Statistics
+from ._compiled import CompiledScore
 
 _N_SLOTS = 2**16
 _PROMISING = 0.6  # of its charge; an addition that is estimated to gain less is not fitted
@@ -31,8 +34,8 @@ def count_variants(state: Any, child: int, n_parents: int) -> Any:
 
 
 @dispatched
-def fit_variant(state: Any, child: int, n_parents: int, variant: int) -> Any:
-    """Return the score of the listed family."""
+def fit_variant(state: Any, child: int, n_parents: int, variant: int, is_wanted: bool) -> Any:
+    """Return the score of the listed family. If that is not wanted, any finite number says that estimates may follow."""
 
 
 @dispatched
@@ -74,25 +77,38 @@ def score_screened(state: Any, child: int, parents: Array, toggles: Array, score
         own |= variants * (not size)
         if len(statistics):
             statistics[i] = length
-    # The first pass fits the base, and estimates from it. The second fits what is left.
+    # The first turn is the base's, from whose fits the additions are estimated.
     for i in range(-1 if n_doubtful else 0, n):
         if i >= 0 and not np.isnan(scores[i]):
-            scores[i] = scores[i] if scores[i] > _AWAITED else -np.inf
             continue
         length, key, _ = _list_family(memo.family, child, parents, child if i < 0 else np.int64(toggles[i]))
-        slot, best, variants = key & (_N_SLOTS - 1), -np.inf, own if i < 0 else count_variants(state, child, length)
-        if i >= 0 and memo.keys[slot] == key:
-            scores[i] = memo.scores[slot]
-            continue
-        for variant in range(2):
-            score = fit_variant(state, child, length, variant) if variants >> variant & 1 else -np.inf
+        slot, variants = key & (_N_SLOTS - 1), own if i < 0 else count_variants(state, child, length)
+        is_new, best = memo.keys[slot] != key or not length, -np.inf  # which variants fit a root varies
+        for variant in range(2 if is_new or i < 0 else 0):
+            score = fit_variant(state, child, length, variant, is_new) if variants >> variant & 1 else -np.inf
             best = max(best, score)
             for j in range(n if i < 0 and score > -np.inf else 0):
                 if scores[j] >= _AWAITED:
                     gain, charge = estimate_addition(state, np.int64(toggles[j]))
-                    estimate = score + gain - charge + memo.rounder - memo.rounder
-                    scores[j] = np.nan if gain > _PROMISING * charge else max(scores[j], estimate)
-        if i >= 0 or length:
+                    scores[j] = np.nan if gain > _PROMISING * charge else max(scores[j], gain - charge)
+        if is_new:
             memo.keys[slot], memo.scores[slot] = key, best + memo.rounder - memo.rounder
         if i >= 0:
             scores[i] = memo.scores[slot]
+        for j in range(n if i < 0 else 0):
+            estimate = memo.scores[slot] + scores[j] + memo.rounder - memo.rounder
+            scores[j] = -np.inf if scores[j] <= _AWAITED else estimate
+
+
+class ScreenedScore(CompiledScore):
+    """A family that the kind cannot hold gets -inf."""
+
+    def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
+        dataset = statistics.dataset
+        super().__init__(dataset.n_states, dataset.codes.shape[1], n_threads)
+        self.statistics, self.penalty, self.tolerance = statistics, penalty, 1e-8 * (1 + dataset.n_samples)
+        self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(dataset.n_samples, 1)))
+        self.families_per_call = max(self.families_per_call // 100, 1)
+
+    def is_legal(self, children: Array, parents: Array) -> Array:
+        return self.score_families(children, parents)[0] > -np.inf

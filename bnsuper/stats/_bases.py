@@ -19,6 +19,7 @@ from ..data._margins import Margin, locate
 MOST_LABELS = 64  # of a parent with an offset for each
 CURVE_SHARE = 0.7  # of a parameter's charge, for each term of a curve after its first
 RAW, SCORED = range(2)  # a parent's first term is its value, or its normal score
+FIRST_SMOOTH = 3  # among a number's terms, after those two and its gross errors
 _N_SMOOTH, _ROWS_PER_TERM = 8, 15
 _SAME_LINE = 0.997  # a correlation from which value and normal score are not worth a term each
 
@@ -40,6 +41,7 @@ class Bases(NamedTuple):
     terms: Terms
     knots: list[Array]
     places: dict[int, Array]  # for each discrete variable, the knot of each state
+    starts: list[int]  # of each variable's terms
 
 
 @subkernel
@@ -60,25 +62,30 @@ def _smooth_functions() -> tuple[Array, Array]:
     return grid, vectors[:, ::-1][:, 2 : 2 + _N_SMOOTH].T
 
 
-class _Moments:
+class Moments:
     """Means and covariances of one variable's broken lines, from the weight in each cell."""
 
     def __init__(self, cells: Array, fractions: Array, weights: Array, n_knots: int) -> None:
         mass, first, second = (np.bincount(cells, weights * fractions**power, n_knots) for power in range(3))
-        self.total, self._shares = mass.sum(), (mass - first + np.roll(first, 1)) / mass.sum()
+        self.total = max(mass.sum(), 1e-300)
+        self.masses, self._shares = mass[:-1] / self.total, (mass - first + np.roll(first, 1)) / self.total
         beside = np.diag((first - second)[:-1], 1)
         self._products = (np.diag(mass - 2 * first + second + np.roll(second, 1)) + beside + beside.T) / self.total
 
+    def centred(self, heights: Array) -> Array:
+        return heights - (heights @ self._shares)[..., None]
+
     def standardised(self, heights: Array) -> Array:
-        heights = heights - (heights @ self._shares)[:, None]
+        heights = self.centred(heights)
         variances = ((heights @ self._products) * heights).sum(axis=1, keepdims=True)
         return heights / np.sqrt(np.where(variances > 1e-20, variances, np.inf))
 
-    def covariance(self, a: Array, b: Array) -> float:
-        return float(a @ self._products @ b)
+    def covariance(self, a: Array, b: Array) -> Array:
+        """Of centred lines."""
+        return a @ self._products @ b.T
 
 
-def _curve_terms(margin: Margin, moments: _Moments, most: int) -> tuple[Array, list[list[int]]]:
+def _curve_terms(margin: Margin, moments: Moments, most: int) -> tuple[Array, list[list[int]]]:
     """Return the heights of the value, the score, any gross errors and the smooth terms, and their two sequences."""
     knots, scores, (grid, smooth) = margin.knots, margin.scores, _smooth_functions()
     is_far = (knots < margin.fences[0]) | (knots > margin.fences[1])
@@ -88,8 +95,8 @@ def _curve_terms(margin: Margin, moments: _Moments, most: int) -> tuple[Array, l
     heights = moments.standardised(
         np.array([value, scores, scores * is_far, *(np.interp(scores, grid, function) for function in smooth)])
     )
-    differ, far = moments.covariance(heights[RAW], heights[SCORED]) < _SAME_LINE, [2] * bool(is_far.any())
-    rest, most = list(range(3, len(heights))), min(most, max(int(moments.total // _ROWS_PER_TERM), 1))
+    differ, far = bool(moments.covariance(heights[RAW], heights[SCORED]) < _SAME_LINE), [2] * bool(is_far.any())
+    rest, most = list(range(FIRST_SMOOTH, len(heights))), min(most, max(int(moments.total // _ROWS_PER_TERM), 1))
     return heights, [[RAW, *[SCORED] * differ, *far, *rest][:most], [SCORED, *far, *[RAW] * differ, *rest][:most]]
 
 
@@ -99,6 +106,14 @@ def _label_terms(counts: Array) -> tuple[Array, list[list[int]]]:
     return np.identity(len(counts))[states], [list(range(len(states)))] * 2
 
 
+def stack(blocks: list[Array]) -> Array:
+    """Put rows of heights one below another, with a row and a knot to spare."""
+    table = np.zeros((sum(map(len, blocks)) + 1, max(heights.shape[1] for heights in blocks) + 1))
+    for first, heights in zip(np.cumsum([0, *map(len, blocks)]), blocks):
+        table[first : first + len(heights), : heights.shape[1]] = heights
+    return table
+
+
 def make_bases(dataset: Dataset) -> Bases:
     """The dataset must be complete."""
     (n_variables, n_rows), regime_of = dataset.codes.shape, dataset.regime_of
@@ -106,7 +121,7 @@ def make_bases(dataset: Dataset) -> Bases:
     weights = np.vstack([everyone, everyone * ~dataset.regimes]) / dataset.n_copies
     cells, fractions = np.zeros((n_variables, n_rows), np.int16), np.zeros((n_variables, n_rows))
     sequences, lengths = np.zeros((n_variables, 2, MOST_LABELS), np.int32), np.zeros(n_variables, np.int64)
-    bases, blocks, n_terms = Bases(None, [], {}), [], 0  # type: ignore[arg-type]
+    bases, blocks = Bases(None, [], {}, [0]), []  # type: ignore[arg-type]
     for v, n_states in enumerate(dataset.n_states.tolist()):
         heights, lists = np.empty((0, 1)), list[list[int]]([[], []])
         if (column := dataset.column_of[v]) >= 0:
@@ -114,7 +129,7 @@ def make_bases(dataset: Dataset) -> Bases:
             knots = (margin := dataset.measurements.margins[column]).knots
             if n_states > 1:
                 cells[v], fractions[v] = locate(knots, dataset.measurements.values[column])
-                moments = _Moments(cells[v], fractions[v], weights[0], len(knots))
+                moments = Moments(cells[v], fractions[v], weights[0], len(knots))
                 heights, lists = _curve_terms(margin, moments, len(knots) - 1)
         else:
             levels = dataset.levels[v] if v in dataset.levels and n_states > 1 else np.arange(float(n_states))
@@ -124,18 +139,16 @@ def make_bases(dataset: Dataset) -> Bases:
             if v in dataset.levels and n_states > 1:
                 scores = ndtri((np.cumsum(counts + 0.1) - (counts + 0.1) / 2) / (counts + 0.1).sum())
                 knots, scores, cells[v], fractions[v] = _thinned(knots, scores, cells[v])
-                moments = _Moments(cells[v], fractions[v], weights[0], len(knots))
+                moments = Moments(cells[v], fractions[v], weights[0], len(knots))
                 heights, lists = _curve_terms(Margin(knots, scores, scores[1:]), moments, len(knots) - 1)
             elif n_states <= MOST_LABELS:
                 heights, lists = _label_terms(counts)
         bases.knots.append(knots)
         lengths[v] = -1 if column < 0 and v not in dataset.levels and n_states > MOST_LABELS else len(lists[0])
-        sequences[v, :, : len(lists[0])] = np.array(lists, int) + n_terms
+        sequences[v, :, : len(lists[0])] = np.array(lists, int) + bases.starts[-1]
         blocks.append(heights)
-        n_terms += len(heights)
-    table = np.zeros((n_terms + 1, max(heights.shape[1] for heights in blocks) + 1))
-    for first, heights in zip(np.cumsum([0, *map(len, blocks)]), blocks):
-        table[first : first + len(heights), : heights.shape[1]] = heights
+        bases.starts.append(bases.starts[-1] + len(heights))
+    table = stack(blocks)
     is_label = ~dataset.is_continuous & ~np.isin(np.arange(n_variables), list(dataset.levels))
     return bases._replace(terms=Terms(cells, fractions, table, sequences, lengths, is_label, weights, regime_of))
 

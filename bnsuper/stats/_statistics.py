@@ -4,10 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
+from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
 from ._bases import Bases, make_bases
 from ._index import Indexed, index_codes
+from ._normality import departs_from_normal
+from ._targets import Targets, make_targets
 
 
 class Statistics:
@@ -30,6 +33,14 @@ class Statistics:
     @cached_property
     def bases(self) -> Bases:
         return make_bases(self.dataset)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return make_targets(self.dataset, self.bases)
+
+    @cached_property
+    def is_abnormal(self) -> Array:
+        return departs_from_normal(self.dataset)
 
     @property
     def effective(self) -> "Statistics":

@@ -1,0 +1,97 @@
+"""The covariances of two sources' broken lines, computed when first needed and remembered until the memory fills.
+
+One pass over the rows gives the weight on each pair of knots, from which all pairs of lines follow.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime._jit import subkernel
+from .._runtime._random import mix
+from .._runtime._vector import inner
+from .._utils._typing import Array
+from ._bases import MOST_LABELS
+from ._targets import Lines
+
+_MOST_CELLS = 2**23
+
+
+class Covariances(NamedTuple):
+    lines: Lines
+    slots: Array  # (slot, 2): a key, or 0, and where its block is
+    blocks: Array
+    usage: Array  # of the slots and the blocks
+    table: Array  # (knot, knot)
+    half: Array  # (line, knot)
+    sums: Array  # (3, knot or line)
+
+
+def make_covariances(lines: Lines, most_in_use: int) -> Covariances:
+    """``most_in_use`` is the number of blocks that a caller needs at one time."""
+    n_knots, n_regimes = lines.heights.shape[1], len(lines.weights)
+    wanted = min(n_regimes * len(lines.heights) ** 2, _MOST_CELLS) + 2 * most_in_use * MOST_LABELS**2
+    n_slots = 2 ** min(4 * n_regimes * len(lines.n_knots) ** 2 + 8 * most_in_use, 2**18 - 1).bit_length()
+    scratch = np.empty((n_knots, n_knots)), np.empty((MOST_LABELS, n_knots)), np.empty((3, n_knots + MOST_LABELS))
+    return Covariances(lines, np.zeros((n_slots, 2), np.int64), np.empty(wanted), np.zeros(2, np.int64), *scratch)
+
+
+@subkernel
+def reserve(memory: Covariances, n_blocks: int) -> None:
+    """Make room for some more blocks. Earlier answers of `find_block` may lapse."""
+    usage = memory.usage
+    if 2 * (usage[0] + n_blocks) > len(memory.slots) or usage[1] + n_blocks * MOST_LABELS**2 > len(memory.blocks):
+        usage[0] = usage[1] = 0
+        for slot in range(len(memory.slots)):
+            memory.slots[slot, 0] = 0
+
+
+@subkernel
+def _tabulate(lines: Lines, weights: Array, a: int, b: int, table: Array) -> None:
+    for j in range(lines.n_knots[a] + 1):
+        for k in range(lines.n_knots[b] + 1):
+            table[j, k] = 0.0
+    cells_a, fractions_a = lines.cells[lines.row_of[a]], lines.fractions[lines.row_of[a]]
+    cells_b, fractions_b = lines.cells[lines.row_of[b]], lines.fractions[lines.row_of[b]]
+    for i in range(len(weights)):
+        j, k, upper = np.uint32(cells_a[i]), np.uint32(cells_b[i]), weights[i] * fractions_a[i]
+        lower, across, above, beside = weights[i] - upper, fractions_b[i], np.uint32(j + 1), np.uint32(k + 1)
+        table[j, k] += lower - lower * across
+        table[j, beside] += lower * across
+        table[above, k] += upper - upper * across
+        table[above, beside] += upper * across
+
+
+@subkernel
+def find_block(memory: Covariances, regime: int, a: int, b: int) -> int:
+    """Return where the covariances start, with a row for each line of source ``a``, which is not the higher."""
+    lines, slots, usage = memory.lines, memory.slots, memory.usage
+    key = 1 + (regime << 32 | a << 16 | b)
+    slot = mix(key) & (len(slots) - 1)
+    while slots[slot, 0] and slots[slot, 0] != key:
+        slot = (slot + 1) & (len(slots) - 1)
+    if slots[slot, 0]:
+        return slots[slot, 1]
+    table, n_a, n_b, total = memory.table, lines.n_knots[a], lines.n_knots[b], 1e-300
+    _tabulate(lines, lines.weights[regime], a, b, table)
+    by_a, by_b = memory.sums[0], memory.sums[1]
+    for k in range(n_b):
+        by_b[k] = 0.0
+    for j in range(n_a):
+        by_a[j] = 0.0
+        for k in range(n_b):
+            by_a[j] += table[j, k]
+            by_b[k] += table[j, k]
+        total += by_a[j]
+    for j in range(n_a):
+        for k in range(n_b):
+            table[j, k] = (table[j, k] - by_a[j] / total * by_b[k]) / total
+    for right in range(lines.starts[b], lines.starts[b + 1]):
+        for j in range(n_a):
+            memory.half[right - lines.starts[b], j] = inner(table[j, :n_b], lines.heights[right])
+    slots[slot, 0], slots[slot, 1], usage[0] = key, usage[1], usage[0] + 1
+    for left in range(lines.starts[a], lines.starts[a + 1]):
+        for right in range(lines.starts[b + 1] - lines.starts[b]):
+            memory.blocks[usage[1]] = inner(memory.half[right, :n_a], lines.heights[left])
+            usage[1] += 1
+    return slots[slot, 1]
