@@ -80,7 +80,7 @@ def _tested_pairs(problem: Problem, settings: Settings, space: Space, budget: Bu
     """Return MMPC's edges, the clearest first."""
     options = MMPCOptions()
     found = mmpc(
-        choose_test(problem.statistics),
+        choose_test(settings.criterion.searched(problem.statistics)),
         to_skeleton(space.allowed),
         budget,
         alpha=min(options.alpha, 1 / len(space.allowed)),  # about one chance edge for each variable, at most

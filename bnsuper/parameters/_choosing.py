@@ -32,7 +32,7 @@ def choose_models(dag: Dag, dataset: Dataset, criterion: Criterion) -> dict[int,
     """Fit, to complete rows, the families to which the criterion gives a kind that is not plain."""
     if not criterion.further_kinds(Statistics(dataset)):
         return {}
-    score = criterion.on(Statistics(_as_searched(dag, dataset)))
+    score = criterion.as_recorded(Statistics(_as_searched(dag, dataset)))
     if not isinstance(score, BestKind):
         return {}
     kinds = score.choose_kinds(dag)
