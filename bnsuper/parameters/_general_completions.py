@@ -107,7 +107,7 @@ class GeneralCompletions:
             self._step(network, variable, children[variable], columns)
         self._dataset = self._with(copies, {v: columns[v][self._cells(copies, v)] for v in self._gaps})
 
-    def settle(self, dag: Dag) -> None:
+    def settle(self, dag: Dag, most_steps: int = _MOST_STEPS) -> None:
         """Run EM on a fixed DAG until its start is forgotten. The plain start leaves out what no table could hold."""
         observed = self._observed
         sizes = count_cells(dag, observed)
@@ -116,7 +116,7 @@ class GeneralCompletions:
         gaps = ([self._gaps[v] for v in (child, *parents) if v in self._gaps] for child, parents in enumerate(dag))
         kept = max((len(np.unique(np.concatenate(rows))) for rows in gaps if rows), default=0) / observed.n_rows
         n_steps = math.ceil(math.log(_LEFT_OF_START) / math.log(np.clip(kept, 0.01, 0.99)))
-        for _ in range(min(max(n_steps, _LEAST_STEPS), _MOST_STEPS)):
+        for _ in range(min(max(n_steps, _LEAST_STEPS), most_steps)):
             self.redraw(dag)
 
     def dataset(self) -> Dataset:

@@ -164,3 +164,31 @@ def test_the_sink_takes_gaps():
     classifier = BayesianNetworkClassifier().fit(np.where(rng.random(X.shape) < 0.1, np.nan, X), y)
     assert classifier.network_.parents[4] == (0, 1, 2, 3)
     assert np.abs(classifier.predict_proba(X)[:, 1] - truth).mean() < 0.04
+
+
+def parents_of_last(table):
+    knowledge = Knowledge(tiers=[list(table.columns[:-1]), ["y"]])
+    return set(BayesianNetworkLearner(knowledge=knowledge).fit(table).network_.parents["y"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_proxy_of_a_cause_gets_no_edge(seed):
+    rng = np.random.default_rng(seed)
+    age = rng.normal(size=5000)
+    marker, y = age + 0.3 * rng.normal(size=5000), rng.random(5000) < expit(2 * age)
+    assert parents_of_last(pd.DataFrame({"age": age, "marker": marker, "y": y})) == {"age"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_five_weak_causes_are_all_found(seed):
+    rng = np.random.default_rng(seed)
+    causes = pd.DataFrame(rng.normal(size=(1000, 5)), columns=list("abcde"))
+    assert parents_of_last(causes.assign(y=rng.random(1000) < expit(0.6 * causes.sum(axis=1)))) == set("abcde")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_regressor_predicts_between_doses(seed):
+    rng = np.random.default_rng(seed)
+    dose = rng.choice(np.arange(0, 100, 10), (500, 1))
+    regressor = BayesianNetworkRegressor().fit(dose, 2 * dose[:, 0] + rng.normal(size=500))
+    assert regressor.predict([[85]]) == pytest.approx([170], abs=2)
