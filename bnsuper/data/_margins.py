@@ -101,7 +101,7 @@ def make_margin(levels: Array, counts: Array) -> Margin:
     """Take the distinct values, rising, and their weights. Rescaling or shifting them does the same to the knots."""
     if len(levels) < 2:
         return Margin(
-            np.array([-0.5, 0.5]) + levels.sum(),
+            np.array([-0.5, 0.5]) * max(1, 1e-9 * abs(levels.sum())) + levels.sum(),
             np.array([-1.0, 1.0]),
             levels[:1].copy() if len(levels) else np.zeros(1),
         )

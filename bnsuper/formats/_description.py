@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .._utils._typing import Array, Dag, Label
+from ..models._guard import Guard
 from ..models._local import LocalModel, Plain
 
 
@@ -20,6 +21,8 @@ class Description(NamedTuple):
     dtypes: Mapping[int, Any] = MappingProxyType({})  # by position, of boolean and ordered variables
     chosen: Mapping[int, LocalModel] = MappingProxyType({})
     levels: Mapping[int, Array] = MappingProxyType({})
+    guards: Mapping[int, Guard] = MappingProxyType({})
+    shaped: frozenset[tuple[int, int]] = frozenset()  # the edges whose direction a curve or a shaped error gives
 
 
 def nearest_plain(local: LocalModel, label: Label) -> Plain:

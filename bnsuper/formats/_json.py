@@ -2,7 +2,8 @@
 
 import datetime
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ from .._utils._sizes import check_n_variables
 from .._utils._typing import Array
 from ..data._columns import plain
 from ..data._dtypes import ordered_dtype
+from ..models._guard import Guard
 from ..models._kinds import KINDS
 from ..models._local import LocalModel, Signature, read_array
 from ._description import Description
@@ -102,10 +104,13 @@ def _write_variable(network: Description, i: int) -> dict[str, Any]:
 
 
 def _write_optional(network: Description, i: int) -> dict[str, Any]:
-    """Return the keys that a reader may ignore, and still have the whole distribution."""
+    """Return the keys that a reader may ignore, and still have every local model."""
     optional: dict[str, Any] = {}
-    if settled := [parent for parent in network.parents[i] if (parent, i) in network.settled]:
-        optional["settled_parents"] = settled
+    for key, edges in (("settled_parents", network.settled), ("shaped_parents", network.shaped)):
+        if parents := [parent for parent in network.parents[i] if (parent, i) in edges]:
+            optional[key] = parents
+    if i in network.guards:
+        optional["guard"] = network.guards[i].write()
     if isinstance(dtype := network.dtypes.get(i), pd.CategoricalDtype):
         optional["ordered_categories"] = list(map(_write_label, dtype.categories))
     elif dtype is not None:
@@ -113,11 +118,26 @@ def _write_optional(network: Description, i: int) -> dict[str, Any]:
     return optional
 
 
-def _read_settled(variable: dict[str, Any], label: Any) -> list[int]:
-    settled = variable.get("settled_parents", [])
+def _read_settled(variable: dict[str, Any], key: str, label: Any) -> list[int]:
+    settled = variable.get(key, [])
     if not isinstance(settled, list) or not all(type(i) is int and i in variable["parents"] for i in settled):
-        raise ValueError(f"the settled_parents of {label!r} must be a list of some of its parents.")
+        raise ValueError(f"the {key} of {label!r} must be a list of some of its parents.")
     return settled
+
+
+@contextmanager
+def _naming_damage(label: Any) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, *_DAMAGE) as error:
+        reason = f"it lacks {error}." if isinstance(error, KeyError) else error
+        raise ValueError(f"the entry of {label!r} is damaged: {reason}") from error
+
+
+def _read_guard(stored: Any, is_continuous: bool) -> Guard:
+    if not is_continuous or not isinstance(stored, dict):
+        raise ValueError("a guard must be an object, and its variable continuous.")
+    return Guard.read(stored)
 
 
 def _read_dtype(variable: dict[str, Any], label: Any, states: tuple[Any, ...]) -> Any:
@@ -153,7 +173,9 @@ def _read_variables(variables: list[Any], version: int) -> Description:
     cuts: dict[int, Any] = {}
     dtypes: dict[int, Any] = {}
     settled: set[tuple[int, int]] = set()
-    network = Description(labels, [], [], [], cuts, dtypes=dtypes)
+    shaped: set[tuple[int, int]] = set()
+    guards: dict[int, Guard] = {}
+    network = Description(labels, [], [], [], cuts, dtypes=dtypes, guards=guards)
     for position, (label, variable) in enumerate(zip(labels, variables)):
         is_continuous = version > 1 and variable.get("continuous", False)
         if type(is_continuous) is not bool or (is_continuous and "states" in variable):
@@ -177,10 +199,14 @@ def _read_variables(variables: list[Any], version: int) -> Description:
         network.states.append(() if is_continuous else tuple(map(_read_label, variable["states"])))
         network.parents.append(tuple(variable["parents"]))
         network.parameters.append(np.array(table, float))
-        settled.update((parent, position) for parent in _read_settled(variable, label))
+        for key, edges in (("settled_parents", settled), ("shaped_parents", shaped)):
+            edges.update((parent, position) for parent in _read_settled(variable, key, label))
+        if "guard" in variable:
+            with _naming_damage(label):
+                guards[position] = _read_guard(variable["guard"], is_continuous)
         if (dtype := _read_dtype(variable, label, network.states[-1])) is not None:
             dtypes[position] = dtype
-    network = network._replace(settled=frozenset(settled))
+    network = network._replace(settled=frozenset(settled), shaped=frozenset(shaped))
     return _with_models(network, variables) if version > 2 else network
 
 
@@ -198,7 +224,7 @@ def _with_models(network: Description, variables: list[Any]) -> Description:
     chosen: dict[int, LocalModel] = {}
     levels: dict[int, Array] = {}
     for i, (label, parents, variable) in enumerate(zip(network.names, network.parents, variables)):
-        try:
+        with _naming_damage(label):
             if "levels" in variable and n_states[i]:
                 levels[i] = read_array(variable, "levels", n_states[i])
             if "model" in variable:
@@ -206,9 +232,6 @@ def _with_models(network: Description, variables: list[Any]) -> Description:
                 by_value = (parents[place] for place in chosen[i].by_value)
                 if bare := [p for p in by_value if "levels" not in variables[p] or not n_states[p]]:
                     raise ValueError(f"its model reads {network.names[bare[0]]!r} by value, which has no levels.")
-        except (ValueError, *_DAMAGE) as error:
-            reason = f"it lacks {error}." if isinstance(error, KeyError) else error
-            raise ValueError(f"the entry of {label!r} is damaged: {reason}") from error
     return network._replace(chosen=chosen, levels=levels)
 
 

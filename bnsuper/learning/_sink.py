@@ -16,7 +16,7 @@ from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
 from ..models._local import LocalModel
 from ..network._labelled import Labelled
-from ..parameters._choosing import choose_models
+from ..parameters._choosing import choose_models, with_guards
 from ..parameters._completions import complete
 from ..parameters._fitting import fit_model
 from ..scores._criteria import Criterion
@@ -83,7 +83,7 @@ class _Trial:
 
     def network(self, dag: Dag, dataset: Dataset, chosen: dict[int, LocalModel]) -> Labelled:
         data = self.problem.data
-        model = fit_model(dag, dataset, data.labels, self.criterion.prior, chosen)
+        model = with_guards(fit_model(dag, dataset, data.labels, self.criterion.prior, chosen), dataset, self.criterion)
         return Labelled(dict(zip(data.labels, data.states)), dag, model, self.problem.settled_edges(dag), data.dtypes)
 
     def log_losses(self, network: Labelled, rows: Array) -> Array:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._utils._typing import Array, Dag
+from ._guard import Guard
 from ._linear import Linear
 from ._local import LocalModel, Signature
 from ._table import Table
@@ -27,6 +28,7 @@ class Network:
     parameters: list[Array]
     chosen: Mapping[int, LocalModel] = field(default_factory=dict)
     levels: Mapping[int, Array] = field(default_factory=dict)  # as in `Dataset`
+    guards: Mapping[int, Guard] = field(default_factory=dict)  # of measurements, for scoring and drawing rows
 
     @property
     def is_plain(self) -> bool:

@@ -37,13 +37,15 @@ class Labelled:
         model: Network,
         settled: Iterable[tuple[int, int]] = (),
         dtypes: Mapping[int, Any] | None = None,
+        shaped: Iterable[tuple[int, int]] = (),
     ) -> None:
-        """``settled`` and ``dtypes`` are as in `Description`."""
+        """``settled``, ``dtypes`` and ``shaped`` are as in `Description`."""
         self.labels, self.states, self.dag, self.model = tuple(states), dict(states), dag, model
-        self.settled, self.dtypes = frozenset(settled), dict(dtypes or {})
+        self.settled, self.dtypes, self.shaped = frozenset(settled), dict(dtypes or {}), frozenset(shaped)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in ("labels", "states", "dag", "model", "settled", "dtypes")}
+        kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped"
+        return {name: self.__dict__[name] for name in kept}
 
     def add_dtypes(self, of_features: Mapping[int, Any], target: Any) -> None:
         """Take the dtypes of a predictor's features, and that of the array of its target, the last variable."""
@@ -191,6 +193,5 @@ class Labelled:
     def description(self) -> Description:
         model, names, states = self.model, list(self.labels), list(self.states.values())
         cuts = {i: model.cuts[i] for i in np.flatnonzero(self.is_continuous).tolist()}
-        return Description(
-            names, states, self.dag, model.parameters, cuts, self.settled, self.dtypes, model.chosen, model.levels
-        )
+        plain = Description(names, states, self.dag, model.parameters, cuts, self.settled, self.dtypes)
+        return plain._replace(chosen=model.chosen, levels=model.levels, guards=model.guards, shaped=self.shaped)

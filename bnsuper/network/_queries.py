@@ -58,7 +58,11 @@ def _draw_given(given: Given, n: int, seed: int) -> list[Array]:
     if values is None:
         raise given.refusal()
     values |= {position: np.full(n, value) for position, value in given.known.items()}
-    draw_rest(network.model, values, ancestors_of(network.model, positions, given.forced), n, rng)
+    model = network.model
+    for variable in ancestors_of(model, positions, given.forced):
+        draw_rest(model, values, [variable], n, rng)
+        if variable in model.guards and variable not in model.chosen and variable not in given.known:
+            values[variable] = model.guards[variable].snap(values[variable])
     return [values[position] for position in positions]
 
 

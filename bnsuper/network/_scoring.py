@@ -10,6 +10,7 @@ from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import column_labels, native_columns, read_column, used_levels
 from ..data._new_rows import NUMBERS_ADVICE, are_quantities, name_values
+from ..inference._guarding import guarded_log_probabilities
 from ._labelled import Labelled
 from ._rows import read_rows
 
@@ -51,10 +52,12 @@ def _as_least_probable(network: Labelled, rows: Array, unseen: Array, is_set: Ar
 
 
 def _without_set(network: Labelled, rows: Array, is_set: Array | None = None) -> Array:
-    if is_set is None:
-        return network.engine.log_probabilities(rows)
     # An unknown value keeps its factor, for want of another distribution to sum it over.
-    forced = is_set & ~network.is_unknown(rows)
+    forced = None if is_set is None else is_set & ~network.is_unknown(rows)
+    if network.model.guards:
+        return guarded_log_probabilities(network.engine, rows, forced)
+    if forced is None:
+        return network.engine.log_probabilities(rows)
     patterns = np.unique(np.packbits(forced, axis=0), axis=1, return_inverse=True)[1].ravel()
     order, scores = patterns.argsort(), np.empty(len(patterns))
     for alike in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
@@ -103,5 +106,5 @@ def _fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> 
                 batch = members[start : start + step]
                 copies = rows[:, batch].repeat(combinations.shape[1], axis=1)
                 copies[block] = np.tile(combinations, len(batch))
-                scores = network.engine.log_probabilities(copies).reshape(len(batch), -1)
+                scores = _without_set(network, copies).reshape(len(batch), -1)
                 rows[np.ix_(block, batch)] = combinations[:, _least_possible(scores)]

@@ -9,6 +9,7 @@ from .._graphs._dag import has_edges
 from .._utils._limits import MAX_STATES
 from .._utils._typing import Dag, Label
 from ..data._dataset import Dataset
+from ..models._guard import Guard
 from ..models._local import LocalModel
 from ..models._network import Network
 from ..scores._best_kind import BestKind
@@ -40,9 +41,16 @@ def choose_models(dag: Dag, dataset: Dataset, criterion: Criterion) -> dict[int,
     return {child: model for child, model in models.items() if model is not None}
 
 
+def with_guards(model: Network, dataset: Dataset, criterion: Criterion) -> Network:
+    if criterion.local_models == "plain":
+        return model
+    return replace(model, guards={variable: Guard.fit(dataset, variable) for variable in dataset.continuous})
+
+
 def fit_network(
     dag: Dag, dataset: Dataset, labels: Sequence[Label], criterion: Criterion, prior: float | str | None = None
 ) -> Network:
     """Fit a DAG to complete rows. Its tables get ``prior``, or else the criterion's."""
     chosen = choose_models(dag, dataset, criterion)
-    return fit_model(dag, dataset, labels, criterion.prior if prior is None else prior, chosen)
+    model = fit_model(dag, dataset, labels, criterion.prior if prior is None else prior, chosen)
+    return with_guards(model, dataset, criterion)
