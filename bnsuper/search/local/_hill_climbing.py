@@ -134,7 +134,7 @@ class Climber:
                 self.apply(DELETE, parent, child)
 
 
-class _Search:
+class _Climb:
     def __init__(
         self, climber: Climber, tie_break: TieBreak, budget: Budget, max_iter: float, progress: Progress
     ) -> None:
@@ -210,7 +210,7 @@ def hill_climb(
         return Result(start, stopped_by="time")
     climber = Climber(scorer, space, start or space.required)
     climber.trim()
-    search = _Search(climber, tie_break, budget, math.inf if max_iter is None else max_iter, progress or Progress())
+    search = _Climb(climber, tie_break, budget, math.inf if max_iter is None else max_iter, progress or Progress())
     best, best_score = climber.dag, -math.inf
     for attempt in range(n_restarts + 1):
         if attempt:

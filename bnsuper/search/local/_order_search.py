@@ -50,7 +50,7 @@ def _cross(best: Found, other: Found, tolerance: float) -> Found:
     return best
 
 
-class _Search:
+class _Exploration:
     """The best DAG so far, and the neighbourhood in which the walkers look for a better one."""
 
     def __init__(self, scorer: Score, space: Space, dag: Dag, budget: Budget, seed: int) -> None:
@@ -127,7 +127,7 @@ def improve(
     space = space._replace(allowed=space.allowed | to_adjacency(dag))
     budget = budget.share(work=AUTO_WORK if n_restarts is None else math.inf)
     search, survey_work = (
-        _Search(scorer, space, dag, budget, rng.seed),
+        _Exploration(scorer, space, dag, budget, rng.seed),
         min(budget.work_left, AUTO_WORK) / _SURVEYS_PER_BUDGET,
     )
     patience = 3 + len(dag) // 12
