@@ -185,7 +185,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold, exempt)
             model = fit_with_gaps(dag, completed, core.labels, criterion.prior, criterion)
             settled = [*search._constraints.settled_edges(dag), *completed.settled_edges(dag)]
-            self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes))
+            shaped = [(u, v) for u, v in core.shaped if u in dag[v]]
+            self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes, shaped))
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges
         return self
 

@@ -36,7 +36,7 @@ def _refit(shared: Shared[tuple[Fit, Resampler, Sequence[Label]]], seed: int) ->
     fit, resampler, variables = shared.value
     fitted = fit(*resampler.draw(seed))
     dag, network = as_dag(fitted, variables, "The network of a resample"), steps_of(fitted)[-1].network_._core
-    settled = {(network.labels[u], network.labels[v]) for u, v in network.settled}
+    settled = {(network.labels[u], network.labels[v]) for u, v in network.directed}
     edges = [(u, v) for v, parents in enumerate(dag) for u in parents]
     cpdag = to_cpdag_given(dag, [(u, v) for u, v in edges if (variables[u], variables[v]) in settled])
     return [((u, v), not cpdag[v, u]) for u, v in edges]

@@ -7,6 +7,7 @@ from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..network._labelled import Labelled
 from ..parameters._choosing import fit_network
+from ..parameters._directions import shaped_edges
 from ..scores._criteria import Criterion
 from ..scores._score import Score
 from ..search._space import Result
@@ -28,7 +29,9 @@ class Outcome(NamedTuple):
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
         model = fit_network(dag, self.completed, data.labels, criterion)
-        return Labelled(dict(zip(data.labels, data.states)), dag, model, problem.settled_edges(dag), data.dtypes)
+        settled = problem.settled_edges(dag)
+        shaped = shaped_edges(model, settled, self.scorer, self.completed.n_samples)
+        return Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes, shaped)
 
 
 def note_gap(outcome: Outcome, budget: Budget) -> None:

@@ -113,7 +113,7 @@ def edge_strengths(
         measure = measure._replace(local_models=local_models)
     measure.check(data.dataset, labels)
     measure = measure._replace(edge_penalty=measure.charge_for_edge(len(labels)))
-    settled = [] if network is None else [[labels.index(network.labels[v]) for v in edge] for edge in network.settled]
+    settled = [] if network is None else [[labels.index(network.labels[v]) for v in edge] for edge in network.directed]
     cpdag = to_cpdag_given(dag, [*((u, v) for u, v in settled), *data.dataset.settled_edges(dag)])
     rows = []
     for child in np.flatnonzero(list(map(len, dag))).tolist():

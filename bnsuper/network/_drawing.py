@@ -171,13 +171,14 @@ def dag_to_dot(
     if show_strengths and strengths is None:
         raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(model, X, criterion='auto').")
     labels, adjacency = network.labels, to_adjacency(network.dag)
-    shown = to_cpdag_given(network.dag, network.settled) if cpdag else adjacency
+    shown = to_cpdag_given(network.dag, network.directed) if cpdag else adjacency
+    is_shaped = (to_cpdag_given(network.dag, network.settled) & ~shown).T & cpdag
     # Each entry: the ends, the kind, and whether it has an arrowhead.
     edges = [(u, v, _PLAIN, not shown[v, u]) for u, v in edge_list(adjacency)]
     drawn = to_skeleton(adjacency)
     if reference is not None:
         other = as_adjacency(reference, labels, "reference")
-        other = _reference_cpdag(other, labels, network.settled) if cpdag else other
+        other = _reference_cpdag(other, labels, network.directed) if cpdag else other
         edges = [(u, v, _compare(u, v, head, other), head) for u, v, _, head in edges]
         edges += [(u, v, _MISSING, not other[v, u]) for u, v in edge_list(other & ~drawn) if u < v or not other[v, u]]
         drawn |= to_skeleton(other)
@@ -191,6 +192,7 @@ def dag_to_dot(
     for u, v, kind, has_head in edges:
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
         options += ["dir=none"] * (not has_head) + ["constraint=false"] * (kind is _UNUSED)
+        options += ["arrowhead=empty, arrowsize=0.9"] * bool(is_shaped[u, v])
         if by_edge is not None and adjacency[u, v]:
             width, text = by_edge.get((u, v), (0, ""))
             options.append(f"penwidth={0.3 + 2.7 * width:.2f}")
@@ -205,5 +207,6 @@ def dag_to_dot(
         for kind in (_EXTRA, _TURNED, _LOOSER, _FIRMER, _MISSING, _UNUSED)
         if kind in present
     ]
+    legend += ["hollow arrowhead: directed only by a curve or a shaped error"] * any(is_shaped[e[:2]] for e in edges)
     legend += [f"{len(nodes):,} of {len(labels):,} variables"] * (len(nodes) < len(labels))
     return _document("digraph", nodes.items(), statements + [f"label=<<br/>{'<br/>'.join(legend)}>"] * bool(legend))

@@ -59,6 +59,11 @@ class Labelled:
         return self.model.is_continuous
 
     @property
+    def directed(self) -> frozenset[tuple[int, int]]:
+        """The edges whose direction is known, whatever the v-structures say."""
+        return self.settled | self.shaped
+
+    @property
     def continuous(self) -> list[Label]:
         return [self.labels[i] for i in np.flatnonzero(self.is_continuous)]
 

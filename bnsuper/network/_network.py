@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Literal, Self, overload
 
 import pandas as pd
 
 from .._graphs._arguments import as_dag
-from .._utils._checks import check_equivalent_sample_size, check_option
+from .._utils._checks import check_equivalent_sample_size, check_option, require
 from .._utils._files import read_bytes, replace_file, write_text
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
@@ -24,9 +24,10 @@ from ..formats._xdsl import read_xdsl, write_xdsl
 from ..formats._xmlbif import read_xmlbif, write_xmlbif
 from ..parameters._completions import fit_with_gaps
 from ..scores._criteria import LOCAL_MODELS, Criterion
-from . import _distributions, _exchange, _queries, _scoring
+from . import _by_family, _distributions, _exchange, _queries, _scoring
 from ._building import build, from_description
 from ._drawing import Drawing, dag_to_dot, svg_unasked
+from ._family_plot import plot_family
 from ._labelled import Labelled
 from ._subnetwork import Subnetwork
 
@@ -251,7 +252,13 @@ class BayesianNetwork:
         """
         return self._core.markov_blanket(variable)
 
-    def log_prob(self, X: Any, *, handle_unknown: str = "ignore") -> Array:
+    @overload
+    def log_prob(self, X: Any, *, handle_unknown: str = ..., by_variable: Literal[False] = ...) -> Array: ...
+
+    @overload
+    def log_prob(self, X: Any, *, handle_unknown: str = ..., by_variable: Literal[True]) -> pd.DataFrame: ...
+
+    def log_prob(self, X: Any, *, handle_unknown: str = "ignore", by_variable: bool = False) -> Array | pd.DataFrame:
         """Return the log-probability of each row: with continuous values, a log-density in their units.
 
         Missing values and absent columns are summed out, :ref:`exactly <exactness>` in most cases.
@@ -265,10 +272,14 @@ class BayesianNetwork:
             What becomes of a label that the network lacks, or a number outside all its intervals.
             ``"ignore"`` sums it out, which makes its row look more probable. ``"rare"`` gives it
             :ref:`a tenth <unseen-labels>` of the probability of the least probable label in that row.
+        by_variable : bool, default=False
+            Give each value's log-probability given its parents, which shows :ref:`why a row is improbable
+            <checking-families>`. It is NaN where the value or a parent is unknown. A complete row's terms add up
+            to its total.
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,), or with ``by_variable`` a DataFrame of shape (n_samples, n_variables)
 
         Examples
         --------
@@ -278,9 +289,41 @@ class BayesianNetwork:
         array([-0.693,  0.   ])
         >>> load_asia().log_prob(pd.DataFrame({"smoke": ["yes", "yse"]}), handle_unknown="rare").round(3)
         array([-0.693, -2.996])
+        >>> rows = pd.DataFrame({"smoke": ["yes", "no"], "lung": ["yes", "yes"]})
+        >>> load_asia().log_prob(rows, by_variable=True)["lung"].round(3).tolist()
+        [-2.303, -4.605]
         """
         check_option("handle_unknown", handle_unknown, ("ignore", "error", "rare"))
+        require(by_variable in (True, False), "by_variable", "True or False", by_variable)
+        if by_variable:
+            return _by_family.log_probabilities(self._core, X, handle_unknown)
         return _scoring.log_probabilities(self._core, *self._core.align(X), handle_unknown)
+
+    def residuals(self, X: Any) -> pd.DataFrame:
+        """Return how far each value lies from what its parents predict, on the scale of a standard normal variable.
+
+        A residual is the normal score of the value's place in its local model's distribution. A state, a rounded
+        number or a spike takes the middle of its step, and states are in their own order.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A frame is matched by label, and an array by position.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_variables)
+            It holds NaN where the value or one of its parents is unknown.
+
+        Examples
+        --------
+        >>> from bnsuper import BayesianNetwork
+        >>> line = BayesianNetwork({}, {"y": ["x"]}, {"x": [0, 1], "y": [10, 2, 0.5]}, continuous=["x", "y"])
+        >>> line.residuals([[1.0, 13.5]])
+             x    y
+        0  1.0  3.0
+        """
+        return _by_family.residuals(self._core, X)
 
     def sample(self, n: int, *, evidence: Any = None, do: Any = None, random_state: Any = None) -> pd.DataFrame:
         """Draw rows from the network.
@@ -510,7 +553,8 @@ class BayesianNetwork:
             Where to save the picture, as ``.svg``, ``.png`` or ``.pdf``.
         cpdag : bool, default=False
             Leave out the arrowheads of edges whose direction neither the data nor the ``knowledge``
-            and ``interventions`` of the fit can settle.
+            and ``interventions`` of the fit can settle. A direction that only :ref:`a curve or a shaped
+            error <shaped-directions>` settles gets a hollow arrowhead.
         superstructure : graph or fitted estimator, default=None
             Show the pairs that it offered and the DAG did not take.
         strengths : DataFrame or dict, default=None
@@ -542,6 +586,32 @@ class BayesianNetwork:
             reference=reference,
         )
         return Drawing(dot, path, ax)
+
+    def plot_family(self, variable: Label, X: Any = None) -> Any:
+        """Draw how a variable depends on each of its parents, with matplotlib.
+
+        Each parent has a panel, in which the other parents are held at their medians or most common states. It shows
+        a continuous variable's median with bands that hold 50% and 95% of its values, or the probability of each state
+        of a discrete one. A variable without parents shows its own distribution.
+
+        Parameters
+        ----------
+        variable : label
+        X : table of shape (n_samples, n_features), default=None
+            Also show up to 2,000 of these rows. Each is moved to where it would lie, with the same residual, if its
+            other parents had the values of the panel. A discrete variable with parents takes no rows.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> from bnsuper.datasets import load_asia
+        >>> [ax.get_xlabel() for ax in load_asia().plot_family("dysp").axes]
+        ['bronc', 'either']
+        """
+        return plot_family(self._core, variable, X)
 
     def to_dot(
         self,

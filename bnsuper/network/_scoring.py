@@ -14,7 +14,7 @@ from ..inference._guarding import guarded_log_probabilities
 from ._labelled import Labelled
 from ._rows import read_rows
 
-_RARITY = 0.1  # of an unseen label, against the least probable seen one
+RARITY = 0.1  # of an unseen label, against the least probable seen one
 _MOST_COMBINATIONS = 256
 _BATCH_CELLS = 2**22
 
@@ -29,25 +29,33 @@ def log_probabilities(
     rows = read_rows(network, table, columns, warns=handle_unknown == "ignore")
     unseen, masks = rows.unseen, [] if is_set is None else [is_set]
     if handle_unknown == "rare":
-        return rows.ask(_as_least_probable, unseen, *masks) + math.log(_RARITY) * unseen.sum(axis=0)
+        return rows.ask(_as_least_probable, unseen, *masks) + math.log(RARITY) * unseen.sum(axis=0)
     if handle_unknown == "ignore":
         rows.warn_if_summed_out(unseen)  # of their own families, at least
-    elif unseen.any():
-        found = f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}."
-        if handle_unknown == "error":
-            raise ValueError(f"{found} Correct them, or pass handle_unknown='ignore' or 'rare'.")
-        has_numbers = any(are_quantities(network.states[network.labels[j]]) for j in np.flatnonzero(unseen.any(axis=1)))
-        warn(
-            f"{found} They are summed out like missing values, which can make their rows look more probable than "
-            "others. To rank such rows as anomalies, use network_.log_prob(X, handle_unknown='rare')."
-            + f" {NUMBERS_ADVICE}"
-            * has_numbers
-        )
+    else:
+        report_unseen(network, table, columns, unseen, handle_unknown)
     return rows.ask(_without_set, *masks)
 
 
+def report_unseen(
+    network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array, handle_unknown: str
+) -> None:
+    if not unseen.any():
+        return
+    found = f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}."
+    if handle_unknown == "error":
+        raise ValueError(f"{found} Correct them, or pass handle_unknown='ignore' or 'rare'.")
+    has_numbers = any(are_quantities(network.states[network.labels[j]]) for j in np.flatnonzero(unseen.any(axis=1)))
+    warn(
+        f"{found} They are summed out like missing values, which can make their rows look more probable than "
+        "others. To rank such rows as anomalies, use network_.log_prob(X, handle_unknown='rare')."
+        + f" {NUMBERS_ADVICE}"
+        * has_numbers
+    )
+
+
 def _as_least_probable(network: Labelled, rows: Array, unseen: Array, is_set: Array | None = None) -> Array:
-    _fill_with_least_probable(network, rows, unseen)
+    fill_with_least_probable(network, rows, unseen)
     return _without_set(network, rows, is_set)
 
 
@@ -88,7 +96,7 @@ def _least_possible(log_probabilities: Array) -> Array:
     return np.where(log_probabilities == -np.inf, np.inf, log_probabilities).argmin(axis=-1)
 
 
-def _fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> None:
+def fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> None:
     """Give the unseen cells of each row the states that make it least probable, short of impossible."""
     n_states, is_linked = network.model.n_states.tolist(), unseen.copy()
     for variable in set(np.flatnonzero(unseen.any(axis=1)).tolist()).difference(*network.dag):
