@@ -52,6 +52,8 @@ def read_margin(stored: Mapping[str, Any]) -> Margin:
     step, least = (float(read_array(stored, key)) for key in ("step", "least"))
     if (np.diff(scores) <= 0).any() or step < 0 or type(stored["whole"]) is not bool:
         raise ValueError("a margin must rise, its step cannot be negative, and whole must be true or false.")
-    atoms = np.full(len(knots) - 1, np.nan)
-    atoms[locate(knots, listed)[0]] = listed
+    atoms, cells = np.full(len(knots) - 1, np.nan), locate(knots, listed)[0]
+    if len(set(cells)) < len(cells) or (listed != listed.clip(knots[0], knots[-1])).any():
+        raise ValueError("each atom of a margin must have a cell between two knots to itself.")
+    atoms[cells] = listed
     return Margin(knots, scores, atoms, step, least=least, is_whole=stored["whole"])

@@ -18,10 +18,12 @@ from ..stats._errors import N_PRODUCTS, SCALE, SHAPE_KNOTS
 from ..stats._flexible import DEVIATION, MEAN, Shaper, fit_flexible, make_shaper
 from ..stats._statistics import Statistics
 from ._curve import Curve, read_margin, write_margin
-from ._local import LocalModel, Plain, Signature, read_array
+from ._local import LocalModel, Plain, Signature, read_array, read_count
 from ._shape import Normal, Shaped
 
 _NARROW = 1e-3  # an interval of errors over which the density is as good as level
+# An atom at an end has all the probability beyond it. A trace stays there, so that such evidence is not impossible.
+_LOG_SHARE_BEYOND = math.log(1e-4)
 
 
 class Effect(NamedTuple):
@@ -174,7 +176,8 @@ class Flexible(LocalModel):
         low, high = self.errors.to_scores(low[is_wide]), self.errors.to_scores(high[is_wide])
         far, near = log_ndtr(np.where(low + high > 0, [-high, -low], [low, high]))
         logs[is_wide] = near + np.log(np.maximum(-np.expm1(far - near), 1e-300)) - np.log(widths[is_wide])
-        return logs
+        first, last = np.where(np.isnan(self.margin.atoms[[0, -1]]), [-np.inf, np.inf], self.margin.knots[[0, -1]])
+        return logs + _LOG_SHARE_BEYOND * ((values < first) | (values > last))
 
     def at_scores(self, scores: Array, inputs: Array) -> Array:
         centre, spread = self.centre_and_spread(inputs)
@@ -239,6 +242,6 @@ class Flexible(LocalModel):
         if isinstance(errors, Shaped) and not (errors.logs.heights.max() < 100 and abs(errors.total - 1) < 1e-6):
             raise ValueError("the density of its errors must integrate to 1.")
         products = tuple(Product(int(a), int(b), c) for a, b, c in rows)
-        margin, n_parameters = read_margin(stored["margin"]), int(read_array(stored, "n_parameters"))
+        margin, n_parameters = read_margin(stored["margin"]), read_count(stored, "n_parameters")
         states = signature.parent_states
         return cls(margin, warp, tuple(effects), products, deviation, errors, states, (intercept, spread), n_parameters)

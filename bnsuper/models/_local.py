@@ -120,3 +120,9 @@ def read_array(stored: Mapping[str, Any], key: str, *shape: int | None) -> Array
         wanted = " by ".join("some" if size is None else str(size) for size in shape) or "one"
         raise ValueError(f"its {key} must be {wanted} finite number(s).")
     return array.astype(float)
+
+
+def read_count(stored: Mapping[str, Any], key: str) -> int:
+    if (count := float(read_array(stored, key))) < 0 or count % 1:
+        raise ValueError(f"its {key} must be a whole number, and not negative.")
+    return int(count)

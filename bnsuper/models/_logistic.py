@@ -25,7 +25,7 @@ from ..stats._logistic import (
 )
 from ..stats._statistics import Statistics
 from ._curve import Curve
-from ._local import LocalModel, Plain, Signature, read_array
+from ._local import LocalModel, Plain, Signature, read_array, read_count
 
 _CHUNK_CELLS = 2**20
 
@@ -184,4 +184,4 @@ class Logistic(LocalModel):
             )
         if not 0 < (share := float(read_array(stored, "even_share"))) <= 1:
             raise ValueError("its even_share must be above 0 and at most 1.")
-        return cls(tuple(inputs), intercepts, ranks, share, int(read_array(stored, "n_parameters")))
+        return cls(tuple(inputs), intercepts, ranks, share, read_count(stored, "n_parameters"))
