@@ -130,7 +130,8 @@ def improve(
         _Exploration(scorer, space, dag, budget, rng.seed),
         min(budget.work_left, AUTO_WORK) / _SURVEYS_PER_BUDGET,
     )
-    patience = 3 + len(dag) // 12
+    # Where families are fitted to the rows, a round costs far more, and few DAGs tie, so that a walk ends sooner.
+    patience = 1 + len(dag) // 24 if scorer.fitting_work(np.arange(len(dag)), 1).mean() > 0 else 3 + len(dag) // 12
     n_done, last_gain, next_survey, surveyed, surveyed_at = 0, 0, 0, -math.inf, -math.inf
     while not budget.exhausted():
         score = search.best.scores.sum()
