@@ -46,6 +46,7 @@ INVALID = {
     "tie_break": ["last", None],
     "max_rounds": [0, None],
     "criterion": ["BIC", None],
+    "local_models": ["logistic", None],
     "equivalent_sample_size": [0, np.inf],
     "max_parents": [-1, 2.0, True],
     "random_state": ["a", -1],

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
+from scipy.special import softmax
 
 from bnsuper import (
     BayesianNetwork,
@@ -21,6 +22,7 @@ from bnsuper._runtime._progress import Progress
 from bnsuper._runtime._random import Rng
 from bnsuper.metrics import network_score
 from bnsuper.models._kinds import KINDS
+from bnsuper.scores._criteria import CRITERIA
 from bnsuper.scores._score import NO_STATISTICS, Score
 from bnsuper.search._space import Space
 from bnsuper.search.exact._solver import SOLVERS, solve
@@ -32,7 +34,7 @@ from tests.scores.toy import Folded
 
 
 class ByFunction(Score):
-    n_rows, tolerance = 1, 1e-9
+    n_rows, tolerance, rounder = 1, 1e-9, 0.0
 
     def __init__(self, n, function):
         self.n_states, self.most_parents, self.function = np.full(n, 2), n, function
@@ -79,6 +81,48 @@ def test_the_search_over_orders_takes_a_score_in_python():
     assert min(gains) >= 0 and max(gains) > 100
 
 
+@pytest.fixture
+def by_function(monkeypatch):
+    """Add a criterion named "toy", and return a table for it, and every DAG with its score."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4, 16))
+
+    def function(child, parents):
+        return values[child, sum(2**parent for parent in parents)]
+
+    monkeypatch.setitem(CRITERIA, "toy", lambda *_: ByFunction(4, function))
+    dags = list(naive.all_dags(4))
+    return rng.integers(2, size=(50, 4)), dags, np.array([naive.dag_score(function, dag) for dag in dags])
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        BayesianNetworkLearner(criterion="toy", n_jobs=2),
+        COSPlus(criterion="toy", alpha=1),
+        ConstrainedOptimalSearch(None, criterion="toy"),
+        HillClimbing(criterion="toy", tabu_size=5, n_restarts=30, random_state=0),
+        OrderSearch(criterion="toy"),
+    ],
+    ids=lambda search: type(search).__name__,
+)
+def test_every_estimator_maximises_a_criterion_in_python(by_function, search):
+    table, dags, scores = by_function
+    search.fit(table)
+    assert search.network_score_ == pytest.approx(scores.max())
+    assert [search.network_.parents[v] for v in range(4)] == list(map(tuple, dags[scores.argmax()]))
+
+
+@pytest.mark.parametrize("n_samples, tolerance", [("auto", 1e-6), (4000, 0.04)])
+def test_the_posterior_takes_a_criterion_in_python(by_function, n_samples, tolerance):
+    (table, dags, scores), expected = by_function, np.zeros((4, 4))
+    for dag, probability in zip(dags, softmax(scores)):
+        for child, parents in enumerate(dag):
+            expected[list(parents), child] += probability
+    posterior = PosteriorConsensus(None, criterion="toy", n_samples=n_samples, random_state=0).fit(table)
+    assert posterior._posterior.edge_probabilities() == pytest.approx(expected, abs=tolerance)
+
+
 def divide_by_zero():
     return 1 / 0
 
@@ -99,13 +143,13 @@ def test_a_failure_in_python_comes_out_of_the_kernel(fail, failure):
 
 @pytest.fixture
 def folded():
-    """Add the toy kind, and return a table whose edges only it can see."""
+    """List the toy kind alone, since curves would rival it, and return a table whose edges no line can see."""
     rng = np.random.default_rng(0)
     a, b, noise, *errors = rng.normal(size=(5, 300))
     c = 2 * np.abs(a) - 2 * np.abs(b) + 0.3 * errors[0]
-    KINDS.append(Folded)
+    kinds, KINDS[:] = KINDS.copy(), [Folded]
     yield pd.DataFrame({"a": a, "b": b, "c": 100 * c, "d": np.abs(c) + 0.3 * errors[1], "noise": noise})
-    KINDS.remove(Folded)
+    KINDS[:] = kinds
 
 
 @pytest.mark.parametrize(
@@ -138,6 +182,24 @@ def test_the_generic_score_is_the_penalised_likelihood_in_the_users_units(folded
     network = BayesianNetwork.from_data(table, [("a", "c")], local_models="auto", sample_weight=weights)
     assert network._core.model.chosen[1].coefficients == pytest.approx(slope_and_intercept[::-1])
     assert BayesianNetwork.from_data(table, [("a", "c")])._core.model.is_plain
+
+
+def test_a_new_kind_is_saved_described_sampled_and_asked(folded, tmp_path):
+    fitted = BayesianNetwork.from_data(folded, [("a", "c"), ("b", "c"), ("c", "d")], local_models="auto")
+    fitted.save(tmp_path / "a.json")
+    network = BayesianNetwork.load(tmp_path / "a.json")
+    assert network.describe().loc["c", ["model", "n_parameters"]].tolist() == ["folded", 4]
+    assert network.log_prob(folded).tolist() == fitted.log_prob(folded).tolist()
+    assert network.query("c", {"a": -1.0, "b": 0.0})["mean"] == pytest.approx(200, abs=10)
+    assert network.sample(2000, do={"a": -1.0, "b": 0.0}, random_state=0)["c"].std() == pytest.approx(30, abs=4)
+    either_side = network.query("a", {"b": 0.0, "c": 300.0})
+    assert [either_side["mean"], either_side["std"]] == pytest.approx([0, 1.5], abs=0.3)
+
+
+def test_a_new_kind_is_fitted_through_gaps(folded):
+    gapped = folded[["a", "b", "c"]].mask(np.random.default_rng(1).random((300, 3)) < 0.1)
+    network = BayesianNetwork.from_data(gapped, [("a", "c"), ("b", "c")], local_models="auto")
+    assert network._core.model.chosen[2].coefficients == pytest.approx([0, 200, -200], abs=10)
 
 
 def test_a_kind_that_fails_stops_the_search(folded, monkeypatch):
