@@ -7,13 +7,24 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from .._utils._checks import check_number, require
 from .._utils._typing import Array
 from ._learner import BayesianNetworkLearner
 from ._predictor import Predictor
 
+_LEAST_TAIL = 1e-6  # further out, sums of probabilities have too few digits
+
+
+def _read_levels(quantiles: Any) -> list[float]:
+    levels = np.asarray(quantiles, object)
+    require(levels.ndim < 2 and levels.size > 0, "quantiles", "a number, or a list of one or more", quantiles)
+    for level in levels.flat:
+        check_number("Each of the quantiles", level, _LEAST_TAIL, 1 - _LEAST_TAIL)
+    return list(map(float, levels.flat))
+
 
 class BayesianNetworkRegressor(RegressorMixin, Predictor):
-    """Learn a network over the features and a continuous target, and predict the target's mean and spread.
+    """Learn a network over the features and a continuous target, and predict its mean, spread or quantiles.
 
     Missing values and labels that training never saw are integrated out, with a warning if such a label is a number.
 
@@ -52,6 +63,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
     >>> "bmi" in model.markov_blanket_
     True
     >>> mean, deviation = model.predict(X, return_std=True)
+    >>> low, high = model.predict(X, quantiles=[0.025, 0.975]).T
     """
 
     _default_label = "target"
@@ -67,22 +79,30 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
             raise ValueError("Input y contains NaN, or another missing value. Drop the rows whose target is unknown.")
         return check_array(targets, ensure_2d=False, dtype=np.float64, input_name="y")
 
-    def predict(self, X: Any, *, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """Return the target's mean given each row.
+    def predict(self, X: Any, *, return_std: bool = False, quantiles: Any = None) -> Array | tuple[Array, Array]:
+        """Return the target's mean given each row, or its quantiles.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
         return_std : bool, default=False
             Also return its standard deviation given each row.
+        quantiles : float, list of float or None, default=None
+            Return the quantiles at these levels in place of the mean. Each level lies between 0 and 1, at least a
+            millionth from both. ``[0.025, 0.975]`` gives a 95% interval. It cannot be combined with ``return_std``.
 
         Returns
         -------
-        mean : ndarray of shape (n_samples,)
+        prediction : ndarray of shape (n_samples,), or (n_samples, n_levels) for a list of ``quantiles``
         std : ndarray of shape (n_samples,)
             Only with ``return_std``.
         """
         check_is_fitted(self)
+        require(quantiles is None or not return_std, "return_std", "False when quantiles are asked for", return_std)
+        levels = None if quantiles is None else _read_levels(quantiles)
         rows, target = self._rows_for(self.network_, X), self.n_features_in_
+        if levels is not None:
+            answers = rows.ask(lambda asked, values: asked.engine.quantiles(values, target, levels))
+            return answers if np.ndim(quantiles) else answers[:, 0]
         mean, deviation = rows.ask(lambda asked, values: np.column_stack(asked.engine.moments(values, target))).T.copy()
         return (mean, deviation) if return_std else mean

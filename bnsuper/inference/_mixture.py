@@ -51,5 +51,6 @@ def quantiles(pieces: Array, levels: Sequence[float], mean: float, std: float, i
         passed = truncnorm.cdf((x - centre[sharp]) / scale[sharp], *sharp_bounds) if len(sharp) else np.empty(0)
         return weights[near] @ (inside / mass[near]) + weights[far] @ below + weights[sharp] @ passed - level
 
-    # By Cantelli's inequality, no quantile from 0.1% to 99.9% is further than 32 deviations from the mean.
-    return [mean + std * brentq(excess, -40, 40, (level,), xtol=1e-13, maxiter=500) for level in levels]
+    # By Cantelli's inequality, a quantile with a tail of t is within 1 / sqrt(t) deviations of the mean.
+    reach = max(40, min(*levels, 1 - max(levels)) ** -0.5)
+    return [mean + std * brentq(excess, -reach, reach, (level,), xtol=1e-13, maxiter=500) for level in levels]

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import expit
+from scipy.stats import norm
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -78,3 +79,39 @@ def test_the_classifier_points_a_measured_target_to_the_regressor():
         BayesianNetworkClassifier().fit(X, y)
     with pytest.warns(UserWarning, match="looks like a measurement"):
         BayesianNetworkClassifier().fit(X[["group"]], (2 * y).round())
+
+
+@pytest.mark.parametrize("local_models", ["plain", "auto"])
+def test_quantiles_approach_those_of_a_normal_and_of_a_mixture(local_models):
+    model, levels = BayesianNetworkRegressor(HillClimbing(local_models=local_models)).fit(X, y), [0.9, 0.025, 0.4]
+    truth = norm.ppf(levels, MEAN.to_numpy()[:, None], DEVIATION[:, None])
+    found = model.predict(X, quantiles=levels)
+    assert np.abs(found - truth).mean() < 0.12
+    assert np.array_equal(model.predict(X, quantiles=0.4), found[:, 2])
+    errors = model.predict(X[:20].assign(group=None), quantiles=levels) - 2 * X[["x"]][:20].to_numpy()
+    assert np.abs((norm.cdf(errors, 0, 0.5) + norm.cdf(errors, 5, 2)) / 2 - levels).mean() < 0.02
+
+
+def test_quantiles_follow_lopsided_errors_at_an_unseen_dose():
+    rng = np.random.default_rng(1)
+    dose = rng.choice(np.arange(0, 100, 10), (3000, 1))
+    model = BayesianNetworkRegressor().fit(dose, dose[:, 0] / 10 + rng.exponential(size=3000))
+    levels = np.array([0.05, 0.5, 0.9])
+    truth = np.array([[8.5], [2.0]]) - np.log(1 - levels)
+    assert model.predict([[85], [20]], quantiles=levels) == pytest.approx(truth, abs=0.2)
+
+
+def test_a_far_quantile_reaches_a_rare_group():
+    rng = np.random.default_rng(0)
+    group = pd.DataFrame({"group": ["rare"] * 10 + ["usual"] * 29_990})
+    model = BayesianNetworkRegressor(HillClimbing()).fit(group, rng.normal(1000 * (group["group"] == "rare")))
+    assert model.predict(group[:1].assign(group=None), quantiles=0.9999) == pytest.approx([1000], abs=3)
+
+
+def test_wrong_quantiles_are_refused():
+    model = BayesianNetworkRegressor(HillClimbing()).fit(X, y)
+    for wrong in (0, 1, 95, True, np.nan, "median", [], [[0.5]], [0.5, None]):
+        with pytest.raises(ValueError, match="quantiles"):
+            model.predict(X, quantiles=wrong)
+    with pytest.raises(ValueError, match="return_std must be False"):
+        model.predict(X, return_std=True, quantiles=0.5)
