@@ -141,6 +141,7 @@ class Predictor(Wrapper):
             require(hasattr(last, "network_"), "estimator", _EXPECTED, given)
             self._remember_columns(table)
             self.estimator_, self.is_continuous_ = estimator, data.dataset.is_continuous
+            self._n_rows = data.dataset.n_samples * data.dataset.effective_share
             self.network_ = self._choose_network(last, joined, design)
             self.markov_blanket_ = self.network_.markov_blanket(label)
             # The estimator saw plain categoricals.

@@ -1,9 +1,11 @@
 """Regression by a network over the features and the target."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtrit
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -21,6 +23,13 @@ def _read_levels(quantiles: Any) -> list[float]:
     for level in levels.flat:
         check_number("Each of the quantiles", level, _LEAST_TAIL, 1 - _LEAST_TAIL)
     return list(map(float, levels.flat))
+
+
+def _widened(levels: list[float], n_parameters: int, n_rows: float) -> list[float]:
+    """New rows miss a fit by more than its own rows do, in variance by (n + k) / (n - k): Akaike's final error."""
+    share = min(n_parameters / n_rows, 0.5)
+    scores = stdtrit(max(n_rows * (1 - share), 1), levels) * math.sqrt((1 + share) / (1 - share))
+    return ndtr(scores).clip(_LEAST_TAIL, 1 - _LEAST_TAIL).tolist()
 
 
 class BayesianNetworkRegressor(RegressorMixin, Predictor):
@@ -90,6 +99,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         quantiles : float, list of float or None, default=None
             Return the quantiles at these levels in place of the mean. Each level lies between 0 and 1, at least a
             millionth from both. ``[0.025, 0.975]`` gives a 95% interval. It cannot be combined with ``return_std``.
+            The quantiles allow for the error of the fit, so with few rows they lie further out than ``network_``'s.
 
         Returns
         -------
@@ -102,6 +112,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         levels = None if quantiles is None else _read_levels(quantiles)
         rows, target = self._rows_for(self.network_, X), self.n_features_in_
         if levels is not None:
+            levels = _widened(levels, self.network_._core.model.local(target).n_parameters, self._n_rows)
             answers = rows.ask(lambda asked, values: asked.engine.quantiles(values, target, levels))
             return answers if np.ndim(quantiles) else answers[:, 0]
         mean, deviation = rows.ask(lambda asked, values: np.column_stack(asked.engine.moments(values, target))).T.copy()

@@ -14,6 +14,7 @@ from bnsuper import (
     COSPlus,
     Discretizer,
     HillClimbing,
+    Knowledge,
     MMPCSuperstructure,
 )
 
@@ -115,3 +116,15 @@ def test_wrong_quantiles_are_refused():
             model.predict(X, quantiles=wrong)
     with pytest.raises(ValueError, match="return_std must be False"):
         model.predict(X, return_std=True, quantiles=0.5)
+
+
+def test_intervals_allow_for_the_error_of_a_fit_to_few_rows():
+    rng, shares = np.random.default_rng(0), []
+    edges = [(j, 8) for j in range(8)]
+    for _ in range(12):
+        X = rng.normal(size=(540, 8))
+        y = X.sum(axis=1) + rng.normal(size=540)
+        model = BayesianNetworkRegressor(HillClimbing(knowledge=Knowledge(required=edges))).fit(X[:40], y[:40])
+        low, high = model.predict(X[40:], quantiles=[0.025, 0.975]).T
+        shares.append(np.mean((low < y[40:]) & (y[40:] < high)))
+    assert np.mean(shares) == pytest.approx(0.95, abs=0.025)
