@@ -20,7 +20,7 @@ MOST_LABELS = 64  # of a parent with an offset for each
 CURVE_SHARE = 0.7  # of a parameter's charge, for each term of a curve after its first
 RAW, SCORED = range(2)  # a parent's first term is its value, or its normal score
 FIRST_SMOOTH = 3  # among a number's terms, after those two and its gross errors
-_N_SMOOTH, _ROWS_PER_TERM = 8, 15
+_LEAST_SMOOTH, _MOST_SMOOTH, _ROWS_PER_TERM = 8, 14, 15  # between the two, smooth terms grow as the rows' fourth root
 _SAME_LINE = 0.997  # a correlation from which value and normal score are not worth a term each
 
 
@@ -59,7 +59,7 @@ def _smooth_functions() -> tuple[Array, Array]:
     grid = np.linspace(-6, 6, 97)
     bends, weights = np.diff(np.identity(len(grid)), 2, axis=0), np.diag(np.exp(-(grid**2) / 2))
     vectors = eigh(weights, weights + 100 * bends.T @ bends)[1]
-    return grid, vectors[:, ::-1][:, 2 : 2 + _N_SMOOTH].T
+    return grid, vectors[:, ::-1][:, 2 : 2 + _MOST_SMOOTH].T
 
 
 class Moments:
@@ -88,6 +88,7 @@ class Moments:
 def _curve_terms(margin: Margin, moments: Moments, most: int) -> tuple[Array, list[list[int]]]:
     """Return the heights of the value, the score, any gross errors and the smooth terms, and their two sequences."""
     knots, scores, (grid, smooth) = margin.knots, margin.scores, _smooth_functions()
+    smooth = smooth[: max(round(1.4 * moments.total**0.25), _LEAST_SMOOTH)]
     is_far = (knots < margin.fences[0]) | (knots > margin.fences[1])
     middle = np.interp(0, scores, knots)
     value = (knots - middle) / np.abs(knots - middle).max()

@@ -24,6 +24,9 @@ _LEAST_ROWS_FOR_EXTRAS = 50
 # In charges for a parameter, but never under what fitting so many numbers to noise would gain.
 _PER_CELL, _FOR_SHAPE, _FOR_SPREAD, _FOR_PRODUCT = 0.25, 4.0, 2.0, 2.0
 _LEAST_FOR_SHAPE = 12.0
+# Warps and curves are always slightly off, and the sharp edges of shaped errors show it. A false parent mends a little
+# of that in every row, which on a long table would outgrow BIC's charge. So there each parent also pays by the row.
+_FOR_MISFIT, _ROWS_TO_SEE_MISFIT = 0.004, 1000
 DEVIATION, MEAN, RIVAL = range(3)
 
 
@@ -101,7 +104,10 @@ def _fit_rows(shaper: Shaper, n_parents: int) -> float:
         by_shape = max(by_shape - max(_FOR_SHAPE * penalty, _LEAST_FOR_SHAPE), 0.0)
         tools.found[SCALE] = size if by_shape else 0.0
     shaper.found[DEVIATION] = math.sqrt(variance)
-    return n / 2 * math.log(before / variance) + by_shape - cost
+    gain = n / 2 * math.log(before / variance) + by_shape - cost
+    if gain > 0 and (grower.status[START] == SCORED or grower.status[N_TERMS] > n_parents):
+        gain = max(gain - _FOR_MISFIT * max(n - _ROWS_TO_SEE_MISFIT, 0.0) * n_parents, 0.0)
+    return gain
 
 
 @subkernel
