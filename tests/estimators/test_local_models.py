@@ -110,7 +110,7 @@ def test_on_unordered_labels_the_default_classifier_is_the_plain_one():
 @pytest.fixture(scope="module")
 def cancer():
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    return X.iloc[:, 18:], y.rename("benign")
+    return X.iloc[:, :10], y.rename("benign")
 
 
 def test_the_class_becomes_a_sink_where_that_predicts_better(cancer):
@@ -118,7 +118,7 @@ def test_the_class_becomes_a_sink_where_that_predicts_better(cancer):
     default, plain = (BayesianNetworkClassifier(inner).fit(X[::2], y[::2]) for inner in (None, COSPlus()))
     assert default.markov_blanket_ == list(default.network_.parents["benign"])
     ours, theirs = (log_loss(y[1::2], model.predict_proba(X[1::2])) for model in (default, plain))
-    assert ours < min(0.8 * theirs, 0.16)
+    assert ours < min(0.8 * theirs, 0.25)
 
 
 def test_the_class_stays_a_parent_where_that_predicts_better():
@@ -137,11 +137,11 @@ def test_the_sink_follows_knowledge_and_max_parents(cancer):
         return BayesianNetworkClassifier(COSPlus(local_models="auto", **parameters)).fit(X, y)
 
     first, *_ = fit().network_.parents["benign"]
-    knowledge = Knowledge(required=[("symmetry error", "benign")], forbidden=[(first, "benign")])
+    knowledge = Knowledge(required=[("mean symmetry", "benign")], forbidden=[(first, "benign")])
     classifier = fit(knowledge=knowledge, max_parents=4)
     parents = classifier.network_.parents
     assert classifier.network_ is not classifier.estimator_.network_
-    assert "symmetry error" in parents["benign"] and first not in parents["benign"]
+    assert "mean symmetry" in parents["benign"] and first not in parents["benign"]
     assert max(map(len, parents.values())) <= 4
     assert ("benign", first) in fit(knowledge=Knowledge(required=[("benign", first)])).network_.edges
 

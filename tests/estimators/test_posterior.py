@@ -72,7 +72,7 @@ def test_sums_equal_enumeration(criterion, n, n_rows):
 @pytest.mark.parametrize(("criterion", "n_continuous"), [("bge", 4), ("bic", 4), ("bayes", 2)])
 def test_sums_equal_enumeration_with_measurements(criterion, n_continuous):
     X = table(4, 120, 5, n_continuous)
-    model = PosteriorConsensus(criterion=criterion).fit(X)
+    model = PosteriorConsensus(criterion=criterion, local_models="plain").fit(X)
     score = naive.bge_scorer(X) if criterion == "bge" else naive.mixed_scorer(X, model.is_continuous_, criterion)
     assert model.is_continuous_.sum() == n_continuous
     assert probabilities(model) == pytest.approx(enumerated(score, all_sets(4))[0], abs=1e-9)
