@@ -4,6 +4,7 @@ from typing import Any
 
 from .._graphs._arguments import as_adjacency, as_dag, as_skeleton, refuse_superstructure
 from .._graphs._dag import to_adjacency, to_dag, to_skeleton
+from .._runtime._budget import Budget
 from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_integer, check_option, check_seed
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag
@@ -44,10 +45,10 @@ class SearchEstimator(StructureLearner):
         problem.check_required(self.max_parents, criterion)
         criterion.check(problem.data.dataset, problem.data.labels)
 
-    def _check_result(self, problem: Problem) -> None:
-        super()._check_result(problem)
+    def _check_result(self, problem: Problem, budget: Budget) -> None:
+        super()._check_result(problem, budget)
         if self.criterion == "bayes":
-            warn_of_repeats(problem.statistics.dataset, to_dag(self.adjacency_matrix_))
+            warn_of_repeats(problem.statistics.dataset, to_dag(self.adjacency_matrix_), budget)
 
     def _binding_knowledge(self) -> list[Knowledge]:
         """Add that of nested estimators, which count as earlier steps."""

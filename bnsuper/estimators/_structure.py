@@ -97,7 +97,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         """Set the fitted attributes that are this estimator's own."""
         raise NotImplementedError
 
-    def _check_result(self, problem: Problem) -> None:
+    def _check_result(self, problem: Problem, budget: Budget) -> None:
         """Warn of what the graph shows to be wrong with the table."""
 
     def _graph_to_send(self) -> dict[str, Any]:
@@ -171,7 +171,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
             self._remember_problem(table, problem)
             self._selection = self._selection_in(X)
             self._learn(problem, arrival, budget)
-            self._check_result(problem)
+            self._check_result(problem, budget)
             if budget.remarks:
                 warn(" ".join(budget.remarks), ConvergenceWarning)
         return table, problem, stated, design

@@ -6,10 +6,16 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from .._runtime._budget import Budget
+from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from .._utils._warnings import warn
 from ..data._dataset import Dataset
 from ..data._design import are_survey_weights
+from ..scores._criteria import Criterion
+from ..search._space import Space
+from ..search.local._hill_climbing import hill_climb
+from ..stats._statistics import Statistics
 
 REPEATS_REMARK = "Rows repeat far more often"
 
@@ -77,7 +83,25 @@ def _are_too_few_single(counts: Array, chances: Array, lists_rows: bool) -> bool
     return bool(is_clear and unseen - single > min(_MUCH_UNEXPLAINED, _LEAST_UNEXPLAINED + 4 * single))
 
 
-def warn_of_repeats(dataset: Dataset, dag: Dag) -> None:
+def _unexplained(dataset: Dataset, dag: Dag, rows: Array, counts: Array) -> str:
+    """Describe the repeats that the graph cannot explain, if any."""
+    (chances, unaided), total = _chances(dataset, dag, rows, counts), counts.sum()
+    is_heavy = counts >= np.maximum(_LEAST_COPIES, _LEAST_EXCESS * total * unaided)
+    is_heavy &= (counts > total * chances + 3 * np.sqrt(total * chances)) | (counts > _PLAIN_EXCESS * total * unaided)
+    if _are_too_few_single(counts, chances, _lists_rows(dataset, dag, rows)):
+        return f"of {total:,.0f} rows, only {len(counts):,} are distinct"
+    return f"of {total:,.0f} rows, {counts[is_heavy].max():,.0f} are one and the same" if is_heavy.any() else ""
+
+
+def _free_graph(dataset: Dataset, rows: Array, counts: Array, budget: Budget) -> Dag:
+    """Climb under BIC, which repeats mislead little, with no constraint. Measurements count by their bins."""
+    n, distinct = len(dataset.n_states), Dataset(dataset.codes.take(rows, axis=1), dataset.n_states, weights=counts)
+    space = Space(~np.identity(n, np.bool_) & ~dataset.is_continuous, [()] * n, n)
+    scorer = Criterion().on(Statistics(distinct))
+    return hill_climb(scorer, space, space.required, budget.share(), Rng(), must_finish=False).dag
+
+
+def warn_of_repeats(dataset: Dataset, dag: Dag, budget: Budget) -> None:
     """Judge the rows that are complete and were only observed. Whole weights count as repeats."""
     if not any(parents and not dataset.is_continuous[child] for child, parents in enumerate(dag)):
         return
@@ -93,15 +117,10 @@ def warn_of_repeats(dataset: Dataset, dag: Dag) -> None:
     counts = np.bincount(numbers, copies[rows])
     if (most := counts.max()) == 1 or (most < _LEAST_COPIES and np.mean(counts == 1) > 0.95):
         return
-    rows, total = rows[np.unique(numbers, return_index=True)[1]], counts.sum()
-    chances, unaided = _chances(dataset, dag, rows, counts)
-    is_heavy = counts >= np.maximum(_LEAST_COPIES, _LEAST_EXCESS * total * unaided)
-    is_heavy &= (counts > total * chances + 3 * np.sqrt(total * chances)) | (counts > _PLAIN_EXCESS * total * unaided)
-    if _are_too_few_single(counts, chances, _lists_rows(dataset, dag, rows)):
-        finding = f"of {total:,.0f} rows, only {len(counts):,} are distinct"
-    elif is_heavy.any():
-        finding = f"of {total:,.0f} rows, {counts[is_heavy].max():,.0f} are one and the same"
-    else:
+    rows = rows[np.unique(numbers, return_index=True)[1]]
+    # A super-structure, a limit or a threshold may have kept true edges out, and then ordinary rows look repeated.
+    finding = _unexplained(dataset, dag, rows, counts)
+    if not finding or not _unexplained(dataset, _free_graph(dataset, rows, counts, budget), rows, counts):
         return
     warn(
         f"{REPEATS_REMARK} than the network can explain: {finding}. If these are copies, and not separate "

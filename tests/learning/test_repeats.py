@@ -8,6 +8,7 @@ import pytest
 from bnsuper import (
     BayesianNetworkLearner,
     BootstrapConsensus,
+    ConstrainedOptimalSearch,
     HillClimbing,
     MarkovBlanketSelector,
     PosteriorConsensus,
@@ -86,6 +87,19 @@ def test_repeats_that_the_network_explains_get_no_warning():
         (rng.random((2000, 8)) < 0.01)[:, [0, *range(8)]],
     ]
     assert all(n_edges(table) for table in tables)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        BayesianNetworkLearner(max_parents=1),
+        ConstrainedOptimalSearch([("smoke", "bronc")], criterion="bayes"),
+        PosteriorConsensus([("smoke", "bronc"), ("lung", "either")], threshold=1),
+    ],
+    ids=lambda search: type(search).__name__,
+)
+def test_a_graph_that_was_held_back_does_not_blame_the_rows(search):
+    assert search.fit(load_asia().sample(20_000, random_state=0)).edges_
 
 
 @pytest.mark.parametrize(("search", "criterion"), [(BayesianNetworkLearner, "bayes"), (HillClimbing, "aic")])
