@@ -41,7 +41,8 @@ class _Family:
 
     def _grid(self, variable: int) -> Array:
         if self.model.is_continuous[variable]:
-            return np.linspace(*np.quantile(self.drawn[variable], [0.005, 0.995]), _N_POINTS)
+            low, high = np.quantile(self.drawn[variable], [0.005, 0.995])
+            return np.linspace(low, high, _N_POINTS)
         return np.arange(self.model.n_states[variable], dtype=float)
 
     def _inputs(self, place: int, values: Array) -> Array:

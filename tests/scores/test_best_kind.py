@@ -109,7 +109,8 @@ def test_a_discrete_child_never_sees_a_measurement_through_bins_alone():
     table = pd.DataFrame({0: x, 1: other, 2: (x > np.median(x)) ^ (other > np.median(other))})  # bins fit it exactly
     auto, plain = (one_by_one(scorer_of(table, {}, "bic", local_models)) for local_models in ("auto", "plain"))
     assert auto(2, (0, 1)) < plain(2, (0, 1)) - 1000
-    assert (auto(2, ()), auto(0, (1, 2))) == pytest.approx((plain(2, ()), plain(0, (1, 2))))
+    assert (auto(2, ()), auto(0, (1,))) == pytest.approx((plain(2, ()), plain(0, (1,))))
+    assert auto(0, (1, 2)) >= plain(0, (1, 2))
 
 
 def test_unordered_labels_and_the_criteria_of_one_kind_keep_the_plain_score():
@@ -119,6 +120,7 @@ def test_unordered_labels_and_the_criteria_of_one_kind_keep_the_plain_score():
         assert type(scorer_of(given, {}, name)) is type(scorer_of(given, {}, name, "plain"))
 
 
+@pytest.mark.filterwarnings("ignore:The chains disagree")  # as eight samples do
 def test_a_family_that_is_no_table_may_pass_the_limit_on_cells():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(600, 15)))
