@@ -126,14 +126,14 @@ def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag) -> Label
     if searched.has_missing.any():
         completions = complete(searched, problem.data.labels, draw_seed(settings.random_state), settings.criterion)
         completions.settle(joint, most_steps=_MOST_STEPS)
-        searched = completions.completed(searched, np.zeros_like(problem.aside))
+        searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
     features = trial.among_features(joint, searched)
     if not trial.sink_predicts_better(joint, features, searched):
         return None
     sink = [*features, trial.best_parents(searched)]
     if completions is not None:
         completions.settle(sink, most_steps=_MOST_STEPS)
-        searched = completions.completed(searched, np.zeros_like(problem.aside))
+        searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
         completed = completions.completed(completed, problem.aside)
     chosen = trial.models(sink, range(target), searched, False) | trial.models(sink, [target], searched, True)
     return trial.network(sink, completed, chosen)
