@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from bnsuper import BayesianNetwork
@@ -12,6 +13,8 @@ from bnsuper.stats._statistics import Statistics
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 freedoms = st.sampled_from(["adjusted", "effective"])
 criteria = st.sampled_from(["bic", "aic", "bdeu", "k2", "bayes"])
+# A greedy search misses some of the functions in a random table, whose rows then look repeated.
+may_repeat = pytest.mark.filterwarnings("ignore:Rows repeat")
 parent_limits = st.sampled_from([None, None, 0, 1, 2, 3])
 
 

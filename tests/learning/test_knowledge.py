@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from bnsuper import ConstrainedOptimalSearch, COSPlus, HillClimbing, Knowledge, MMPCSuperstructure
 from bnsuper.datasets import load_asia
 from tests import naive
-from tests.problems import criteria, dag_of, random_dag, random_pairs, random_table, rngs, states_of
+from tests.problems import criteria, dag_of, may_repeat, random_dag, random_pairs, random_table, rngs, states_of
 
 X = load_asia().sample(3000, random_state=0)
 LEARNERS = [MMPCSuperstructure, ConstrainedOptimalSearch, HillClimbing, COSPlus]
@@ -31,6 +31,7 @@ def least_parents(required):
     return max(np.bincount([0, *(v + 1 for _, v in required)])[1:], default=0)
 
 
+@may_repeat
 @given(rngs, criteria)
 def test_the_exact_search_is_optimal_among_the_dags_that_obey(rng, criterion):
     n = int(rng.choice([3, 5, 5, 8]))
@@ -50,6 +51,7 @@ def test_the_exact_search_is_optimal_among_the_dags_that_obey(rng, criterion):
         assert (model.superstructure_ >= model.adjacency_matrix_).all()
 
 
+@may_repeat
 @given(rngs, criteria)
 def test_knowledge_binds_every_search_and_later_step(rng, criterion):
     table = random_table(rng, 7)

@@ -16,7 +16,17 @@ from bnsuper.search._space import Space
 from bnsuper.search.candidates import _enumeration
 from bnsuper.search.exact._solver import solve
 from tests import naive, reference
-from tests.problems import criteria, dag_of, parent_limits, random_pairs, random_table, rngs, states_of, statistics_of
+from tests.problems import (
+    criteria,
+    dag_of,
+    may_repeat,
+    parent_limits,
+    random_pairs,
+    random_table,
+    rngs,
+    states_of,
+    statistics_of,
+)
 
 
 @reference.each_row("optima.csv")
@@ -42,6 +52,7 @@ def check_solvers(X, pairs, optimum, legal, **options):
 
 
 @settings(max_examples=120)
+@may_repeat
 @given(rngs, criteria, parent_limits)
 def test_solvers_equal_enumeration_of_all_dags(rng, criterion, max_parents):
     n = int(rng.choice([1, 2, 3, 4, 5, 5, 5]))
@@ -52,6 +63,7 @@ def test_solvers_equal_enumeration_of_all_dags(rng, criterion, max_parents):
 
 
 @settings(max_examples=20)
+@may_repeat
 @given(rngs, criteria)
 def test_solvers_equal_the_plain_recursion_on_larger_problems(rng, criterion):
     X, pairs = random_table(rng, 9, 150), random_pairs(rng, 9)
@@ -71,6 +83,7 @@ def low_level_problem(X, pairs, criterion, n_copies=1):
 
 
 @settings(max_examples=25)
+@may_repeat
 @given(rngs, criteria)
 def test_pruning_keeps_exactly_the_sets_that_beat_their_subsets(rng, criterion):
     X = random_table(rng, 8, int(rng.choice([12, 60, 180])))
@@ -97,6 +110,7 @@ class Fuse(Budget):
 
 
 @settings(max_examples=12)
+@may_repeat
 @given(rngs, criteria)
 def test_a_search_cut_short_anywhere_brackets_the_optimum(rng, criterion):
     X = random_table(rng, 7, 200)
@@ -171,6 +185,7 @@ def test_the_dynamic_program_uses_all_64_bits():
     assert dp.network_score_ == pytest.approx(ilp.network_score_)
 
 
+@may_repeat
 @given(rngs, criteria)
 def test_cos_plus_is_no_worse_than_cos_and_rounds_no_worse_than_one(rng, criterion):
     X = random_table(rng, 8)

@@ -7,10 +7,21 @@ from sklearn.exceptions import ConvergenceWarning
 from bnsuper import HillClimbing
 from bnsuper.datasets import make_network
 from tests import naive
-from tests.problems import criteria, dag_of, parent_limits, random_dag, random_pairs, random_table, rngs, states_of
+from tests.problems import (
+    criteria,
+    dag_of,
+    may_repeat,
+    parent_limits,
+    random_dag,
+    random_pairs,
+    random_table,
+    rngs,
+    states_of,
+)
 
 
 @settings(max_examples=200)
+@may_repeat
 @given(rngs, criteria, parent_limits, st.sampled_from([0, 4]), st.sampled_from([0, 2]), st.booleans())
 def test_ends_at_a_true_local_optimum(rng, criterion, max_parents, tabu_size, n_restarts, is_random):
     X, pairs = random_table(rng, 7), random_pairs(rng, 7)
@@ -29,6 +40,7 @@ def test_ends_at_a_true_local_optimum(rng, criterion, max_parents, tabu_size, n_
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@may_repeat
 @given(rngs, criteria)
 def test_every_step_is_the_best_move(rng, criterion):
     X, dag = random_table(rng, 6, 200), random_dag(rng, 6)
