@@ -22,7 +22,8 @@ def known_families(model: Network, is_known: Array) -> Array:
 
 def family_in(model: Network, variable: int, values: Array, rows: Array) -> tuple[Array, Array]:
     """Return the values and the inputs of a family, in some of the rows that `known_families` marks."""
-    family = np.nan_to_num(values[np.ix_([variable, *model.dag[variable]], rows)].astype(float, copy=False))
+    members = np.array([variable, *model.dag[variable]])
+    family = np.nan_to_num(values[np.ix_(members, rows)].astype(float, copy=False))
     return family[0], model.as_inputs(variable, family[1:])
 
 
@@ -48,7 +49,7 @@ def guarded_log_probabilities(engine: MixedEngine | GeneralEngine, values: Array
             fallen[rows] += guard.log_fallback(values[variable, rows])
 
     def add_others(logs: Array, rows: Array, left_out: Array) -> None:
-        if len(rows := rows[(is_known & ~left_out).any(axis=0)[rows]]):
+        if len(rows := rows[(is_known & ~left_out)[:, rows].any(axis=0)]):
             logs[rows] += engine.log_probabilities(values[:, rows], left_out[:, rows])
 
     rows = np.flatnonzero(is_partial.any(axis=0))

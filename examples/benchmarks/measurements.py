@@ -25,7 +25,7 @@ FILES = [
     "wine-quality",
 ]
 CHOICES = ["auto", "plain"]
-N_SPLITS, N_DRAWS = 5, 20_000
+N_SPLITS, N_DRAWS, ADULT_ROWS = 5, 20_000, 3000
 LEAST_SPIKE = 0.02  # of the rows
 N_PEOPLE, N_VISITS = 10, 30
 
@@ -35,7 +35,7 @@ def read_tables(benchmark: Benchmark) -> Iterator[tuple[str, pd.DataFrame]]:
     for name in FILES:
         yield name.split(".")[0], pd.read_table(folder / f"{name}.txt.gz")
     adult = pd.read_csv(folder / "adult-test.csv", header=None, na_values="?", skipinitialspace=True)
-    yield "adult", adult.rename(columns=str)
+    yield "adult", adult.rename(columns=str).dropna().sample(ADULT_ROWS, random_state=benchmark.seed)
     penguins = pd.read_csv(folder / "penguins_raw.csv")
     yield "penguins", penguins.filter(regex="Species|Island|Clutch|Length|Depth|Mass|Sex|Delta")
 
