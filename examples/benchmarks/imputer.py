@@ -17,9 +17,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 
-from bnsuper import BayesianNetworkImputer, BayesianNetworkLearner
+from bnsuper import BayesianNetworkImputer
 
-HIDDEN_SHARE, ADULT_ROWS, MAX_TIME = 0.1, 2000, 10.0
+HIDDEN_SHARE, ADULT_ROWS, N_SEEDS = 0.1, 2000, 3
 
 
 def read_tables(benchmark: Benchmark) -> dict[str, pd.DataFrame]:
@@ -73,17 +73,17 @@ def fill_by_forests(table: pd.DataFrame) -> pd.DataFrame:
     return (filled[numbers.columns] * numbers.std() + numbers.mean()).assign(**decoded)[table.columns]
 
 
-def errors(truth: pd.DataFrame, filled: pd.DataFrame, hidden: pd.DataFrame) -> dict[str, str]:
+def errors(truth: pd.DataFrame, filled: pd.DataFrame, hidden: pd.DataFrame) -> dict[str, float]:
     numbers, labels = truth.select_dtypes("number").columns, truth.select_dtypes(exclude="number").columns
     misses = ((filled[numbers] - truth[numbers]) / truth[numbers].std()).to_numpy(float)[hidden[numbers]]
     is_wrong = (filled[labels].to_numpy(object) != truth[labels].to_numpy(object))[hidden[labels]]
-    return {"wrong labels": f"{is_wrong.mean():.3f}", "RMSE of numbers": f"{np.sqrt(np.mean(misses**2)):.3f}"}
+    return {"wrong labels": is_wrong.mean(), "RMSE of numbers": np.sqrt(np.mean(misses**2))}
 
 
 def main() -> None:
     benchmark = Benchmark(__doc__)
     warnings.simplefilter("ignore", ConvergenceWarning)
-    ours = BayesianNetworkImputer(BayesianNetworkLearner(max_time=MAX_TIME))
+    ours = BayesianNetworkImputer()
     methods = {
         "bnsuper": ours.fit_transform,
         "IterativeImputer": lambda table: fill_encoded(IterativeImputer(random_state=0, skip_complete=True), table),
@@ -93,15 +93,15 @@ def main() -> None:
     }
     rows: dict[str, dict[str, str]] = {}
     for name, truth in read_tables(benchmark).items():
-        hidden = truth.notna() & (np.random.default_rng(benchmark.seed).random(truth.shape) < HIDDEN_SHARE)
-        table = truth.mask(hidden)
+        seeds = range(benchmark.seed, benchmark.seed + N_SEEDS)
+        masks = [truth.notna() & (np.random.default_rng(seed).random(truth.shape) < HIDDEN_SHARE) for seed in seeds]
         if not rows:
-            ours.fit_transform(table)  # loads compiled code
+            ours.fit_transform(truth.mask(masks[0]))  # loads compiled code
         for label, method in methods.items():
-            start = time.perf_counter()
-            filled = method(table)
-            seconds = time.perf_counter() - start
-            rows[f"{name}, {label}"] = errors(truth, filled, hidden) | {"seconds": figure(seconds)}
+            start = time.process_time()
+            means = pd.DataFrame([errors(truth, method(truth.mask(hidden)), hidden) for hidden in masks]).mean()
+            seconds = (time.process_time() - start) / N_SEEDS
+            rows[f"{name}, {label}"] = {**means.map("{:.3f}".format), "seconds": figure(seconds)}
     benchmark.save("imputer", rows, "table and imputer")
 
 
