@@ -1,8 +1,8 @@
 """Compiling a subkernel no further than its callers need.
 
-numba optimises every function and turns it into machine code, and then does both again inside each caller, so a function
-five calls deep is compiled six times. Ours are only ever run inside a kernel, which does that once for all of them.
-A numba that lacks the methods overridden here merely compiles as it always does.
+numba optimises every function and turns it into machine code, and then does both again inside each caller, so a
+function five calls deep is compiled six times. Ours are only ever run inside a kernel, which does that once for all of
+them. A numba that lacks the methods overridden here merely compiles as it always does.
 """
 
 from typing import Any

@@ -76,7 +76,7 @@ class Linear(LocalModel):
         return mean + std * scores
 
     def draw(self, inputs: Array, rng: np.random.RandomState) -> Array:
-        return self.at_scores(rng.standard_normal(inputs.shape[1]), inputs)
+        return self.at_scores(rng.standard_normal(inputs.shape[1:]), inputs)
 
     def residuals(self, values: Array, inputs: Array) -> Array:
         mean, std = self.moments(inputs)

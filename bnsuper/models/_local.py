@@ -77,7 +77,7 @@ class LocalModel:
         return self.quantile(np.asarray(ndtr(scores.clip(-8, 8))), inputs)
 
     def draw(self, inputs: Array, rng: np.random.RandomState) -> Array:
-        return self.quantile(rng.random_sample(inputs.shape[1]), inputs)
+        return self.quantile(rng.random_sample(inputs.shape[1:]), inputs)
 
     def moments(self, inputs: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of a continuous variable for each column of ``inputs``."""

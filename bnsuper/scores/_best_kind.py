@@ -79,7 +79,7 @@ class BestKind(CompiledScore):
         self.plain, self.offers, self.statistics, self.penalty = plain, offers, statistics, penalty
         self._parts: list[Score] = [plain, *(offer.score for offer in offers)]
         self._is_tried = np.array([np.ones(len(self.n_states), np.bool_), *(offer.children for offer in offers)])
-        self._has_choice = self._is_tried[1:].any(axis=0)
+        self._has_choice = np.asarray(self._is_tried[1:].any(axis=0))
         self._shuns_plain = np.any([offer.kind.replaces_plain(statistics) for offer in offers], axis=0)
         self.is_continuous, self.offset, self.rounder = statistics.dataset.is_continuous, plain.offset, plain.rounder
         self.tolerance = max(part.tolerance for part in self._parts)
@@ -88,9 +88,9 @@ class BestKind(CompiledScore):
         self.families_per_call = min(part.families_per_call for part in self._parts)
 
     def make_state(self) -> _State:
-        boxes, scratch = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
+        boxes, (best, latest) = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
         marks = self._is_tried, self.is_continuous, self._shuns_plain
-        return _State(holding(np.array(boxes), boxes), *marks, *scratch, self.rounder)
+        return _State(holding(np.array(boxes), boxes), *marks, best, latest, self.rounder)
 
     def raise_failure(self) -> None:
         for part in self._parts:

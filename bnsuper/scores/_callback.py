@@ -67,7 +67,8 @@ def box_function(score: Callable[..., None], n_variables: int, failures: list[Ba
 
     No exception can pass through a kernel. One is put into ``failures``, and from then on every score is -inf.
     """
-    request = _Request(np.zeros(5, np.int64), *np.empty((2, n_variables), np.int32), np.empty(n_variables))
+    parents, toggles = np.empty((2, n_variables), np.int32)
+    request = _Request(np.zeros(5, np.int64), parents, toggles, np.empty(n_variables))
     server = _serve(request, score, failures)
     next(server)
     function = ctypes.CFUNCTYPE(None)(server.__next__)

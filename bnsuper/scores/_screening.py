@@ -35,7 +35,7 @@ def count_variants(state: Any, child: int, n_parents: int) -> Any:
 
 @dispatched
 def fit_variant(state: Any, child: int, n_parents: int, variant: int, is_wanted: bool) -> Any:
-    """Return the score of the listed family. If that is not wanted, any finite number says that estimates may follow."""
+    """Return the score of the listed family. If it is not wanted, any finite number says that estimates may follow."""
 
 
 @dispatched

@@ -57,7 +57,8 @@ def make_fitter(dataset: Dataset, terms: Terms, penalty: float, children: list[i
     for v in children:
         counts[v] = np.bincount(terms.cells[v], terms.weights[terms.regime_of[v]], most_states)
     most = min(int(terms.lengths.clip(0).sum()) + 1, MOST_FEATURES) + 1
-    rows = Rows(np.empty((most, n_rows)), *np.empty((2, most_states, n_rows)), np.empty((3, n_rows)))
+    by_state = np.empty((2, most_states, n_rows))
+    rows = Rows(np.empty((most, n_rows)), by_state[0], by_state[1], np.empty((3, n_rows)))
     rows.features[0] = 1
     return Fitter(
         terms,
@@ -67,7 +68,8 @@ def make_fitter(dataset: Dataset, terms: Terms, penalty: float, children: list[i
         dataset.is_continuous,
         penalty,
         np.zeros(5, np.int64),
-        *np.zeros((2, n_variables + 1), np.int64),
+        np.zeros(n_variables + 1, np.int64),
+        np.zeros(n_variables + 1, np.int64),
         np.zeros((most, 2), np.int64),
         np.empty((most_states, most, most)),
         np.zeros((4 + 2 * _HISTORY, MOST_PARAMETERS + MOST_LABELS + most)),

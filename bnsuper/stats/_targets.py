@@ -53,7 +53,8 @@ class Targets(NamedTuple):
 
 def _ramps(scores: Array, total: float) -> Array:
     """Return lines that each rise with the score over one stretch of cells, and are level elsewhere."""
-    wanted = _RAMP_ENDS[[[2], [1, 3], [1, 2, 3], slice(None)][int(min(max(total // _ROWS_PER_RAMP_END, 1), 4)) - 1]]
+    choices = _RAMP_ENDS[[2]], _RAMP_ENDS[[1, 3]], _RAMP_ENDS[[1, 2, 3]], _RAMP_ENDS
+    wanted = choices[int(min(max(total // _ROWS_PER_RAMP_END, 1), 4)) - 1]
     ends = np.unique([0, *np.abs(scores[:, None] - wanted).argmin(axis=0), len(scores) - 1])
     return scores.clip(scores[ends[:-1], None], scores[ends[1:], None])
 
@@ -90,7 +91,8 @@ def make_targets(dataset: Dataset, bases: Bases) -> Targets:
         np.empty((p, 2, n_rows)),
         n_levers,
     )
-    row_of, blocks, margins, places = np.tile(np.arange(p), 2), [np.empty((0, 1))] * p, {}, []
+    row_of, blocks, margins = np.tile(np.arange(p), 2), [np.empty((0, 1))] * p, {}
+    places: list[tuple[Array, Array]] = []
     for column, v in enumerate(dataset.continuous):
         margin, place = measurements.margins[column], (terms.cells[v], terms.fractions[v])
         if dataset.is_set is not None and terms.regime_of[v]:

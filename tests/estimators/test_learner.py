@@ -27,7 +27,7 @@ from bnsuper.datasets import load_asia, make_network
 from bnsuper.learning import _em, _learner
 from bnsuper.metrics import network_score, structural_hamming_distance
 from tests import naive
-from tests.problems import criteria, dag_of, parent_limits, random_table, rngs, states_of
+from tests.problems import criteria, dag_of, may_repeat, parent_limits, random_table, rngs, states_of
 
 TRUTH = make_network(25, 3, random_state=0)
 X = TRUTH.sample(2000, random_state=0)
@@ -40,6 +40,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @settings(max_examples=40)
+@may_repeat
 @given(rngs, criteria, parent_limits)
 def test_its_proof_holds_and_it_is_no_worse_than_the_other_searches(rng, criterion, max_parents):
     table, options = random_table(rng, 8, 150), {"criterion": criterion, "max_parents": max_parents}
@@ -58,6 +59,7 @@ def test_its_proof_holds_and_it_is_no_worse_than_the_other_searches(rng, criteri
     )
 
 
+@may_repeat
 @given(rngs, criteria, st.sampled_from([0, 0.7, 30]))
 def test_edge_penalties_are_maximised_exactly(rng, criterion, edge_penalty):
     table = random_table(rng, 6)

@@ -12,6 +12,7 @@ from tests import naive
 from tests.problems import (
     criteria,
     dag_of,
+    may_repeat,
     parent_limits,
     random_dag,
     random_mixed_table,
@@ -31,6 +32,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @settings(max_examples=100)
+@may_repeat
 @given(rngs, criteria, parent_limits, st.sampled_from([0, 2, "auto"]))
 def test_it_ends_at_a_legal_local_optimum_no_lower_than_hill_climbing(rng, criterion, max_parents, n_restarts):
     X, pairs = random_table(rng, 7), random_pairs(rng, 7)
