@@ -24,6 +24,7 @@ TABLES = {
     "mushroom": ("agaricus-lepiota.data", None, 0),
     "adult": ("adult-test.csv", None, -1),
 }
+MOST_MEASURED_ROWS = 2000
 
 
 def labels(benchmark: Benchmark) -> None:
@@ -67,6 +68,9 @@ def measured_tables(benchmark: Benchmark) -> dict[str, tuple[pd.DataFrame, pd.Se
         "breast cancer": (load_breast_cancer(as_frame=True).frame, "target"),
         "wine": (load_wine(as_frame=True).frame, "target"),
     }
+    for name, (table, target) in tables.items():
+        if len(table) > MOST_MEASURED_ROWS:
+            tables[name] = table.sample(MOST_MEASURED_ROWS, random_state=benchmark.seed), target
     return {name: (table.drop(columns=target), table[target]) for name, (table, target) in tables.items()}
 
 
@@ -87,6 +91,8 @@ def measurements(benchmark: Benchmark) -> None:
     }
     folds, losses = StratifiedKFold(5, shuffle=True, random_state=benchmark.seed), pd.DataFrame(columns=list(models))
     for name, (X, y) in measured_tables(benchmark).items():
+        for label in ("bnsuper", "bnsuper, plain"):
+            models[label].set_params(continuous="auto" if name == "adult" else None)  # its numbers are all whole
         runs = (
             cross_validate(model, X, y, cv=folds, scoring="neg_log_loss", error_score="raise")
             for model in models.values()
