@@ -118,9 +118,9 @@ def make_margin(levels: Array, counts: Array) -> Margin:
     fences = _fence_knots(levels, below / total)
     edges = [(levels - halves)[is_atom], (levels + halves)[is_atom], levels[[0, -1]] + halves[[0, -1]] * [-1, 1]]
     knots = np.unique(np.concatenate([levels[cuts] + gaps[cuts] / 2, *edges, fences[np.isfinite(fences)]]))
-    # The edges of neighbouring atoms coincide but for rounding.
-    gap_around = np.append(gaps, gaps[-1])[np.maximum(levels.searchsorted(knots[1:]) - 1, 0)]
-    knots = knots[np.append(True, np.diff(knots) > 1e-3 * gap_around)]
+    # The edges of neighbouring atoms coincide but for rounding. One atom's own edges stay, however wide the next gap.
+    grain = nearest[np.maximum(levels.searchsorted(knots[1:]) - 1, 0)]
+    knots = knots[np.append(True, np.diff(knots) > 1e-3 * grain)]
 
     cells = locate(knots, levels)[0]
     masses = np.cumsum([0.5, *(np.bincount(cells, counts, len(knots) - 1) + _CELL_PRIOR)])

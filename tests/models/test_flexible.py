@@ -77,6 +77,13 @@ def test_draws_respect_their_columns():
     assert [(zeros == 0).mean(), (capped == 2.5).mean()] == pytest.approx([0.5, 0.206], abs=0.03)
 
 
+def test_a_spike_far_from_all_other_values_keeps_its_share():
+    losses = np.append(np.zeros(1900), np.arange(1500.0, 1600))
+    network = BayesianNetwork.from_data(pd.DataFrame({"y": losses}), [], continuous=["y"], local_models="auto")
+    assert (network.sample(20_000, random_state=0)["y"] == 0).mean() == pytest.approx(0.95, abs=0.025)
+    assert np.exp(network.log_prob([[0.0]])) == pytest.approx([0.95], abs=0.025)
+
+
 def test_a_value_beyond_a_spike_is_rare_but_possible():
     network = fitted("zeros")
     below, above = network.log_prob(pd.DataFrame({"a": 0.0, "b": 0.0, "y": [-0.1, 0.1]}))
