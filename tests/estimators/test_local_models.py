@@ -192,3 +192,12 @@ def test_the_regressor_predicts_between_doses(seed):
     dose = rng.choice(np.arange(0, 100, 10), (500, 1))
     regressor = BayesianNetworkRegressor().fit(dose, 2 * dose[:, 0] + rng.normal(size=500))
     assert regressor.predict([[85]]) == pytest.approx([170], abs=2)
+
+
+def test_a_sink_that_wins_is_fitted_to_a_table_with_gaps(cancer, monkeypatch):
+    monkeypatch.setattr("bnsuper.learning._sink._Trial.sink_predicts_better", lambda *_: True)
+    X, y = cancer[0].iloc[:, 2:9].copy(), cancer[1]
+    X.iloc[::20, 0] = np.nan
+    classifier = BayesianNetworkClassifier().fit(X[::2], y[::2])
+    assert classifier.network_ is not classifier.estimator_.network_
+    assert log_loss(y[1::2], classifier.predict_proba(X[1::2])) < 0.2
