@@ -1,6 +1,7 @@
 """Learn the structure of Bayesian networks from tables, with the scikit-learn API."""
 
 from . import datasets, graph, metrics
+from ._precompile import precompile
 from .estimators._bootstrap import BootstrapConsensus
 from .estimators._classifier import BayesianNetworkClassifier
 from .estimators._cos import ConstrainedOptimalSearch
@@ -38,4 +39,5 @@ __all__ = [
     "datasets",
     "graph",
     "metrics",
+    "precompile",
 ]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import bnsuper
-from bnsuper._runtime._jit import _fingerprint
+from bnsuper._runtime._cache import fingerprint
 
 ROOT = Path(bnsuper.__file__).parent
 LAYERS = [
@@ -63,9 +63,9 @@ def test_the_kernel_cache_is_keyed_on_every_source_that_a_kernel_can_see(tmp_pat
         copy = shutil.copytree(ROOT, tmp_path / name / "bnsuper", ignore=shutil.ignore_patterns("__pycache__"))
         (edited,) = copy.rglob(name)
         edited.write_bytes(edited.read_bytes() + b"\n")
-        return _fingerprint(copy / "scores" / "_likelihood.py")
+        return fingerprint(copy / "scores" / "_likelihood.py")
 
-    key = _fingerprint(ROOT / "scores" / "_likelihood.py")
+    key = fingerprint(ROOT / "scores" / "_likelihood.py")
     assert key_after_editing("_intrinsics.py") != key != key_after_editing("_limits.py")
     assert key_after_editing("_asia.py") == key
 

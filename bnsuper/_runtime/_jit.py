@@ -5,45 +5,63 @@ contend. They therefore cannot allocate: the caller passes in every array.
 """
 
 import inspect
-import re
-import zlib
 from collections.abc import Callable
-from functools import cache, wraps
-from pathlib import Path
+from functools import cache, partial, wraps
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 from numba.extending import overload
 
-from ._linking import SubkernelCompiler
+from ._ahead import compile_alone
+from ._cache import stamp
+from ._compilers import KernelCompiler, SubkernelCompiler
+from ._signatures import Job, name_of
 
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": KernelCompiler,
+}
 _INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": SubkernelCompiler}
-_RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import", re.MULTILINE)
 
 
-@cache
-def _fingerprint(path: Path) -> int:
-    """Checksum a module with all of ours that it imports, whose kernels and constants its kernels may hold."""
-    source = path.read_bytes()
-    imported = (
-        path.parents[len(dots) - 1].joinpath(*name.decode().split(".")).with_suffix(".py")
-        for dots, name in _RELATIVE_IMPORT.findall(source)
+def _refuse(*arguments: Any) -> NoReturn:
+    raise RuntimeError(
+        "bnsuper cannot run with NUMBA_DISABLE_JIT=1, since its kernels call one another by address and count on "
+        "machine integers. Unset that environment variable, and start Python again."
     )
-    context = [_fingerprint(other) for other in imported if other.is_file()], numba.config.BOUNDSCHECK
-    return zlib.crc32(source + repr(context).encode())
+
+
+def cached(decorator: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
+    try:
+        return decorator(cache=True, **options)(function)
+    except RuntimeError:  # no cache folder is writable
+        return decorator(**options)(function)
+
+
+def plain_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function whose name is stamped, and whose caller keeps other processes off it."""
+    return _refuse() if numba.config.DISABLE_JIT else cached(numba.njit, function, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any], state_class: type | None = None) -> Any:
     """Compile a function that Python calls, and cache it on disk."""
-    # numba names the cache after the function, and notices no edit to another file.
-    for owner in (function, state_class) if state_class else (function,):
-        function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(owner))):08x}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no cache folder is writable
-        return numba.njit(**_OPTIONS)(function)
+    if numba.config.DISABLE_JIT:
+        return _refuse
+    stamp(function, *(inspect.getfile(owner) for owner in (function, state_class) if owner))
+    dispatcher = plain_kernel(function)
+    load_or_compile, name, folder = dispatcher.compile, function.__qualname__, dispatcher.stats.cache_path
+
+    def compile_once(arguments: tuple[Any, ...]) -> Any:
+        return compile_alone(
+            Job(name_of(function), tuple(arguments)), name, folder, partial(load_or_compile, arguments)
+        )
+
+    dispatcher.compile = compile_once
+    return dispatcher
 
 
 def generic_kernel(function: Any) -> Callable[..., Any]:
@@ -53,7 +71,9 @@ def generic_kernel(function: Any) -> Callable[..., Any]:
     def specialise(state_class: Any) -> Any:
         return kernel(FunctionType(function.__code__, function.__globals__), state_class)
 
-    return wraps(function)(lambda state, *arguments: specialise(state.__class__)(state, *arguments))
+    call: Any = wraps(function)(lambda state, *arguments: specialise(state.__class__)(state, *arguments))
+    call.compile = lambda arguments: specialise(arguments[0].instance_class).compile(arguments)
+    return call
 
 
 def dispatched(stub: Any) -> Any:
@@ -61,6 +81,7 @@ def dispatched(stub: Any) -> Any:
     bodies: dict[type, Any] = {}
     options = _INNER | {"forceinline": True}
     overload(stub, options, strict=False)(wraps(stub)(lambda state, *_: bodies[state.instance_class]))
+    stub.bodies = bodies
     stub.register = lambda state_class: lambda body: bodies.setdefault(state_class, body)
     return stub
 

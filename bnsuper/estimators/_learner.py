@@ -16,7 +16,7 @@ from ._search import SearchEstimator
 class BayesianNetworkLearner(SearchEstimator):
     """Learn the best network that bnsuper can find, from labels, measurements and gaps as they come.
 
-    It searches over orders, joins that DAG and its near misses with MMPC's edges into a super-structure,
+    It searches over orders, joins that DAG and its near misses into a super-structure,
     proves the best DAG inside it or improves on it, and repeats while that gains. Under its criterion it
     never ends below `HillClimbing` or `OrderSearch`. The method may improve from release to release.
 
@@ -47,7 +47,7 @@ class BayesianNetworkLearner(SearchEstimator):
 
     Notes
     -----
-    A super-structure from the previous Pipeline step takes the place of MMPC's, and a DAG is a second start.
+    A super-structure from the previous Pipeline step joins the learner's own, and a DAG is a second start.
     Neither confines the result.
 
     Examples

@@ -10,6 +10,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from .._graphs._arguments import LearnedGraph
+from .._runtime._ahead import compiling_ahead
 from .._runtime._budget import Budget, one_clock
 from .._utils._checks import check_effort, check_number, require
 from .._utils._typing import Array
@@ -144,7 +145,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
     def _fit(self, X: Any, sample_weight: Any, interventions: Any) -> tuple[Any, Problem, Constraints, Design]:
         """Return the table, the problem, those of its constraints that bind later steps, and the design."""
         self._check_parameters()
-        with one_clock(self.max_time) as budget:
+        with compiling_ahead(), one_clock(self.max_time) as budget:
             return self._fit_within(X, sample_weight, interventions, budget)
 
     def _fit_within(

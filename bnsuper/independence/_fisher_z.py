@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import inlined
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._measurements import LEAST_VARIANCE
 from ..stats._cholesky import against, regress
@@ -16,6 +17,7 @@ from ._test import FREEDOM, LOG_P, STATISTIC, Test, run_tests
 _ROUNDER = 1.5 * 2.0**27  # of log p, to 3e-8, so that rounding errors break no tie between two copies
 
 
+@by_reference
 class _State(NamedTuple):
     covariance: Array
     n_rows: float

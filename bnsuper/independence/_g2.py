@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._counting import likelihood_terms, set_prefix, tally
 from ..stats._index import Indexed, Workspace, make_workspace
@@ -14,6 +15,7 @@ from ._test import FREEDOM, LOG_P, STATISTIC, Test, run_tests
 DEGREES_OF_FREEDOM = ("adjusted", "effective")
 
 
+@by_reference
 class G2State(NamedTuple):
     data: Indexed
     work: Workspace

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import expanded
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._measurements import LEAST_VARIANCE
 from ..stats._regression import Regressor, fit_family, make_regressor
@@ -18,6 +19,7 @@ from ._g2 import G2, G2State
 from ._test import LOG_P, Test, run_tests
 
 
+@by_reference
 class _State(NamedTuple):
     g2: G2State
     tools: Regressor

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import kernel, subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._elimination import MAX_SCOPE
 from ._model import Model
@@ -20,6 +21,7 @@ _BLOCK = 512
 _SMALLEST = 1e-290
 
 
+@by_reference
 class Buckets(NamedTuple):
     """Fields are per variable unless they say otherwise."""
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._random import uniform_at
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._model import Model
 from ._planning import Plan, gather_component, mark_relevant, order_component
@@ -20,6 +21,7 @@ LOG_PROBABILITY, POSTERIOR, DRAW, MOST_PROBABLE = range(4)
 MAX_SCOPE = 32
 
 
+@by_reference
 class Factors(NamedTuple):
     offset: Array  # in the log tables, or for a message in the arena
     is_message: Array
@@ -34,6 +36,7 @@ class Factors(NamedTuple):
     arena: Array
 
 
+@by_reference
 class Question(NamedTuple):
     kind: int
     target: int  # for POSTERIOR, else -1

@@ -10,11 +10,13 @@ import numpy as np
 
 from .._graphs._dag import topological_order
 from .._runtime._jit import inlined, kernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..models._network import Network
 from ._normal import LOG_ROOT_TWO_PI
 
 
+@by_reference
 class FlatNetwork(NamedTuple):
     n_states: Array
     is_continuous: Array

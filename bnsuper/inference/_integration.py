@@ -16,6 +16,7 @@ from scipy.stats import qmc
 
 from .._runtime._jit import kernel, subkernel
 from .._runtime._random import uniform_at
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._blocks import BINNED, FREE, Blocks
 from ._families import FlatNetwork, log_table, parameters_at, regress
@@ -25,6 +26,7 @@ MOST_POINTS = 2**12
 _ENOUGH = 50.0  # effective points, short of which their number is doubled
 
 
+@by_reference
 class Work(NamedTuple):
     points: Array  # (point, dimension)
     place: Array  # per variable: its position in x, or -1
@@ -40,6 +42,7 @@ class Work(NamedTuple):
     bins: Array  # (bin, [weight, low z, high z])
 
 
+@by_reference
 class Cases(NamedTuple):
     starts: Array  # per block
     fewest_points: Array  # per block

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._model import Model
 
@@ -13,6 +14,7 @@ from ._model import Model
 _HOPELESS = 25.0
 
 
+@by_reference
 class Plan(NamedTuple):
     """The unknown variables of one *component*, which no table ties to the other unknowns."""
 

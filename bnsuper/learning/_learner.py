@@ -6,21 +6,21 @@ from functools import partial
 import numpy as np
 
 from .._graphs._dag import to_adjacency, to_skeleton
+from .._runtime._ahead import expect
 from .._runtime._budget import Budget
 from .._runtime._progress import Progress, progress_bar
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
-from ..independence._choice import choose_test
 from ..scores._score import Score
 from ..search._space import Result, Space
 from ..search.exact._guard import REFUTED
-from ..search.exact._solver import solve
+from ..search.exact._solver import EXACT_KERNELS, solve
 from ..search.local._hill_climbing import hill_climb
 from ..search.local._neighbourhood import best_extras, join_families
-from ..search.skeleton._mmpc import mmpc
+from ..search.local._order_search import ORDER_KERNELS
 from ._outcome import Outcome, note_gap
 from ._problem import Problem
-from ._settings import MMPCOptions, Settings, draw_seed
+from ._settings import Settings, draw_seed
 from ._size import within_size
 from ._stages import search_orders
 
@@ -40,7 +40,8 @@ def learn(
     budget: Budget,
     announce: Callable[[str], None],
 ) -> Outcome:
-    """``given`` takes the place of MMPC's super-structure. The proof is of the last completion of any gaps."""
+    """``given`` is part of the super-structure. The proof is of the last completion of any gaps."""
+    expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
     outcome = search_orders(problem, settings, None, None, budget)
     scorer, space, dag = outcome.scorer, problem.space(None, settings.max_parents), outcome.result.dag
@@ -50,14 +51,12 @@ def learn(
     if start is not None:
         start = hill_climb(scorer, space, problem.admissible(start), Budget(), rng).dag
         dag, kept = max(dag, start, key=scorer.score_dag), kept | to_skeleton(to_adjacency(start))
-    announce("testing pairs")
-    tested = np.empty((0, 2), np.int64) if given is not None else _tested_pairs(problem, settings, space, budget)
     announce("proving")
     proofs = budget.share(work=_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * len(dag))
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
         prove = within_size(partial(_prove, progress=progress), outcome.completed)
         for rounds_left in range(_MOST_ROUNDS - 1, -1, -1):
-            skeleton = _around(scorer, space, dag, kept, tested, budget)
+            skeleton = _around(scorer, space, dag, kept, budget)
             result = prove(scorer, space._replace(allowed=space.allowed & skeleton), dag, proofs.share(), rng)
             if scorer.score_dag(result.dag) <= scorer.score_dag(dag) + scorer.tolerance:
                 break
@@ -76,27 +75,8 @@ def _prove(scorer: Score, space: Space, dag: Dag | None, budget: Budget, rng: Rn
     return solve(scorer, space, dag, budget, rng, solver="auto", progress=progress, is_start_good=dag is not None)
 
 
-def _tested_pairs(problem: Problem, settings: Settings, space: Space, budget: Budget) -> Array:
-    """Return MMPC's edges, the clearest first."""
-    options = MMPCOptions()
-    found = mmpc(
-        choose_test(settings.criterion.searched(problem.statistics)),
-        to_skeleton(space.allowed),
-        budget,
-        alpha=min(options.alpha, 1 / len(space.allowed)),  # about one chance edge for each variable, at most
-        max_conditioning_size=options.max_conditioning_size,
-        max_tests=options.max_tests,
-        n_jobs=settings.n_jobs,
-        verbose=settings.verbose,
-    )
-    if not found.is_whole:
-        budget.note_cut("MMPC")
-    pairs = np.argwhere(np.triu(found.skeleton))
-    return pairs[np.argsort(np.nan_to_num(found.log_p[*pairs.T], neginf=0.0), kind="stable")]
-
-
-def _around(scorer: Score, space: Space, dag: Dag, kept: Array, tested: Array, budget: Budget) -> Array:
-    """Join to the DAG's edges, while both ends have room: MMPC's, parents of one child, and near misses."""
+def _around(scorer: Score, space: Space, dag: Dag, kept: Array, budget: Budget) -> Array:
+    """Join to the DAG's edges, while both ends have room: the parents of one child, and near misses."""
     skeleton, families = kept | to_skeleton(to_adjacency(dag)), np.zeros_like(kept)
     join_families(families, dag)
     joinable = to_skeleton(space.allowed)
@@ -112,7 +92,7 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, tested: Array, b
     is_open = np.ascontiguousarray((space.allowed & ~skeleton).T)
     misses = [np.column_stack(ends) for ends in best_extras(scorer, variants, is_open, _N_NEAR_MISSES, budget)]
     degree = skeleton.sum(axis=0).tolist()
-    for u, v in np.vstack([tested, np.argwhere(families), *misses]).tolist():
+    for u, v in np.vstack([np.argwhere(families), *misses]).tolist():
         if joinable[u, v] and not skeleton[u, v] and max(degree[u], degree[v]) < _MOST_NEIGHBOURS:
             skeleton[u, v] = skeleton[v, u] = True
             degree[u], degree[v] = degree[u] + 1, degree[v] + 1

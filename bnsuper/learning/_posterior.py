@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from .._graphs._dag import edge_list
+from .._runtime._ahead import expect
 from .._runtime._budget import Budget
 from .._runtime._parallel import count_threads
 from .._runtime._progress import progress_bar
@@ -51,6 +52,7 @@ def find_posterior(
     budget: Budget,
 ) -> Posterior:
     """A number of samples asks for sampling. ``start`` is a hint for the search that finds the chains' first DAG."""
+    expect("search.averaging")
     scorer = settings.criterion.on(problem.statistics, count_threads(settings.n_jobs))
     space, n = problem.space(skeleton, settings.max_parents), len(problem.data.labels)
     n_sets, work = work_of_all(scorer, space)

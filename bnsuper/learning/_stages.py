@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._graphs._dag import to_adjacency, to_skeleton
+from .._runtime._ahead import expect
 from .._runtime._budget import Budget
 from .._runtime._parallel import count_threads
 from .._runtime._progress import progress_bar
@@ -14,9 +15,9 @@ from .._utils._typing import Array, Dag
 from ..independence._choice import choose_test
 from ..parameters._completions import complete
 from ..search._space import Search
-from ..search.exact._solver import solve
+from ..search.exact._solver import EXACT_KERNELS, solve
 from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
-from ..search.local._order_search import order_search
+from ..search.local._order_search import ORDER_KERNELS, order_search
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
 from ._em import StructuralEM
 from ._outcome import Outcome, note_gap
@@ -91,6 +92,7 @@ def search_exactly(
     gives_up: bool = False,
     patience: float = 1.0,
 ) -> Outcome:
+    expect(*EXACT_KERNELS)
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
         search = partial(solve, solver=solver, gives_up=gives_up, patience=patience, progress=progress)
         outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
@@ -106,6 +108,7 @@ def search_orders(
     budget: Budget,
     n_restarts: int | None = None,
 ) -> Outcome:
+    expect(*ORDER_KERNELS)
     with progress_bar(settings.verbose, "Order search", "restarts") as progress:
         search = partial(order_search, n_restarts=n_restarts, progress=progress)
         outcome = optimise(
@@ -129,6 +132,7 @@ def climb(
     rng = Rng(draw_seed(settings.random_state) if tie_break == "random" or options.get("n_restarts") else 0)
     choose = at_random(rng.stream) if tie_break == "random" else first_move
     choose = choose if isinstance(tie_break, str) else siding_with(to_adjacency(tie_break))
+    expect("search.local._moves")
     with progress_bar(settings.verbose, "Hill climbing", "moves") as progress:
         search = partial(hill_climb, tie_break=choose, progress=progress, **options)
         outcome = optimise(problem, settings, search, skeleton, start, budget, rng)

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 
-from .._runtime._jit import kernel
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
 from ..data._margins import Margin, locate
 from ..stats._bases import RAW, SCORED
 from ..stats._curves import N_TERMS
 from ..stats._errors import N_PRODUCTS, SCALE, SHAPE_KNOTS
-from ..stats._flexible import DEVIATION, MEAN, Shaper, fit_flexible, make_shaper
+from ..stats._flexible import DEVIATION, MEAN, fit_flexible, make_shaper
 from ..stats._statistics import Statistics
 from ._curve import Curve, read_margin, write_margin
 from ._local import LocalModel, Plain, Signature, read_array, read_count
@@ -39,11 +38,6 @@ class Product(NamedTuple):
     first: int  # the places of two parents
     second: int
     coefficient: float
-
-
-@kernel
-def _fit(shaper: Shaper, child: int, n_parents: int, start: int) -> float:
-    return fit_flexible(shaper, child, n_parents, start, np.bool_(True))
 
 
 def _nearest_line(statistics: Statistics, child: int, parents: Sequence[int]) -> tuple[list[Array], float, float]:
@@ -102,12 +96,14 @@ class Flexible(LocalModel):
         shaper, starts = make_shaper(bases, targets, penalty), targets.children.starts[child]
         shaper.grower.family[: len(parents)] = rising
         scores = {
-            start: _fit(shaper, int(child), len(parents), start) for start in (SCORED, RAW) if starts >> start & 1
+            start: fit_flexible(shaper, int(child), len(parents), start)
+            for start in (SCORED, RAW)
+            if starts >> start & 1
         }
         if max(scores.values(), default=-np.inf) == -np.inf:
             return None
         if (start := max(scores, key=scores.__getitem__)) == SCORED:
-            _fit(shaper, int(child), len(parents), start)
+            fit_flexible(shaper, int(child), len(parents), start)
         tools, margin, slots = shaper.tools, targets.margins[child], [rising.index(parent) for parent in parents]
         rows = tools.products[: int(tools.found[N_PRODUCTS])]
         products = tuple(Product(slots.index(int(a)), slots.index(int(b)), c) for a, b, _, c in rows.tolist())

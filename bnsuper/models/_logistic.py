@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import expit, ndtri, softmax
 
-from .._runtime._jit import kernel
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
 from ..data._dataset import Dataset
@@ -17,7 +16,6 @@ from ..stats._logistic import (
     ORDERED,
     REFERENCE,
     SOFTMAX,
-    Fitter,
     fit_logistic,
     links_for,
     logistic_children,
@@ -38,11 +36,6 @@ class Input(NamedTuple):
     cuts: Array
     is_by_value: bool
     is_continuous: bool
-
-
-@kernel
-def _fit(fitter: Fitter, child: int, n_parents: int, link: int) -> float:
-    return fit_logistic(fitter, child, n_parents, link) if links_for(fitter, child, n_parents) >> link & 1 else -np.inf
 
 
 def _as_input(dataset: Dataset, parent: int, curve: Curve) -> Input:
@@ -76,12 +69,15 @@ class Logistic(LocalModel):
             return None
         fitter, rising = make_fitter(dataset, bases.terms, penalty, [child]), sorted(parents)
         fitter.family[: len(parents)] = rising
-        scores = [_fit(fitter, int(child), len(parents), link) for link in (SOFTMAX, ORDERED)]
+        family = fitter, int(child), len(parents)
+        scores = [
+            fit_logistic(*family, link) if links_for(*family) >> link & 1 else -np.inf for link in (SOFTMAX, ORDERED)
+        ]
         if max(scores) == -np.inf:
             return None
         n_states, places, is_ordered = dataset.n_states[child], bases.places[child], scores[ORDERED] > scores[SOFTMAX]
         if not is_ordered and scores[ORDERED] > -np.inf:
-            _fit(fitter, int(child), len(parents), SOFTMAX)
+            fit_logistic(*family, SOFTMAX)
         n_features, beta = fitter.status[N_FEATURES], fitter.vectors[0]
         if is_ordered:
             coefficients = beta[n_states - 1 :][:n_features, None]

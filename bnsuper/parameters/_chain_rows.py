@@ -4,9 +4,11 @@ import math
 from typing import NamedTuple
 
 from .._runtime._jit import inlined, subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 
 
+@by_reference
 class ChainNetwork(NamedTuple):
     order: Array
     is_continuous: Array
@@ -23,6 +25,7 @@ class ChainNetwork(NamedTuple):
     parameters: Array
 
 
+@by_reference
 class Row(NamedTuple):
     values: Array
     codes: Array

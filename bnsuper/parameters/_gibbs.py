@@ -18,6 +18,7 @@ import numpy as np
 from .._graphs._dag import children_of, topological_order
 from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._random import next_uniform
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..models._network import Network
 from ._chain_rows import ChainNetwork, Row, log_density, mean_of, parameters_at, set_cell
@@ -27,6 +28,7 @@ _CELLS_PER_CALL = 2**17  # so that Ctrl-C is soon heard
 _NUMBERS_PER_CHAIN = 2**32
 
 
+@by_reference
 class Gaps(NamedTuple):
     """The incomplete rows of a table, and the state of each copy's chain."""
 

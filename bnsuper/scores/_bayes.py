@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from .._runtime._jit import inlined, subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._counting import cell_term, margin_term, tally
 from ..stats._index import Indexed, Workspace, make_workspace
@@ -25,6 +26,7 @@ _ROW_CHARGE = 1 / 3
 _COST_WITHOUT_MEMO = 30  # times that with it
 
 
+@by_reference
 class _Terms(NamedTuple):
     """The terms are added to ``sums``, one for each concentration.
 
@@ -40,6 +42,7 @@ class _Terms(NamedTuple):
     rounder: float
 
 
+@by_reference
 class _State(NamedTuple):
     data: Indexed
     work: Workspace

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime._ahead import expect, is_compiling
 from .._runtime._budget import Budget
+from .._runtime._records import by_reference
 from .._utils._typing import Array, Dag
 from ..models._local import LocalModel
 from ..stats._statistics import Statistics
@@ -32,6 +34,7 @@ class Offer(NamedTuple):
     score: Score
 
 
+@by_reference
 class _State(NamedTuple):
     boxes: Array  # (kind, word)
     is_tried: Array  # (kind, child)
@@ -88,6 +91,8 @@ class BestKind(CompiledScore):
         self.families_per_call = min(part.families_per_call for part in self._parts)
 
     def make_state(self) -> _State:
+        if is_compiling():
+            expect(*(job for part in self._parts[:0:-1] if isinstance(part, CompiledScore) for job in part.jobs()))
         boxes, (best, latest) = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
         marks = self._is_tried, self.is_continuous, self._shuns_plain
         return _State(holding(np.array(boxes), boxes), *marks, best, latest, self.rounder)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from .._runtime._records import by_reference
 from .._utils._limits import MAX_NETWORK_CELLS
 from .._utils._typing import Array
 from ..stats._statistics import Statistics
@@ -18,6 +19,7 @@ from ._gaussian import GaussianScore, Sweep, make_sweep, score_gaussian, score_r
 _PRIOR_SCALE = 0.5
 
 
+@by_reference
 class _State(NamedTuple):
     sweep: Sweep
     constants: Array  # by regime and number of parents

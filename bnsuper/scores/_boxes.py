@@ -7,18 +7,23 @@ an edge. Each score and each search is then compiled once, and not once for each
 import inspect
 import zlib
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .._runtime._jit import _OPTIONS, _fingerprint, dispatched
+from .._runtime._ahead import compile_alone
+from .._runtime._cache import stamp
+from .._runtime._compilers import KernelCompiler
+from .._runtime._jit import cached, dispatched, plain_kernel
+from .._runtime._records import RecordType, by_reference, count_words
+from .._runtime._signatures import Job
 from .._utils._typing import Array
 
 _MOST_WORDS = 1024
@@ -27,14 +32,21 @@ _SIGNATURE = types.void(_INT, _INT, _INTEGERS, _INTEGERS, _FLOATS, _FLOATS)
 _unbox: Any = None  # set for each class of state
 
 
+@by_reference
+class _Boxed(NamedTuple):
+    state: Any
+    edge_penalty: float
+
+
 @dispatched
 def score_batch(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
     """Score one family with each toggle, as `Score.score` does. ``statistics`` may be empty."""
 
 
 def _entry(address: int, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
-    state, edge_penalty = _unbox(address)
-    score_batch(state, child, parents, toggles, scores, statistics)
+    boxed = _unbox(address)
+    edge_penalty = boxed.edge_penalty
+    score_batch(boxed.state, child, parents, toggles, scores, statistics)
     for i in range(len(toggles) if edge_penalty else 0):
         n_edges = np.int64(toggles[i] != child)
         for parent in parents:
@@ -47,8 +59,9 @@ def _entry(address: int, child: int, parents: Array, toggles: Array, scores: Arr
 @intrinsic
 def _store(typing_context: Any, state: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        assert context.get_abi_sizeof(arguments[0].type) < 8 * _MOST_WORDS
-        builder.store(arguments[0], builder.inttoptr(arguments[1], arguments[0].type.as_pointer()), align=8)
+        assert count_words(state) <= _MOST_WORDS
+        target = builder.inttoptr(arguments[1], arguments[0].type)
+        cgutils.raw_memcpy(builder, target, arguments[0], arguments[1].type(count_words(state)), 8)
 
     return types.void(state, _INT), emit
 
@@ -74,35 +87,52 @@ def score_boxed(
     return types.void(box, *_SIGNATURE.args[1:]), emit
 
 
-def _sources(kind: Any) -> Iterator[int]:
-    if isinstance(kind, types.BaseNamedTuple):
-        yield _fingerprint(Path(inspect.getfile(kind.instance_class)))
-    if isinstance(kind, types.BaseTuple):
-        for field in kind.types:
-            yield from _sources(field)
+def _state_modules(kind: Any) -> Iterator[str]:
+    """Yield the files of the state and of any inside it, whose modules hold their `score_batch`."""
+    if isinstance(kind, RecordType) and (kind.instance_class is _Boxed or kind.instance_class in score_batch.bodies):
+        yield inspect.getfile(kind.instance_class)
+        for member in kind.members:
+            yield from _state_modules(member)
 
 
-@cache
-def _compile(kind: Any) -> tuple[Any, Any]:
-    @intrinsic
-    def unbox(typing_context: Any, address: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(builder.inttoptr(arguments[0], context.get_value_type(kind).as_pointer()), align=8)
+class _Entries:
+    """Stands for a kernel that is compiled for each type of state."""
 
-        return kind(_INT), emit
+    @staticmethod
+    @cache
+    def compile(arguments: tuple[Any]) -> tuple[Any, Any]:
+        (kind,) = arguments
 
-    key = zlib.crc32(repr((str(kind), _fingerprint(Path(__file__)), *_sources(kind))).encode())
-    entry, fill = (FunctionType(function.__code__, globals() | {"_unbox": unbox}) for function in (_entry, _fill))
-    entry.__qualname__, fill.__qualname__ = f"_entry_{key:08x}", f"_fill_{key:08x}"
+        @intrinsic
+        def unbox(typing_context: Any, address: Any) -> Any:
+            def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+                return builder.inttoptr(values[0], context.get_value_type(kind))
 
-    def build(is_cached: bool) -> tuple[Any, Any]:
-        fill_kernel = numba.njit(cache=is_cached, **_OPTIONS)(fill)
-        return numba.cfunc(_SIGNATURE, cache=is_cached, _nrt=False, error_model="numpy")(entry), fill_kernel
+            return kind(_INT), emit
 
-    try:
-        return build(True)
-    except RuntimeError:  # no cache folder is writable
-        return build(False)
+        entry, fill = (FunctionType(function.__code__, globals() | {"_unbox": unbox}) for function in (_entry, _fill))
+        for function in (entry, fill):
+            function.__qualname__ += f"_{zlib.crc32(str(kind).encode()):08x}"
+            stamp(function, *_state_modules(kind))
+        fill_kernel = plain_kernel(fill)
+
+        def build() -> tuple[Any, Any]:
+            fill_kernel.compile((kind, _INT))
+            options = {"_nrt": False, "error_model": "numpy", "pipeline_class": KernelCompiler}
+            return cached(partial(numba.cfunc, _SIGNATURE), entry, **options), fill_kernel
+
+        return compile_alone(_job(kind), entry.__qualname__, fill_kernel.stats.cache_path, build)
+
+
+entries = _Entries()
+
+
+def _job(kind: Any) -> Job:
+    return Job("scores._boxes.entries", (kind,))
+
+
+def job_of_box(state: Any) -> Job:
+    return _job(numba.typeof(_Boxed(state, 0.0)))
 
 
 class Box(np.ndarray):
@@ -112,8 +142,8 @@ class Box(np.ndarray):
 
 
 def box_state(state: Any, edge_penalty: float) -> Array:
-    state = state, float(edge_penalty)
-    entry, fill = _compile(numba.typeof(state))
+    state = _Boxed(state, float(edge_penalty))
+    entry, fill = entries.compile((numba.typeof(state),))
     box = Box(1 + _MOST_WORDS, np.int64)
     box.state, box[0] = state, entry.address
     fill(state, box.ctypes.data + 8)

@@ -9,12 +9,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._boxes import box_state, holding, score_batch
 
 _FUNCTION, _CHILD, _N_PARENTS, _N_TOGGLES, _HAS_FAILED = range(5)
 
 
+@by_reference
 class _Request(NamedTuple):
     fields: Array
     parents: Array

@@ -9,8 +9,9 @@ import numpy as np
 from .._runtime._budget import Budget
 from .._runtime._pace import Pace
 from .._runtime._parallel import Team
+from .._runtime._signatures import Job
 from .._utils._typing import Array
-from ._boxes import box_state
+from ._boxes import box_state, job_of_box
 from ._kernels import MAILBOX_SIZE, score_together, score_toggles
 from ._score import NO_STATISTICS, Batches, Score
 
@@ -34,6 +35,10 @@ class CompiledScore(Score):
     def make_state(self) -> Any:
         """Return a NamedTuple of all that kernels need, with scratch space for one thread."""
         raise NotImplementedError
+
+    def jobs(self) -> list[Job]:
+        """Return what has to be compiled for a box."""
+        return [job_of_box(self.make_state())]
 
     def new_box(self) -> Array:
         return box_state(self.make_state(), self.edge_penalty)

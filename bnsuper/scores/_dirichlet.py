@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import inlined, subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._counting import cell_term, margin_term, tally
 from ..stats._index import Indexed, Workspace, make_workspace
@@ -18,6 +19,7 @@ from ._score import Families
 _MEMO_SIZE = 256
 
 
+@by_reference
 class _Terms(NamedTuple):
     memo: Array  # (2, count), for cells and for their margins; NaN until needed
     priors: Array  # the pseudo-counts that the memo holds for
@@ -25,6 +27,7 @@ class _Terms(NamedTuple):
     rounder: float
 
 
+@by_reference
 class _State(NamedTuple):
     data: Indexed
     work: Workspace

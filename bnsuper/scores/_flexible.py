@@ -4,9 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime._addresses import address_of, call_at, job_of
+from .._runtime._records import by_reference
+from .._runtime._signatures import Job
 from ..stats._curves import MOST_TERMS, offer
-from ..stats._flexible import Shaper, fit_flexible, make_shaper
-from ._boxes import score_batch
+from ..stats._flexible import WITHOUT_ROWS, Shaper, fit_flexible, make_shaper
+from ._boxes import job_of_box, score_batch
 from ._screening import (
     Memo,
     ScreenedScore,
@@ -18,9 +21,11 @@ from ._screening import (
 )
 
 
+@by_reference
 class _State(NamedTuple):
     shaper: Shaper
     memo: Memo
+    fit: int  # the kernel's address
 
 
 score_batch.register(_State)(score_screened)
@@ -35,7 +40,7 @@ def _count_variants(state: _State, child: int, n_parents: int) -> int:
 
 @fit_variant.register(_State)
 def _fit_variant(state: _State, child: int, n_parents: int, variant: int, is_wanted: bool) -> float:
-    return fit_flexible(state.shaper, child, n_parents, 1 - variant, is_wanted)
+    return call_at(state.fit, state.shaper, child, n_parents, 1 - variant + WITHOUT_ROWS * (not is_wanted))
 
 
 @estimate_addition.register(_State)
@@ -50,8 +55,16 @@ class FlexibleScore(ScreenedScore):
     most_to_swap = 0
 
     def make_state(self) -> Any:
+        state = self._without_address()
+        return state._replace(fit=address_of(fit_flexible, state.shaper))
+
+    def jobs(self) -> list[Job]:
+        state = self._without_address()
+        return [job_of(fit_flexible, state.shaper), job_of_box(state)]
+
+    def _without_address(self) -> _State:
         shaper = make_shaper(self.statistics.bases, self.statistics.targets, self.penalty)
-        return _State(shaper, make_memo(shaper.grower.family, self.rounder))
+        return _State(shaper, make_memo(shaper.grower.family, self.rounder), 0)
 
     def work(self, n_parents: int) -> float:
         return 1 + self.exact_work(n_parents) / 4

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime._jit import dispatched, kernel, subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._cholesky import (
     against,
@@ -75,6 +76,7 @@ class GaussianScore(ContinuousScore):
         return 0.04 + 0.01 * n_parents + 0.001 * n_parents**2
 
 
+@by_reference
 class Sweep(NamedTuple):
     covariances: Array  # for each regime
     regime_of: Array
@@ -120,7 +122,9 @@ def _refit(sweep: Sweep, child: int, parents: Array, toggle: int) -> float:
 
 def score_gaussian(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
     """The `score_batch` of a state with a `score_regression` and a ``sweep``."""
-    covariances, regime_of, members, factor, _, _, caps, rounder = state.sweep
+    sweep = state.sweep
+    covariances, regime_of, members, factor = sweep.covariances, sweep.regime_of, sweep.members, sweep.factor
+    caps, rounder = sweep.caps, sweep.rounder
     covariance = covariances[regime_of[child]]
     k, has_factor, is_regular, residual, log_determinant = np.int64(0), False, True, 0.0, 0.0
     while k < len(parents) and parents[k] >= 0:
@@ -157,6 +161,7 @@ def score_gaussian(state: Any, child: int, parents: Array, toggles: Array, score
             statistics[i] = statistic
 
 
+@by_reference
 class _State(NamedTuple):
     sweep: Sweep
     floor: Array

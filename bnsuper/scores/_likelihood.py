@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._counting import likelihood_terms, tally
 from ..stats._index import Indexed, Workspace, make_workspace
@@ -13,6 +14,7 @@ from ._counted import CountedScore, score_counted, score_extra
 from ._score import Families
 
 
+@by_reference
 class LikelihoodState(NamedTuple):
     data: Indexed
     work: Workspace

@@ -5,22 +5,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime._addresses import address_of, call_at, job_of
+from .._runtime._records import by_reference
+from .._runtime._signatures import Job
 from .._utils._typing import Array
 from ..stats._logistic import MOST_FEATURES, Fitter, fit_logistic, links_for, logistic_children, make_fitter, try_terms
-from ._boxes import score_batch
+from ._boxes import job_of_box, score_batch
 from ._score import Families
 from ._screening import Memo, ScreenedScore, count_variants, estimate_addition, fit_variant, make_memo, score_screened
 
 
+@by_reference
 class _State(NamedTuple):
     fitter: Fitter
     memo: Memo
+    fit: int  # the kernel's address
 
 
 score_batch.register(_State)(score_screened)
 count_variants.register(_State)(lambda state, child, n_parents: links_for(state.fitter, child, n_parents))
 fit_variant.register(_State)(
-    lambda state, child, n_parents, variant, is_wanted: fit_logistic(state.fitter, child, n_parents, variant)
+    lambda state, child, n_parents, variant, is_wanted: call_at(state.fit, state.fitter, child, n_parents, variant)
 )
 estimate_addition.register(_State)(lambda state, parent: try_terms(state.fitter, parent, np.int64(0))[1:])
 
@@ -35,8 +40,16 @@ class LogisticScore(ScreenedScore):
         return np.flatnonzero(logistic_children(self.statistics.dataset)).tolist()
 
     def make_state(self) -> Any:
+        state = self._without_address()
+        return state._replace(fit=address_of(fit_logistic, state.fitter))
+
+    def jobs(self) -> list[Job]:
+        state = self._without_address()
+        return [job_of(fit_logistic, state.fitter), job_of_box(state)]
+
+    def _without_address(self) -> _State:
         fitter = make_fitter(self.statistics.dataset, self.statistics.bases.terms, self.penalty, self._children)
-        return _State(fitter, make_memo(fitter.family, self.rounder))
+        return _State(fitter, make_memo(fitter.family, self.rounder), 0)
 
     def work(self, n_parents: int) -> float:
         return 2 + self.n_rows * 2e-3 * float(self.n_states[self._children].mean()) * (1 + n_parents)

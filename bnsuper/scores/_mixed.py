@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime._jit import expanded, kernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._index import Indexed, Workspace
 from ..stats._regression import Regressor, fit_family, highest_log_density, make_regressor, n_parameters
@@ -15,6 +16,7 @@ from ._gaussian import CEILING_SLACK, ContinuousScore, needs_cap
 from ._score import Families
 
 
+@by_reference
 class _State(NamedTuple):
     counted: Any  # the state of the discrete children's score
     tools: Regressor

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime._budget import Budget
 from .._runtime._parallel import Team
+from .._runtime._records import by_reference
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array, Dag
 from ._callback import box_function
@@ -16,6 +17,7 @@ from ._callback import box_function
 NO_STATISTICS = np.empty(0)
 
 
+@by_reference
 class Batches(NamedTuple):
     """Families to score. A batch is one family with each of its ``toggles`` applied in turn.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._runtime._jit import dispatched, subkernel
 from .._runtime._random import mix
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._cholesky import insert_in_order
 from ..stats._statistics import Statistics
@@ -17,6 +18,7 @@ _PROMISING = 0.6  # of its charge; an addition that is estimated to gain less is
 _AWAITED = -1e300  # stands for a score until there is an estimate
 
 
+@by_reference
 class Memo(NamedTuple):
     keys: Array
     scores: Array

@@ -12,6 +12,7 @@ from scipy.linalg import eigh
 from scipy.special import ndtri
 
 from .._runtime._jit import subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._margins import Margin, locate
@@ -24,6 +25,7 @@ _LEAST_SMOOTH, _MOST_SMOOTH, _ROWS_PER_TERM = 8, 14, 15  # between the two, smoo
 _SAME_LINE = 0.997  # a correlation from which value and normal score are not worth a term each
 
 
+@by_reference
 class Terms(NamedTuple):
     """What kernels read."""
 

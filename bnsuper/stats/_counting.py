@@ -13,6 +13,7 @@ import numpy as np
 
 from .._runtime._intrinsics import count_shared_twice, intersect
 from .._runtime._jit import dispatched, expanded, inlined, subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._index import Indexed, Workspace
 
@@ -34,6 +35,7 @@ def margin_term(terms: Any, n: int) -> Any:
     """Return what n rows with one configuration of the parents and the extra variable add to `Tally.yz`."""
 
 
+@by_reference
 class NLogN(NamedTuple):
     """The terms of a log-likelihood."""
 

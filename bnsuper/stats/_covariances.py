@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime._jit import subkernel
 from .._runtime._random import mix
+from .._runtime._records import by_reference
 from .._runtime._vector import inner
 from .._utils._typing import Array
 from ._bases import MOST_LABELS
@@ -17,6 +18,7 @@ from ._targets import Lines
 _MOST_CELLS = 2**23
 
 
+@by_reference
 class Covariances(NamedTuple):
     lines: Lines
     slots: Array  # (slot, 2): a key, or 0, and where its block is

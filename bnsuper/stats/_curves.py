@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._bases import CURVE_SHARE, MOST_LABELS, RAW, Bases
 from ._cholesky import dot, project
@@ -24,6 +25,7 @@ _N_SWEEPS = 8
 CHILD, START, N_TERMS = range(3)
 
 
+@by_reference
 class Grower(NamedTuple):
     """One thread's tools."""
 

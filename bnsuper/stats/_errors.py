@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import inlined, subkernel
+from .._runtime._records import by_reference
 from .._runtime._vector import exp, inner
 from .._utils._typing import Array
 from ._targets import Children
@@ -24,6 +25,7 @@ MOST_PRODUCTS = 4
 SCALE, N_PRODUCTS = range(2)
 
 
+@by_reference
 class Errors(NamedTuple):
     """One thread's tools, in which a fit leaves what it found."""
 

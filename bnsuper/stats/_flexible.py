@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import subkernel
+from .._runtime._jit import kernel, subkernel
+from .._runtime._records import by_reference
 from .._runtime._vector import inner
 from .._utils._typing import Array
 from ._bases import RAW, SCORED, Bases
@@ -28,8 +29,10 @@ _LEAST_FOR_SHAPE = 12.0
 # of that in every row, which on a long table would outgrow BIC's charge. So there each parent also pays by the row.
 _FOR_MISFIT, _ROWS_TO_SEE_MISFIT = 0.004, 1000
 DEVIATION, MEAN, RIVAL = range(3)
+WITHOUT_ROWS = 2
 
 
+@by_reference
 class Shaper(NamedTuple):
     grower: Grower
     tools: Errors
@@ -110,10 +113,13 @@ def _fit_rows(shaper: Shaper, n_parents: int) -> float:
     return gain
 
 
-@subkernel
-def fit_flexible(shaper: Shaper, child: int, n_parents: int, start: int, reads_rows: bool) -> float:
-    """Score ``family[:n_parents]``, or return -inf. Where the child has both starts, SCORED must come first."""
-    grower = shaper.grower
+@kernel
+def fit_flexible(shaper: Shaper, child: int, n_parents: int, way: int) -> float:
+    """Score ``family[:n_parents]``, or return -inf. Where the child has both starts, SCORED must come first.
+
+    ``way`` is the start, plus WITHOUT_ROWS if only the curves are wanted.
+    """
+    grower, start, reads_rows = shaper.grower, way % WITHOUT_ROWS, way < WITHOUT_ROWS
     children, penalty, n = grower.children, grower.penalty, grower.children.n_rows[child]
     charge = grow_curves(grower, child, n_parents, start) + 2 * penalty + _TIE
     if start == SCORED:

@@ -8,6 +8,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from .._runtime._intrinsics import WORDS_PER_BLOCK
 from .._runtime._jit import kernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 
 _MAX_BIT_ROWS_PER_VARIABLE = 128
@@ -19,6 +20,7 @@ _ROW_COST, _POPCOUNT_COST = 0.4, 2.0
 _BLOCK_COST = 0.45 if "+avx512vpopcntdq" in get_host_cpu_features() else 0.95
 
 
+@by_reference
 class Indexed(NamedTuple):
     codes: Array  # int16 (variable, row); -1 is unknown
     n_states: Array
@@ -38,6 +40,7 @@ class Indexed(NamedTuple):
     max_dense_cells: int  # a larger table costs more to read than sparse counting does
 
 
+@by_reference
 class Workspace(NamedTuple):
     """One thread's scratch space. A *cell* is a joint state of the prefix that occurs in the data."""
 

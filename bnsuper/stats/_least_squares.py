@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import kernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
@@ -15,6 +16,7 @@ from ._cholesky import dot, factorise, find_slopes
 from ._regression import least_rows
 
 
+@by_reference
 class _Moments(NamedTuple):
     """Of several sets of rows, over a family's standardised columns with the child last."""
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import inlined, subkernel
+from .._runtime._jit import inlined, kernel, subkernel
+from .._runtime._records import by_reference
 from .._runtime._vector import inner
 from .._utils._typing import Array
 from ..data._dataset import Dataset
@@ -26,6 +27,7 @@ SOFTMAX, ORDERED = range(2)
 N_FEATURES, N_STATES, REFERENCE, IS_ORDERED, CHILD = range(5)
 
 
+@by_reference
 class Fitter(NamedTuple):
     """One thread's tools. Coefficients lie feature by feature, after the cuts of an ordered logit."""
 
@@ -78,7 +80,7 @@ def make_fitter(dataset: Dataset, terms: Terms, penalty: float, children: list[i
     )
 
 
-@subkernel
+@kernel
 def links_for(fitter: Fitter, child: int, n_parents: int) -> int:
     """Return a mask of the links to try. Where a table serves as well, as among unordered labels, there are none."""
     has_measurement = has_number = False
@@ -272,7 +274,7 @@ def _start(fitter: Fitter, child: int, is_ordered: int) -> None:
         beta[place] = math.log(below / (total - below) if is_ordered else odds)
 
 
-@subkernel
+@kernel
 def fit_logistic(fitter: Fitter, child: int, n_parents: int, is_ordered: int) -> float:
     """Fit ``family[:n_parents]`` by lines, and bend them one by one while that promises to pay.
 

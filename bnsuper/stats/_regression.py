@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime._jit import inlined, kernel, subkernel
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._cholesky import factorise, find_slopes, floor_of_family, insert_in_order, keep_covariances, least_residual
 from ._index import Indexed, Workspace
@@ -18,6 +19,7 @@ from ._strata import LEAST_ROWS, Strata, find_grouping, find_sums, make_strata, 
 _LOG_2_PI = math.log(2 * math.pi)
 
 
+@by_reference
 class Regressor(NamedTuple):
     """One thread's tools."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._runtime._jit import expanded, subkernel
 from .._runtime._random import mix
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._counting import group_rows
 from ._index import Indexed, Workspace
@@ -19,6 +20,7 @@ _N_SLOTS, _LEAST_MEMORY = 2**16, 2**21
 _N_KEYS, _INTEGERS_END, _SUMS_END = range(3)
 
 
+@by_reference
 class Strata(NamedTuple):
     values: Array  # standardised
     weights: Array  # empty if every row counts 1

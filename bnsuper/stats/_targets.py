@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._margins import Margin, locate
@@ -18,6 +19,7 @@ MOST_WARPS = len(_RAMP_ENDS) + 2
 _ROWS_PER_RAMP_END = 40
 
 
+@by_reference
 class Lines(NamedTuple):
     """Variable v as a parent is *source* v, and as a child source v + p."""
 
@@ -30,6 +32,7 @@ class Lines(NamedTuple):
     weights: Array
 
 
+@by_reference
 class Children(NamedTuple):
     """Each array has an entry for each variable."""
 

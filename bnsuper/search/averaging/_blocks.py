@@ -14,6 +14,7 @@ import numpy as np
 from ..._runtime._intrinsics import lowest_bit
 from ..._runtime._jit import inlined, kernel, subkernel
 from ..._runtime._random import next_uniform
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ._pool import Pool
 
@@ -21,6 +22,7 @@ _DECAY = np.append(np.exp(-np.arange(300.0)), 0.0)
 _NOTHING = -(2**56)  # the exponent of zero
 
 
+@by_reference
 class Tables(NamedTuple):
     """The last axis of the first seven is a subset of the block."""
 

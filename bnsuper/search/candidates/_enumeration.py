@@ -15,6 +15,7 @@ from ..._graphs._dag import nonzero_pairs, to_adjacency
 from ..._runtime._budget import Budget
 from ..._runtime._jit import kernel
 from ..._runtime._progress import Progress
+from ..._runtime._records import by_reference
 from ..._utils._limits import MAX_PARENT_SETS
 from ..._utils._typing import Array
 from ...scores._score import Batches, Families, Score, pad_parents
@@ -41,6 +42,7 @@ class Shortfall(NamedTuple):
     n_projected: float = 0  # sets that it would have had to score
 
 
+@by_reference
 class _Level(NamedTuple):
     """The sets of one size that may still grow, sorted by child and then by members."""
 

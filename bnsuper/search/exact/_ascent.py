@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._runtime._budget import Budget
 from ..._runtime._jit import expanded, inlined, kernel, subkernel
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
 from ._cuts import Cluster
@@ -20,6 +21,7 @@ _LOOKS_PER_CALL = 10_000_000
 _WORK_PER_LOOK = 0.005
 
 
+@by_reference
 class _Ascent(NamedTuple):
     starts: Array
     parents: Array

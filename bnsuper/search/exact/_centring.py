@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._runtime._budget import Budget
 from ..._runtime._jit import kernel
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
 from ._cuts import Cuts, add_multiples
@@ -18,6 +19,7 @@ _N_SWEEPS = 30
 _WIDEST_RANGE = 1e4  # in units of the score; required edges can make a range endless
 
 
+@by_reference
 class Prices(NamedTuple):
     """No DAG scores more than the bound, less the shortfalls of its candidates."""
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime._jit import kernel
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
 
@@ -19,6 +20,7 @@ MOST_ENTRIES = 30_000_000
 Cluster = tuple[int, tuple[int, ...]]  # k and the members; see _separation
 
 
+@by_reference
 class Cuts(NamedTuple):
     """Each row's weighted sum is at most its limit. All numbers are whole."""
 

@@ -12,6 +12,7 @@ from ..._graphs._subsets import STACK_SIZE, neighbour_masks
 from ..._runtime._budget import Budget
 from ..._runtime._intrinsics import lowest_bit
 from ..._runtime._jit import inlined, kernel
+from ..._runtime._records import by_reference
 from ..._utils._limits import MAX_DP_BYTES
 from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
@@ -24,6 +25,7 @@ _WORK_PER_CALL = 50_000
 _GROWTH, _LEAST_SLOTS, _SLOTS_PER_CALL = 8, 2**18, 2**19
 
 
+@by_reference
 class _Program(NamedTuple):
     neighbours: Array
     starts: Array  # of each variable's candidates, best first

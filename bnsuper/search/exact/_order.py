@@ -14,6 +14,7 @@ from ..._graphs._dag import nearest_order, topological_order
 from ..._runtime._budget import Budget
 from ..._runtime._jit import expanded, inlined, kernel
 from ..._runtime._random import next_uniform
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
 
@@ -24,6 +25,7 @@ _LOOKS_PER_CALL = 5_000_000  # at candidates and neighbours
 _WORK_PER_LOOK = 0.005
 
 
+@by_reference
 class _Ordering(NamedTuple):
     starts: Array
     parents: Array

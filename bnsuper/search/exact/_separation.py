@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from ..._runtime._budget import Budget
 from ..._runtime._jit import kernel, subkernel
 from ..._runtime._random import next_uniform
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ..candidates._candidates import Candidates
 from ._cuts import Cluster
@@ -26,6 +27,7 @@ _MOST_SEEDS = 200
 _BLOCK = 64
 
 
+@by_reference
 class Support(NamedTuple):
     """The candidates to which an LP solution gives weight, sorted by child."""
 

@@ -25,6 +25,8 @@ from ._part import Part
 from ._pieces import Piece, split
 
 SOLVERS = ("auto", "dp", "ilp", "order")
+# Those that nearly every search needs.
+EXACT_KERNELS = ("search.exact._order", "search.exact._ascent", "search.exact._separation", "search.candidates")
 
 # Enumeration leaves some of the budget for using what it found. A budget of work is small, and asks
 # for a good DAG more than for a proof.

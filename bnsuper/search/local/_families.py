@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._runtime._jit import inlined, subkernel
 from ..._runtime._random import mix
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ...scores._boxes import score_boxed
 
@@ -19,6 +20,7 @@ KEY, CELLS, PARENTS, SIZE, STAMP = range(5)  # fields of a row
 N_ROWS, N_CELLS, N_PARENTS, TASK, WORK, N_MET = range(6)  # counters
 
 
+@by_reference
 class Neighbours(NamedTuple):
     starts: Array
     others: Array  # int32, rising for each variable
@@ -32,6 +34,7 @@ class Neighbours(NamedTuple):
     has_estimates: bool  # for some additions; whether a cell holds one must not depend on what a thread met before
 
 
+@by_reference
 class Memo(NamedTuple):
     box: Array
     table: Array  # a hash table of rows, with 0 for none

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime._jit import kernel, subkernel
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 
 ADD, DELETE, REVERSE = range(3)
@@ -19,6 +20,7 @@ ADD, DELETE, REVERSE = range(3)
 ALLOWED, REQUIRED, PRESENT, OPPOSED, FROZEN = 1, 2, 4, 8, 16
 
 
+@by_reference
 class Moves(NamedTuple):
     starts: Array  # of each row
     others: Array  # per slot, rising within a row

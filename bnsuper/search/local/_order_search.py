@@ -19,6 +19,7 @@ from ._neighbourhood import best_extras, join_families
 from ._reinsertion import Task
 from ._walker import Found, Walker, make_neighbours
 
+ORDER_KERNELS = ("search.local._reinsertion", "search.local._moves")
 AUTO_WORK = 2.4e6
 _N_MARGINAL, _N_EXTRA = 8, 4  # the best parents alone, and beside the present ones, that join a variable's neighbours
 _TEMPERATURES = (20.0, 0.0, 200.0)  # in units of the score; no one suits all data

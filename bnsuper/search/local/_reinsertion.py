@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._runtime._jit import expanded, inlined, kernel, subkernel
 from ..._runtime._random import mix, next_uniform
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ...scores._boxes import score_boxed
 from ._families import (
@@ -34,6 +35,7 @@ _WAKING_TIES = 0.5  # the share of moves without a gain after which the neighbou
 _HEAD, _N_QUEUED, _N_CHANGED = range(3)
 
 
+@by_reference
 class Walk(NamedTuple):
     position: Array
     family: Array  # each variable's row of the memo
@@ -50,6 +52,7 @@ class Walk(NamedTuple):
     stream: Array
 
 
+@by_reference
 class Task(NamedTuple):
     seeds: Array  # the variables at which kicks start, a trial for each
     is_fresh: bool  # climb from every variable first

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime._jit import expanded, generic_kernel, kernel, subkernel
+from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ...independence._test import LOG_P, run_tests
 
@@ -17,6 +18,7 @@ OUT, OPEN, MEMBER = range(3)
 N_STRONGEST = 5  # the oldest members, to which conditioning is narrowed once a target has had its tests
 
 
+@by_reference
 class Rule(NamedTuple):
     log_alpha: float
     max_conditioning_size: int
@@ -25,6 +27,7 @@ class Rule(NamedTuple):
     max_tests: float  # for one target; at twice as many, those still open are left out
 
 
+@by_reference
 class Growth(NamedTuple):
     """The state of one target's search, by variable unless noted."""
 

@@ -1,0 +1,149 @@
+"""Compiling side by side: each kernel once among all processes, and those that a fit will need before it needs them.
+
+A process locks a kernel's file while it loads or compiles it. One that finds it locked turns to another kernel.
+Helpers start only once the cache has failed, so a warm fit pays for none of this.
+"""
+
+import gc
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+from ._cache import clear_stale
+from ._helpers import Helpers, count_helpers
+from ._signatures import Job, listed
+
+compiled: set[Job] = set()  # by this process; the others were loaded from the cache
+used: set[Job] = set()
+
+
+class _TakenError(Exception):
+    """Another process is compiling this kernel."""
+
+
+class _Agenda(event.Listener):
+    """What the running calls expect to need."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_calls = threading.RLock(), 0
+        self.expected: list[str | Job] = []  # a string stands for the listed kernels whose names start with it
+        self.jobs: list[str] = []
+        self.helpers: Helpers | None = None
+        # These two are guarded by numba's lock.
+        self.under_way: list[tuple[Job, Path | None]] = []
+        self.may_skip = False
+
+    def post(self) -> None:
+        with self.lock:
+            for item in self.expected:
+                for line in listed(item) if isinstance(item, str) else [item.write()]:
+                    self.jobs.append(line)
+                    if self.helpers:
+                        self.helpers.send(line)
+            self.expected.clear()
+
+    def next_job(self) -> str | None:
+        with self.lock:
+            self.post()
+            return self.jobs.pop(0) if self.jobs else None
+
+    def start_helpers(self) -> None:
+        with self.lock:
+            if self.helpers is None and self.n_calls:
+                self.helpers = Helpers(count_helpers())
+                for line in self.jobs:
+                    self.helpers.send(line)
+            self.post()
+
+    def on_start(self, started: Any) -> None:
+        """numba sends this event only after the cache has failed it."""
+        if self.under_way:
+            job, folder = self.under_way[0]
+            compiled.add(job)
+            if folder:
+                clear_stale(folder)
+                self.start_helpers()
+
+    def on_end(self, ended: Any) -> None:
+        """The end changes nothing."""
+
+
+_agenda = _Agenda()
+event.register("numba:compile", _agenda)
+
+
+def expect(*kernels: str | Job) -> None:
+    """Name kernels that the running call will need, the slowest first. A string is the start of their names."""
+    with _agenda.lock:
+        if _agenda.n_calls:
+            _agenda.expected += kernels
+            if _agenda.helpers:
+                _agenda.post()
+
+
+def is_compiling() -> bool:
+    """Tell whether the running call has met a cold cache."""
+    return _agenda.helpers is not None
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[None]:
+    """Let helpers serve a public call. None outlives it."""
+    with _agenda.lock:
+        _agenda.n_calls += 1
+    try:
+        yield
+    finally:
+        with _agenda.lock:
+            _agenda.n_calls -= 1
+            if not _agenda.n_calls:
+                helpers, _agenda.helpers, _agenda.expected, _agenda.jobs = _agenda.helpers, None, [], []
+                if helpers:
+                    helpers.stop()
+
+
+def compile_unless_taken(line: str) -> bool:
+    with global_compiler_lock:
+        _agenda.may_skip = True
+        try:
+            Job.read(line).compile()
+        except _TakenError:
+            return False
+        finally:
+            _agenda.may_skip = False
+    return True
+
+
+def _acquire(lock: filelock.BaseFileLock) -> Any:
+    is_outermost = not _agenda.under_way
+    while is_outermost:
+        with suppress(filelock.Timeout):
+            return lock.acquire(blocking=False)
+        if _agenda.may_skip:
+            raise _TakenError
+        if (line := _agenda.next_job()) is None:
+            break
+        compile_unless_taken(line)
+    return lock.acquire()
+
+
+def compile_alone(job: Job, name: str, folder: str | None, load_or_compile: Callable[[], Any]) -> Any:
+    """``name`` is that of the kernel's files in the cache ``folder``."""
+    with global_compiler_lock, ExitStack() as stack:
+        if folder:
+            with suppress(OSError, NotImplementedError):  # a disk that cannot lock
+                stack.enter_context(_acquire(filelock.FileLock(Path(folder, f"{name}.lock"))))
+        if gc.isenabled():  # compiling makes so many objects that collections take a tenth of its time
+            stack.callback(gc.enable)
+            gc.disable()
+        if not _agenda.under_way:
+            used.add(job)
+        stack.callback(_agenda.under_way.pop)
+        _agenda.under_way.append((job, Path(folder) if folder else None))
+        return load_or_compile()
