@@ -1,0 +1,121 @@
+"""Cold caches need new processes, so these tests use the two smallest kernels."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+
+from bnsuper._runtime._records import by_reference
+from bnsuper._runtime._signatures import Job, listed
+
+START = """
+import os, sys, time, types, numba, numpy
+sys.modules["bnsuper"] = types.ModuleType("bnsuper")
+sys.modules["bnsuper"].__path__ = [os.path.abspath("bnsuper")]
+from bnsuper._runtime import _ahead, _signatures
+from bnsuper.data._encoding import _uses_all_levels
+_ahead.count_helpers = lambda: 1
+
+def arguments(dtype):
+    return numpy.zeros(1, dtype), 1, numpy.zeros(1, bool)
+
+def use(dtype):
+    _uses_all_levels(*arguments(dtype))
+"""
+
+
+def start(program, cache, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-c", START + program],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"NUMBA_CACHE_DIR": str(cache)} | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def run(program, cache, **environment):
+    return start(program, cache, **environment).communicate()[0].strip()
+
+
+def test_processes_that_start_cold_compile_a_kernel_once(tmp_path):
+    processes = [start("use('int16'); print(len(_ahead.compiled))", tmp_path) for _ in range(2)]
+    assert sorted(process.communicate()[0].strip() for process in processes) == ["0", "1"]
+
+
+def test_a_helper_compiles_what_is_expected_and_ends_with_an_interrupt(tmp_path):
+    program = """
+from pathlib import Path
+try:
+    with _ahead.compiling_ahead():
+        _ahead.expect(_signatures.Job("data._encoding._uses_all_levels", tuple(map(numba.typeof, arguments("int32")))))
+        use("int16")
+        (helper,) = _ahead._agenda.helpers._processes
+        while helper.poll() is None and len(list(Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.nbc"))) < 2:
+            time.sleep(0.05)
+        use("int32")
+        raise KeyboardInterrupt
+except KeyboardInterrupt:
+    print(len(_ahead.used), len(_ahead.compiled), helper.poll() is not None)
+"""
+    assert run(program, tmp_path) == "2 1 True"
+
+
+def test_a_helper_that_cannot_start_is_no_failure_and_stale_files_go(tmp_path):
+    program = """
+from pathlib import Path
+folder = Path(_uses_all_levels.stats.cache_path)
+stale = [folder / "_encoding._gone_v0123abcd-9.py311.1.nbc", folder / "_encoding._older_0123abcd-9.py311.nbi"]
+for path in (*stale, folder / "notes.txt"):
+    path.touch()
+sys.executable = "no such program"
+with _ahead.compiling_ahead():
+    use("int16")
+print(*sorted(path.suffix for path in folder.iterdir() if path.suffix != ".lock"))
+"""
+    assert run(program, tmp_path) == ".nbc .nbi .txt"
+
+
+def test_a_disabled_jit_is_refused_by_name(tmp_path):
+    assert "RuntimeError: bnsuper cannot run with NUMBA_DISABLE_JIT=1" in run(
+        "use('int16')", tmp_path, NUMBA_DISABLE_JIT="1"
+    )
+
+
+def test_every_listed_signature_can_be_read():
+    assert len(listed()) > len(listed("search.")) > 0
+    assert [Job.read(line).write() for line in listed()] == listed()
+
+
+@by_reference
+class Inner(NamedTuple):
+    flag: bool
+    table: np.ndarray
+    small: np.int32
+
+
+@by_reference
+class Outer(NamedTuple):
+    first: float
+    inner: Inner
+    out: np.ndarray
+
+
+def fill(outer):
+    for i in range(len(outer.out)):
+        outer.out[i] += outer.first * outer.inner.table[i, outer.inner.small] + outer.inner.flag
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_a_record_reads_as_its_tuple_does(flag):
+    table = np.random.default_rng(0).integers(9, size=(5, 6))[:, ::2]
+    compiled, plain = (Outer(0.5, Inner(flag, table, np.int32(2)), np.ones(5)) for _ in range(2))
+    numba.njit(_nrt=False)(fill)(compiled)
+    fill(plain)
+    assert compiled.out.tolist() == plain.out.tolist()
