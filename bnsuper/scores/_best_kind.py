@@ -5,9 +5,11 @@ measurement if a further kind can hold that family, since bins leave most of a m
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from .._runtime._ahead import expect, is_compiling
 from .._runtime._budget import Budget
@@ -20,6 +22,7 @@ from ._compiled import CompiledScore
 from ._score import NO_STATISTICS, Batches, Families, Score, pad_parents
 
 _WORK_PER_TERM = 0.12  # of an iterative fit of a discrete child, for each row and each state after the first
+_ORDERED_LOGIT = 0.3  # in logits of a softmax, for which the fit takes more steps
 _SHARE_FITTED = 0.25  # of the families that a local search meets; the others are estimated or remembered
 
 
@@ -40,6 +43,7 @@ class _State(NamedTuple):
     is_tried: Array  # (kind, child)
     is_continuous: Array
     shuns_plain: Array
+    lifts: Array
     best: Array  # scratch for the further kinds, as is the next
     latest: Array
     rounder: float
@@ -68,6 +72,7 @@ def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores:
                     break
                 change = -change if parent == some[i] else change
             is_unfit = state.shuns_plain[child] or (n_measured + change > 0 and not is_continuous[child])
+            best[i] += state.lifts[child]
             if best[i] > (-np.inf if is_unfit else scores[first + i]):
                 scores[first + i] = best[i] + state.rounder - state.rounder
 
@@ -85,16 +90,34 @@ class BestKind(CompiledScore):
         self._has_choice = np.asarray(self._is_tried[1:].any(axis=0))
         self._shuns_plain = np.any([offer.kind.replaces_plain(statistics) for offer in offers], axis=0)
         self.is_continuous, self.offset, self.rounder = statistics.dataset.is_continuous, plain.offset, plain.rounder
+        self._n_logits = (self.n_states - 1.0) * (self._has_choice & ~self.is_continuous)
+        if not self.is_continuous.any():  # an ordered child then gets no softmax
+            self._n_logits[list(statistics.dataset.levels)] = _ORDERED_LOGIT
         self.tolerance = max(part.tolerance for part in self._parts)
         self.most_parents = max(part.most_parents for part in self._parts)
         self.most_to_swap = min(part.most_to_swap for part in self._parts)
         self.families_per_call = min(part.families_per_call for part in self._parts)
 
+    @cached_property
+    def _lifts(self) -> Array:
+        """What is added to the further kinds of a discrete child, so that all pay alike for its own frequencies.
+
+        A criterion that charges a table less than BIC does would otherwise favour roots, and turn edges to make more.
+        """
+        dataset, lifts = self.statistics.dataset, np.zeros(len(self.n_states))
+        if len(children := np.flatnonzero(self._has_choice & ~self.is_continuous)):
+            lifts[children] = self.plain.score_families(children, pad_parents([()] * len(children)))[0]
+        for child in children.tolist():
+            counts = np.bincount(dataset.codes[child], dataset.own_weights(child))
+            likelihood = xlogy(counts, counts / (counts.sum() or 1)).sum()
+            lifts[child] -= likelihood - self.penalty * (self.n_states[child] - 1)
+        return lifts + self.rounder - self.rounder
+
     def make_state(self) -> _State:
         if is_compiling():
             expect(*(job for part in self._parts[:0:-1] if isinstance(part, CompiledScore) for job in part.jobs()))
         boxes, (best, latest) = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
-        marks = self._is_tried, self.is_continuous, self._shuns_plain
+        marks = self._is_tried, self.is_continuous, self._shuns_plain, self._lifts
         return _State(holding(np.array(boxes), boxes), *marks, best, latest, self.rounder)
 
     def raise_failure(self) -> None:
@@ -145,6 +168,7 @@ class BestKind(CompiledScore):
                 return None
             if kind:  # what one kind skips may still be the best of them
                 part.score_skipped(some, scores, noted)
+                scores += self._lifts[np.repeat(some.children, np.diff(some.starts))]
             by_kind[places, kind], statistics[places, kind] = scores, noted
         some, places = batches.select(self._has_choice[batches.children])
         children, parents = some.families()
@@ -193,8 +217,7 @@ class BestKind(CompiledScore):
 
     def fitting_work(self, children: Array, n_parents: int) -> Array:
         work = np.array([offer.score.exact_work(n_parents) for offer in self.offers]) @ self._is_tried[1:, children]
-        n_logits = (self.n_states[children] - 1) * (self._has_choice & ~self.is_continuous)[children]
-        return np.maximum(work, _WORK_PER_TERM * (self.n_rows + 500) * (1 + n_parents) * n_logits)
+        return np.maximum(work, _WORK_PER_TERM * (self.n_rows + 500) * (1 + n_parents) * self._n_logits[children])
 
     def exact_work(self, n_parents: int) -> float:
         return self.plain.work(n_parents) + float(self.fitting_work(np.arange(len(self.n_states)), n_parents).mean())
@@ -215,7 +238,10 @@ class BestKind(CompiledScore):
     def superset_bounds(self, families: Families, ceilings: Array) -> Array:
         bounds = np.full(len(families.children), -np.inf)
         for kind, part, places, own in self._as_seen(families):
-            bounds[places] = np.maximum(bounds[places], part.superset_bounds(own, ceilings[places, kind]))
+            bounds[places] = np.maximum(
+                bounds[places],
+                part.superset_bounds(own, ceilings[places, kind]) + bool(kind) * self._lifts[own.children],
+            )
         return bounds
 
     def room_to_grow(
@@ -227,6 +253,8 @@ class BestKind(CompiledScore):
             if not kind:  # that a table loses to a smaller one says nothing where the smaller may not be offered
                 without[np.isnan(without)] = np.inf
                 without[self._has_choice[own.children] & self.is_continuous.any()] = np.inf
+            else:
+                own = own._replace(best=own.best - self._lifts[own.children])
             own_room = part.room_to_grow(own, ceilings[places, kind], members[places], without, margin)
             room[places] = np.maximum(room[places], own_room)
         return room

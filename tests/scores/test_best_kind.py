@@ -130,3 +130,11 @@ def test_a_family_that_is_no_table_may_pass_the_limit_on_cells():
         assert len(search.fit(table).network_.parents[15]) == 15
     with pytest.raises(ValueError, match="cells"):
         BayesianNetworkLearner(knowledge=knowledge, local_models="plain").fit(table)
+
+
+def test_bayes_gives_a_root_no_advantage_over_an_ordered_logit():
+    values = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.4], [0.4, 1]], 1000)
+    table = pd.DataFrame(values).apply(pd.qcut, q=5, labels=range(5))
+    bayes, bic = (one_by_one(scorer_of(table, {}, name, edge_penalty=0)) for name in ("bayes", "bic"))
+    assert bayes(0, ()) > bic(0, ()) + 5
+    assert bayes(0, (1,)) - bayes(0, ()) == pytest.approx(bic(0, (1,)) - bic(0, ()), abs=1e-4)

@@ -60,6 +60,19 @@ def test_sharing_a_hub_among_threads_changes_nothing(rng, alpha, hub_size, n_sha
     np.testing.assert_array_equal(shared.pvalues_, alone.pvalues_)
 
 
+@pytest.mark.parametrize("continuous", [range(8), range(1, 8)], ids=["measurements", "mixed"])
+def test_so_does_sharing_a_hub_of_measurements(continuous):
+    values = np.random.default_rng(0).normal(size=(300, 8))
+    values[:, 0], values[:, 1] = values[:, 0] > 0, values.sum(axis=1)
+    alone = MMPCSuperstructure(continuous=list(continuous)).fit(values)
+    with (
+        patch.multiple(_mmpc, _HUB_SIZE=2, _SMALLEST_SHARE=1),
+        patch.object(_mmpc.Spares, "count_per_task", return_value=2),
+    ):
+        shared = MMPCSuperstructure(continuous=list(continuous), n_jobs=2).fit(values)
+    np.testing.assert_array_equal(shared.pvalues_, alone.pvalues_)
+
+
 @pytest.fixture(scope="module")
 def X():
     return make_network(25, 4, random_state=0).sample(2000, random_state=0)
