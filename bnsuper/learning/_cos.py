@@ -76,10 +76,12 @@ def proof_after_climb(exact: Outcome, climbed: Outcome) -> tuple[float, bool]:
 
 
 def _without_proof(problem: Problem, settings: Settings, climbed: Outcome, budget: Budget) -> Outcome:
-    """Do at least as well as plain hill climbing, and spend any time left on a free search over orders."""
+    """With plain models, do at least as well as hill climbing. Spend any time left on a free search over orders."""
 
     def search(scorer: Score, space: Space, _: Dag | None, budget: Budget, rng: Rng) -> Result:
-        dag = max(climbed.result.dag, plain_climb(scorer, space), key=scorer.score_dag)
+        dag = climbed.result.dag
+        if not scorer.fits_families:  # there, a climb from nothing costs more than all the rest
+            dag = max(dag, plain_climb(scorer, space), key=scorer.score_dag)
         return Result(improve(scorer, space, dag, budget, rng))
 
     space, rng = problem.space(None, settings.max_parents), Rng(draw_seed(settings.random_state))

@@ -119,6 +119,13 @@ class StructuralEM(NamedTuple):
                 dag[children[i]] = fewer[i]
         return dag
 
+    def _redraw(self, dag: Dag) -> bool:
+        """Say whether there is time left to search the new draws."""
+        for _ in range(_REDRAWS):
+            if not self.budget.out_of_time():
+                self.completions.redraw(dag)
+        return not self.budget.out_of_time()
+
     def _confirmed(
         self, search: Callable[[Score, Dag | None], Result], result: Result, scorer: Score
     ) -> tuple[Result, Score]:
@@ -127,28 +134,32 @@ class StructuralEM(NamedTuple):
             dag = result.dag if result.stopped_by else self._without_echoes(result.dag, scorer)
             if dag == list(result.dag) or self.budget.out_of_time():
                 break
-            for _ in range(_REDRAWS):
-                self.completions.redraw(dag)
+            if not self._redraw(dag):
+                self.budget.note_cut("Structural EM")
+                break
             scorer = self.criterion.on(Statistics(self.completions.dataset()), self.n_threads)
             result = search(scorer, dag)
         return result, scorer
 
     def run_costly(
-        self, search: Callable[[Score, Dag | None, Budget], Result], start: Dag | None
+        self, search: Callable[[Score, Dag | None, Budget], Result], start: Dag | None, is_near: bool
     ) -> tuple[Result, Score]:
         """Do as `run` does, for a search that is given a fixed amount of work, and keep weak edges from being diluted.
 
         The values are drawn from each DAG with its best further parents added, so that those are judged on
         what the known values say of them.
         """
-        self._warm_up(start)
+        if is_near and start is not None:
+            self.completions.settle(start, most_steps=1)
+        else:
+            self._warm_up(start)
         dag = start
         for n_steps in range(1, _MOST_STEPS + 1):
             statistics = Statistics(self.completions.dataset())
             scorer = self.criterion.on(statistics, self.n_threads)
             before = -math.inf if dag is None else scorer.score_dag(dag)
             result = search(scorer, dag, self.budget.share(work=_COSTLY_WORK / n_steps))
-            if result.stopped_by or self._has_settled(scorer.score_dag(result.dag) - before, n_steps):
+            if result.stopped_by or self._has_settled(scorer.score_dag(result.dag) - before, n_steps + is_near):
                 again = partial(self._with_work, search, _COSTLY_WORK / n_steps)
                 return self._confirmed(again, result, scorer)
             if self.budget.out_of_time():
@@ -159,8 +170,8 @@ class StructuralEM(NamedTuple):
             )
             lenient = penalised_likelihood(statistics, _LENIENCE * bic_penalty(self.observed), self.n_threads)
             richer = hill_climb(lenient, space, dag, self.budget.share(), Rng(), must_finish=False).dag
-            for _ in range(_REDRAWS if n_steps < _MOST_STEPS else 0):
-                self.completions.redraw(richer)
+            if n_steps == _MOST_STEPS or not self._redraw(richer):
+                break
         self._note_unsettled()
         return result, scorer
 

@@ -15,7 +15,7 @@ from ..scores._score import Score
 from ..search._space import Result, Space
 from ..search.exact._guard import REFUTED
 from ..search.exact._solver import EXACT_KERNELS, solve
-from ..search.local._hill_climbing import hill_climb
+from ..search.local._hill_climbing import hill_climb, plain_climb
 from ..search.local._neighbourhood import best_extras, join_families
 from ..search.local._order_search import ORDER_KERNELS
 from ._outcome import Outcome, note_gap
@@ -44,12 +44,14 @@ def learn(
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
     outcome = search_orders(problem, settings, None, None, budget)
+    if outcome.subsample is not None or budget.out_of_time():
+        return _unproven(problem, outcome, given, budget)
     scorer, space, dag = outcome.scorer, problem.space(None, settings.max_parents), outcome.result.dag
     rng = Rng(draw_seed(settings.random_state))
     climb = within_size(partial(hill_climb, must_finish=False), outcome.completed)
     kept = problem.add_required(np.zeros_like(space.allowed) if given is None else given.copy())
     if start is not None:
-        start = hill_climb(scorer, space, problem.admissible(start), Budget(), rng).dag
+        start = plain_climb(scorer, space, problem.admissible(start), budget)
         dag, kept = max(dag, start, key=scorer.score_dag), kept | to_skeleton(to_adjacency(start))
     announce("proving")
     proofs = budget.share(work=_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * len(dag))
@@ -69,6 +71,12 @@ def learn(
     elif budget.out_of_time() and not result.is_optimal:
         budget.note_cut("The proof")
     return outcome._replace(result=result._replace(dag=dag), skeleton=skeleton)
+
+
+def _unproven(problem: Problem, outcome: Outcome, given: Array | None, budget: Budget) -> Outcome:
+    budget.note_cut("The proof")
+    skeleton = problem.add_required(to_skeleton(to_adjacency(outcome.result.dag)))
+    return outcome._replace(skeleton=skeleton if given is None else skeleton | given)
 
 
 def _prove(scorer: Score, space: Space, dag: Dag | None, budget: Budget, rng: Rng, progress: Progress) -> Result:

@@ -21,14 +21,16 @@ class Outcome(NamedTuple):
     scorer: Score
     offset: float  # the score of the identifiers, which the scorer does not see
     completed: Dataset
+    subsample: Problem | None = None  # on which all this rests, if there was no time for the whole table
+    scale: float = 1.0  # the whole table's size over that one's
 
     @property
     def score(self) -> float:
-        return self.scorer.score_dag(self.result.dag) + self.scorer.offset + self.offset
+        return self.scale * (self.scorer.score_dag(self.result.dag) + self.scorer.offset + self.offset)
 
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
-        model = fit_network(dag, self.completed, data.labels, criterion)
+        model = fit_network(dag, self.completed, data.labels, criterion, searched=None if problem.aside.any() else self.scorer)
         settled = problem.settled_edges(dag)
         shaped = shaped_edges(model, settled, self.scorer, self.completed.n_samples)
         return Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes, shaped)

@@ -24,6 +24,9 @@ from ._outcome import Outcome, note_gap
 from ._problem import Problem
 from ._settings import MMPCOptions, Settings, draw_seed
 from ._size import within_size
+from ._subsamples import on_growing_rows
+
+_WORK_IF_NEAR = 8e5  # of a search over orders from the DAG of a subsample
 
 
 def find_superstructure(
@@ -63,8 +66,12 @@ def optimise(
     budget: Budget,
     rng: Rng,
     is_costly: bool = False,
+    is_near: bool = False,
 ) -> Outcome:
-    """Run a search: once on complete data, or else at each step of structural EM."""
+    """Run a search: once on complete data, or else at each step of structural EM.
+
+    ``is_near`` says that ``start`` was learned from some of the same rows.
+    """
     observed, criterion, n_threads = problem.statistics, settings.criterion, count_threads(settings.n_jobs)
     space, completed = problem.space(skeleton, settings.max_parents), problem.data.dataset
     search, start = within_size(search, completed), None if start is None else problem.admissible(start)
@@ -72,7 +79,7 @@ def optimise(
         completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state), criterion)
         em = StructuralEM(observed, completions, criterion, n_threads, space, budget)
         if is_costly:
-            result, scorer = em.run_costly(lambda scorer, dag, part: search(scorer, space, dag, part, rng), start)
+            result, scorer = em.run_costly(lambda scorer, dag, part: search(scorer, space, dag, part, rng), start, is_near)
         else:
             result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
         completed = completions.completed(completed, problem.aside)
@@ -110,10 +117,15 @@ def search_orders(
 ) -> Outcome:
     expect(*ORDER_KERNELS)
     with progress_bar(settings.verbose, "Order search", "restarts") as progress:
-        search = partial(order_search, n_restarts=n_restarts, progress=progress)
-        outcome = optimise(
-            problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)), True
-        )
+        rng = Rng(draw_seed(settings.random_state))
+
+        def stage(part: Problem, start: Dag | None, budget: Budget, is_near: bool) -> Outcome:
+            search = partial(order_search, n_restarts=n_restarts, progress=progress)
+            if is_near and n_restarts is None:
+                budget = budget.share(work=_WORK_IF_NEAR)
+            return optimise(part, settings, search, skeleton, start, budget, rng, True, is_near)
+
+        outcome = on_growing_rows(stage, problem, settings, start, budget, rng.seed)
     if outcome.result.stopped_by:
         budget.note_cut("The search over orders")
     return outcome

@@ -67,7 +67,7 @@ class Logistic(LocalModel):
         dataset, bases = statistics.dataset, statistics.bases
         if not cls.children(statistics)[child]:
             return None
-        fitter, rising = make_fitter(dataset, bases.terms, penalty, [child]), sorted(parents)
+        fitter, rising = make_fitter(dataset, statistics.distinct_terms, penalty, [child]), sorted(parents)
         fitter.family[: len(parents)] = rising
         family = fitter, int(child), len(parents)
         scores = [

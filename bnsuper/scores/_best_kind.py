@@ -81,6 +81,7 @@ class BestKind(CompiledScore):
     """Statistics and ceilings have a last axis, with an entry for each kind. Each kind bounds its own scores."""
 
     is_continuous: Array
+    fits_families = True
 
     def __init__(self, plain: CompiledScore, offers: Sequence[Offer], statistics: Statistics, penalty: float) -> None:
         super().__init__(plain.n_states, plain.n_rows, plain.team.size)

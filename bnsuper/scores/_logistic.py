@@ -48,7 +48,7 @@ class LogisticScore(ScreenedScore):
         return [job_of(fit_logistic, state.fitter), job_of_box(state)]
 
     def _without_address(self) -> _State:
-        fitter = make_fitter(self.statistics.dataset, self.statistics.bases.terms, self.penalty, self._children)
+        fitter = make_fitter(self.statistics.dataset, self.statistics.distinct_terms, self.penalty, self._children)
         return _State(fitter, make_memo(fitter.family, self.rounder), 0)
 
     def work(self, n_parents: int) -> float:

@@ -74,6 +74,7 @@ class Score(Protocol):
     keeps_its_ties: bool = (
         False  # which of its tied optima comes out is a released result, so no new pruning may touch it
     )
+    fits_families: bool = False  # to the rows, by kinds that are not plain, at many times the cost of counts and sums
     most_to_swap: int = 3  # parents; in a larger family, one is cheap enough to be added before another goes
     most_cells: int = MAX_TABLE_CELLS
     families_per_call: int = 10_000  # at most; never from a clock, since searches count their work in such chunks

@@ -20,14 +20,14 @@ _AWAITED = -1e300  # stands for a score until there is an estimate
 
 @by_reference
 class Memo(NamedTuple):
-    keys: Array
+    keys: Array  # of families, and in the second half of what the screening made of toggles
     scores: Array
     family: Array  # where the fits find their parents, rising
     rounder: float
 
 
 def make_memo(family: Array, rounder: float) -> Memo:
-    return Memo(np.zeros(_N_SLOTS, np.int64), np.empty(_N_SLOTS), family, rounder)
+    return Memo(np.zeros(2 * _N_SLOTS, np.int64), np.empty(2 * _N_SLOTS), family, rounder)
 
 
 @dispatched
@@ -69,8 +69,8 @@ def score_screened(state: Any, child: int, parents: Array, toggles: Array, score
     An estimate never gives way to a remembered score, since results would then depend on the threads.
     """
     memo, n = state.memo, len(toggles)
-    size = _list_family(memo.family, child, parents, child)[0]
-    own, n_doubtful = count_variants(state, child, size), 0
+    size, base, _ = _list_family(memo.family, child, parents, child)
+    own, n_doubtful, is_screened = count_variants(state, child, size), 0, size > 0 and not len(statistics)
     for i in range(n):  # NaN asks for a fit
         length, _, is_added = _list_family(memo.family, child, parents, np.int64(toggles[i]))
         variants = count_variants(state, child, length)
@@ -79,8 +79,13 @@ def score_screened(state: Any, child: int, parents: Array, toggles: Array, score
         own |= variants * (not size)
         if len(statistics):
             statistics[i] = length
+        key = mix(base + toggles[i])
+        is_screened &= not is_doubtful or memo.keys[_N_SLOTS + (key & (_N_SLOTS - 1))] == key
+    for i in range(n if is_screened else 0):
+        if scores[i] == _AWAITED:
+            scores[i] = memo.scores[_N_SLOTS + (mix(base + toggles[i]) & (_N_SLOTS - 1))]
     # The first turn is the base's, from whose fits the additions are estimated.
-    for i in range(-1 if n_doubtful else 0, n):
+    for i in range(-1 if n_doubtful and not is_screened else 0, n):
         if i >= 0 and not np.isnan(scores[i]):
             continue
         length, key, _ = _list_family(memo.family, child, parents, child if i < 0 else np.int64(toggles[i]))
@@ -99,7 +104,9 @@ def score_screened(state: Any, child: int, parents: Array, toggles: Array, score
             scores[i] = memo.scores[slot]
         for j in range(n if i < 0 else 0):
             estimate = memo.scores[slot] + scores[j] + memo.rounder - memo.rounder
-            scores[j] = -np.inf if scores[j] <= _AWAITED else estimate
+            scores[j], key = -np.inf if scores[j] <= _AWAITED else estimate, mix(base + toggles[j])
+            place = _N_SLOTS + (key & (_N_SLOTS - 1))
+            memo.keys[place], memo.scores[place] = key, scores[j]
 
 
 class ScreenedScore(CompiledScore):

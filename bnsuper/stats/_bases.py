@@ -156,6 +156,19 @@ def make_bases(dataset: Dataset) -> Bases:
     return bases._replace(terms=Terms(cells, fractions, table, sequences, lengths, is_label, weights, regime_of))
 
 
+def without_copies(terms: Terms, n_copies: int) -> Terms:
+    """Keep once, with the weight of all its copies, each row that they all agree on."""
+    if n_copies == 1:
+        return terms
+    cells, fractions = (array.reshape(len(array), n_copies, -1) for array in (terms.cells, terms.fractions))
+    differs = ((cells != cells[:, :1]) | (fractions != fractions[:, :1])).any(axis=(0, 1))
+    rows = np.flatnonzero(np.append(np.ones_like(differs), np.tile(differs, n_copies - 1)))
+    weights = terms.weights * np.tile(np.where(differs, 1, n_copies), n_copies)
+    return terms._replace(
+        cells=terms.cells.take(rows, axis=1), fractions=terms.fractions.take(rows, axis=1), weights=weights.take(rows, axis=1)
+    )
+
+
 def _thinned(knots: Array, scores: Array, cells: Array) -> tuple[Array, Array, Array, Array]:
     """Keep every state of an ordinal variable as a knot, unless it has very many. Also locate the rows."""
     if len(knots) <= MOST_LABELS:

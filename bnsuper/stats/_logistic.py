@@ -21,7 +21,7 @@ from ._likelihoods import Rows, ordered, softmax
 MOST_PARAMETERS, MOST_FEATURES = 256, 160  # a fit costs about their product for each row
 RIDGE = 0.1  # on standardised terms; it keeps separable data finite
 MOST_TERMS = 7  # of a curve
-_HISTORY, _MOST_STEPS, _PRECISION = 12, 200, 1e-6
+_HISTORY, _MOST_STEPS, _PRECISION = 12, 200, 1e-4
 _FEW_TERMS = 3  # a curve that shows nothing in so many further terms is not tried with more
 SOFTMAX, ORDERED = range(2)
 N_FEATURES, N_STATES, REFERENCE, IS_ORDERED, CHILD = range(5)

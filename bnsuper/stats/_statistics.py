@@ -7,7 +7,7 @@ import numpy as np
 from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
-from ._bases import Bases, make_bases
+from ._bases import Bases, Terms, make_bases, without_copies
 from ._gross import without_gross_errors
 from ._index import Indexed, index_codes
 from ._normality import departs_from_normal
@@ -34,6 +34,10 @@ class Statistics:
     @cached_property
     def bases(self) -> Bases:
         return make_bases(self.dataset)
+
+    @cached_property
+    def distinct_terms(self) -> Terms:
+        return without_copies(self.bases.terms, self.dataset.n_copies)
 
     @cached_property
     def targets(self) -> Targets:

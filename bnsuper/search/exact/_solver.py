@@ -102,7 +102,7 @@ def solve(
     incumbent = (
         start
         if start and is_start_good
-        else max((plain_climb(scorer, space, dag) for dag in starts), key=scorer.score_dag)
+        else max((plain_climb(scorer, space, dag, budget, must_finish=True) for dag in starts), key=scorer.score_dag)
     )
 
     enumerating = budget.share(

@@ -11,12 +11,13 @@ from ..._runtime._budget import Budget
 from ..._runtime._progress import Progress
 from ..._runtime._random import Rng
 from ..._utils._typing import Array, Dag
-from ...scores._score import Batches, Score
+from ...scores._score import NO_STATISTICS, Batches, Score
 from .._space import Result, Space
 from . import _moves
 from ._moves import ADD, DELETE, REVERSE, Moves
 
 _MAX_TIES = 256
+_GRACE = 0.5  # seconds past the deadline, in which a first climb ends on any small table
 
 Move = list[int]  # kind, source, target: the edge that is added, deleted, or left by the reversal
 TieBreak = Callable[[list[Move]], Move]
@@ -42,7 +43,7 @@ def siding_with(adjacency: Array) -> TieBreak:
 class Climber:
     """A DAG that changes by one move at a time, with every move's gain kept up to date."""
 
-    def __init__(self, scorer: Score, space: Space, start: Dag) -> None:
+    def __init__(self, scorer: Score, space: Space, start: Dag, budget: Budget | None = None) -> None:
         self.scorer, self.space = scorer, space
         n_variables = len(start)
         touching = space.allowed | to_adjacency(start) if any(start) else space.allowed
@@ -76,7 +77,7 @@ class Climber:
             for parent in space.required[child]:
                 _moves.set_flag(moves, parent, child, _moves.REQUIRED, True)
                 _moves.set_flag(moves, child, parent, _moves.ALLOWED, False)
-        scorer.score(batches, moves.scores)
+        self.is_ready = scorer.score_in_time(batches, moves.scores, NO_STATISTICS, budget)
 
     @property
     def dag(self) -> Dag:
@@ -188,6 +189,12 @@ class _Climb:
         self.climb()  # a frozen move may still improve the best DAG
 
 
+def _cut_to_size(dag: Dag, space: Space) -> Dag:
+    """Keep to the most parents, with no time to ask which are best."""
+    ranked = (sorted(parents, key=lambda u: u not in own) for parents, own in zip(dag, space.required))
+    return [tuple(sorted(parents[: space.max_parents])) for parents in ranked]
+
+
 def hill_climb(
     scorer: Score,
     space: Space,
@@ -204,11 +211,12 @@ def hill_climb(
 ) -> Result:
     """Climb from ``start``, which must hold the required edges and may hold edges outside the space.
 
-    Unless ``must_finish`` is false, the first climb ignores the clock.
+    The first climb ignores the clock, unless ``must_finish`` is false or families are fitted to the rows.
     """
-    if not must_finish and start is not None and budget.out_of_time():
-        return Result(start, stopped_by="time")
-    climber = Climber(scorer, space, start or space.required)
+    must_finish, start = must_finish and not scorer.fits_families, start or space.required
+    is_late = not must_finish and budget.out_of_time()
+    if is_late or not (climber := Climber(scorer, space, start, None if must_finish else budget)).is_ready:
+        return Result(_cut_to_size(start, space), stopped_by="time")
     climber.trim()
     search = _Climb(climber, tie_break, budget, math.inf if max_iter is None else max_iter, progress or Progress())
     best, best_score = climber.dag, -math.inf
@@ -230,5 +238,10 @@ def hill_climb(
     return Result(best, stopped_by=search.stopped_by)
 
 
-def plain_climb(scorer: Score, space: Space, start: Dag | None = None) -> Dag:
-    return hill_climb(scorer, space, start, Budget(), Rng()).dag
+def plain_climb(
+    scorer: Score, space: Space, start: Dag | None = None, budget: Budget | None = None, must_finish: bool = False
+) -> Dag:
+    """Climb once. Of ``budget``, only the clock counts."""
+    clock = Budget()
+    clock.deadline = (budget or clock).deadline + _GRACE
+    return hill_climb(scorer, space, start, clock, Rng(), must_finish=must_finish).dag

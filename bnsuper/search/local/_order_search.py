@@ -77,6 +77,8 @@ class _Exploration:
     def survey(self) -> None:
         """Widen the neighbourhood around the best DAG, and climb in it from every variable."""
         self._add_extras(self.best.dag, _N_EXTRA)
+        if self.budget.out_of_time():
+            return
         join_families(self._pairs, self.best.dag)
         n_pairs = int(np.count_nonzero(self._pairs | self._pairs.T))
         if n_pairs < _WORTH_A_NEW_MEMO * self._n_pairs and not (to_adjacency(self.best.dag) & ~self._searched).any():
@@ -132,7 +134,7 @@ def improve(
         min(budget.work_left, AUTO_WORK) / _SURVEYS_PER_BUDGET,
     )
     # Where families are fitted to the rows, a round costs far more, and few DAGs tie, so that a walk ends sooner.
-    patience = 1 + len(dag) // 24 if scorer.fitting_work(np.arange(len(dag)), 1).mean() > 0 else 3 + len(dag) // 12
+    patience = 1 + len(dag) // 24 if scorer.fits_families else 3 + len(dag) // 12
     n_done, last_gain, next_survey, surveyed, surveyed_at = 0, 0, 0, -math.inf, -math.inf
     while not budget.exhausted():
         score = search.best.scores.sum()
@@ -166,5 +168,5 @@ def order_search(
     n_restarts: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    dag = improve(scorer, space, plain_climb(scorer, space, start), budget, rng, n_restarts, progress)
+    dag = improve(scorer, space, plain_climb(scorer, space, start, budget), budget, rng, n_restarts, progress)
     return Result(dag, stopped_by="time" if budget.out_of_time() else None)

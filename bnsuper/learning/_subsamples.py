@@ -1,0 +1,105 @@
+"""Searching a long table on ever more of its rows, each time from the DAG that fewer rows gave.
+
+Most of a search is spent far from its end, where a few thousand rows point the way as well as all do. Each size also
+shows what the next will cost, so that none is begun that would overrun the clock.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._runtime._budget import Budget
+from .._utils._typing import Array, Dag
+from ..data._dataset import Dataset
+from ..data._measurements import Measurements
+from ..parameters._choosing import fit_network
+from ._outcome import Outcome
+from ._problem import Problem
+from ._settings import Settings
+
+# Takes the problem, a start, the budget, and whether that start was found on fewer rows.
+Stage = Callable[[Problem, Dag | None, Budget, bool], Outcome]
+
+_FEWEST_IF_FITTED, _FEWEST_IF_GAPPY = 2000, 25_000  # rows of a subsample
+_LEAST_GROWTH, _MOST_GROWTH = 2.5, 10.0
+# In fits of one network: the least that a stage costs, and what is kept back for the steps that cannot be cut.
+_LEAST_COST, _LEAST_COST_IF_GAPPY, _RESERVE = 3.0, 5.0, 1.5
+
+
+def _sizes(problem: Problem, settings: Settings) -> list[int]:
+    """Return the rising numbers of rows, of which the last is all. Counts and plain regressions need no subsample."""
+    dataset = problem.statistics.dataset
+    fewest = _FEWEST_IF_GAPPY if dataset.has_missing.any() else math.inf
+    if dataset.n_rows >= _LEAST_GROWTH * _FEWEST_IF_FITTED and settings.criterion.further_kinds(problem.statistics):
+        fewest = _FEWEST_IF_FITTED
+    if (ratio := dataset.n_rows / fewest) < _LEAST_GROWTH:
+        return [dataset.n_rows]
+    return np.geomspace(fewest, dataset.n_rows, 1 + math.ceil(math.log(ratio, _MOST_GROWTH))).round().astype(int).tolist()
+
+
+def _with_variety(dataset: Dataset, rows: Array) -> Array:
+    """Add the extremes of any measurement that varies, but not in these rows."""
+    if dataset.measurements is not None:
+        for variable, values in zip(dataset.continuous, dataset.measurements.values):
+            if dataset.n_states[variable] > 1 and not np.fmin.reduce(values[rows]) < np.fmax.reduce(values[rows]):
+                rows = np.union1d(rows, [np.nanargmin(values), np.nanargmax(values)])
+    return rows
+
+
+def on_rows(problem: Problem, rows: Array) -> Problem:
+    """Keep the table's kinds, states and bins."""
+    dataset = problem.data.dataset
+    rows = _with_variety(dataset, np.sort(rows))
+    weights, measurements = None if dataset.weights is None else dataset.weights[rows], dataset.measurements
+    is_set = None if dataset.is_set is None else dataset.is_set.take(rows, axis=1)
+    part = replace(
+        dataset,
+        codes=dataset.codes[:, : len(rows)] if dataset.is_continuous.all() else dataset.codes.take(rows, axis=1),
+        measurements=measurements and Measurements(np.ascontiguousarray(measurements.values[:, rows]), None, weights),
+        weights=weights,
+        is_set=is_set if is_set is not None and is_set.any() else None,
+    )
+    return Problem(replace(problem.data, dataset=part), problem.constraints)
+
+
+def _seconds_to_fit(outcome: Outcome, problem: Problem, settings: Settings, budget: Budget) -> float:
+    if budget.deadline == math.inf:
+        return 0.0
+    before = budget.seconds_left
+    fit_network(outcome.result.dag, outcome.completed, problem.data.labels, settings.criterion)
+    return before - budget.seconds_left
+
+
+def on_growing_rows(
+    stage: Stage, problem: Problem, settings: Settings, start: Dag | None, budget: Budget, seed: int
+) -> Outcome:
+    """If the time does not reach to all the rows, the outcome is that of a subsample, and a remark says so."""
+    sizes, dataset = _sizes(problem, settings), problem.data.dataset
+    if len(sizes) == 1:
+        return stage(problem, start, budget, False)
+    order = np.random.default_rng(seed).permutation(dataset.n_rows)
+    least_cost = _LEAST_COST_IF_GAPPY if problem.statistics.dataset.has_missing.any() else _LEAST_COST
+    part = on_rows(problem, order[: sizes[0]])
+    outcome = stage(part, start, budget, False)
+    for wanted in sizes[1:]:
+        if budget.out_of_time():
+            break
+        n_rows = part.data.dataset.n_rows
+        per_row = _seconds_to_fit(outcome, part, settings, budget) / n_rows
+        affordable = budget.seconds_left / (least_cost * per_row) if per_row else math.inf
+        size = int(min(wanted, affordable))
+        if budget.out_of_time() or size < min(wanted, _LEAST_GROWTH * n_rows):
+            break
+        if size == dataset.n_rows:
+            budget.deadline -= _RESERVE * per_row * size  # for the later stages too
+            return stage(problem, outcome.result.dag, budget, True)
+        part = on_rows(problem, order[:size])
+        outcome = stage(part, outcome.result.dag, budget.share(1 - _RESERVE / least_cost * size / affordable), True)
+    budget.note_cut("The search")
+    budget.remarks.append(
+        f"The result rests on {part.data.dataset.n_rows:,} of the {dataset.n_rows:,} rows, drawn at random, and its "
+        "score is scaled up from theirs."
+    )
+    return outcome._replace(subsample=part, scale=dataset.n_samples / part.data.dataset.n_samples)
