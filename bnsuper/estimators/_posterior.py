@@ -13,7 +13,6 @@ from .._utils._optional import import_optional
 from ..data._columns import column_labels, native_columns
 from ..learning._consensus import consensus
 from ..learning._knowledge import Knowledge
-from ..learning._outcome import Outcome
 from ..learning._posterior import as_votes, check_posterior, find_posterior
 from ..learning._problem import Problem
 from ..learning._settings import draw_seed
@@ -58,8 +57,8 @@ class PosteriorConsensus(SearchEstimator):
     random_state : int, RandomState or None, default=None
         Seeds the chains. None acts as a fixed seed.
     max_time : float or None, default=None
-        Seconds for the whole fit, apart from one plain hill climb. When they run out, the result rests
-        on the DAGs drawn so far, with a ``ConvergenceWarning``.
+        Seconds for the whole fit, :ref:`apart from compiling <time-limits>`. When they run out, the result
+        rests on the DAGs drawn so far, with a ``ConvergenceWarning``.
     {common_parameters}
 
     Attributes
@@ -138,11 +137,9 @@ class PosteriorConsensus(SearchEstimator):
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         settings, skeleton = self._settings(), self._read_superstructure(problem, arrival)
         n_samples = None if is_auto(self.n_samples) else int(self.n_samples)
-        self._posterior = find_posterior(problem, settings, skeleton, arrival.dag, n_samples, budget)
+        self._posterior, basis = find_posterior(problem, settings, skeleton, arrival.dag, n_samples, budget)
         self.is_exact_ = isinstance(self._posterior, ExactPosterior)
-        criterion, dataset = settings.criterion, problem.data.dataset
-        scorer, offset = criterion.on(problem.statistics), criterion.score_alone(dataset, problem.aside)
-        least = Outcome(Result(problem.constraints.required), skeleton, scorer, offset, dataset)
+        criterion, least = settings.criterion, basis._replace(result=Result(problem.constraints.required))
         votes = as_votes(self._posterior.edge_probabilities())
         dag, self.edge_strengths_ = consensus(
             votes,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from .._runtime._budget import Budget
 from .._utils._checks import require
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Label
@@ -77,7 +78,7 @@ class Predictor(Wrapper):
         """Return the target's column, as a Categorical or floats, and set any attribute that describes it."""
         raise NotImplementedError
 
-    def _choose_network(self, search: Any, joined: pd.DataFrame, design: Design) -> BayesianNetwork:
+    def _choose_network(self, search: Any, joined: pd.DataFrame, design: Design, budget: Budget) -> BayesianNetwork:
         """Return the network to predict by. ``search`` is the last step of the estimator, fitted to ``joined``."""
         return search.network_
 
@@ -137,12 +138,13 @@ class Predictor(Wrapper):
             known = replace(known.on((*known.labels, label)), continuous=kinds, levels=levels, has_target=True)
             estimator = heir_of(given, known)
             joined = _joined(data, label, target)
+            budget = Budget(getattr(steps_of(estimator)[-1], "max_time", None))
             last = steps_of(fit_nested(estimator, joined, design))[-1]
             require(hasattr(last, "network_"), "estimator", _EXPECTED, given)
             self._remember_columns(table)
             self.estimator_, self.is_continuous_ = estimator, data.dataset.is_continuous
             self._n_rows = data.dataset.n_samples * data.dataset.effective_share
-            self.network_ = self._choose_network(last, joined, design)
+            self.network_ = self._choose_network(last, joined, design, budget)
             self.markov_blanket_ = self.network_.markov_blanket(label)
             # The estimator saw plain categoricals.
             self.network_._core.add_dtypes(data.dtypes, y.array if isinstance(y, pd.Series) else targets)

@@ -22,7 +22,7 @@ from ._outcome import Outcome, note_gap
 from ._problem import Problem
 from ._settings import Settings, draw_seed
 from ._size import within_size
-from ._stages import search_orders
+from ._stages import MOST_ROWS_TO_SURVEY, search_orders
 
 # The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
 _MOST_NEIGHBOURS = 7
@@ -44,6 +44,7 @@ def learn(
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
     outcome = search_orders(problem, settings, None, None, budget)
+    budget.deadline -= outcome.reserve
     if outcome.subsample is not None or budget.out_of_time():
         return _unproven(problem, outcome, given, budget)
     scorer, space, dag = outcome.scorer, problem.space(None, settings.max_parents), outcome.result.dag
@@ -97,6 +98,8 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, budget: Budget) 
         for u in parents
         if u not in space.required[v]
     ]
+    if scorer.fits_families and scorer.n_rows > MOST_ROWS_TO_SURVEY:
+        variants = []
     is_open = np.ascontiguousarray((space.allowed & ~skeleton).T)
     misses = [np.column_stack(ends) for ends in best_extras(scorer, variants, is_open, _N_NEAR_MISSES, budget)]
     degree = skeleton.sum(axis=0).tolist()

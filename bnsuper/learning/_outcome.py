@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     completed: Dataset
     subsample: Problem | None = None  # on which all this rests, if there was no time for the whole table
     scale: float = 1.0  # the whole table's size over that one's
+    reserve: float = 0.0  # seconds that a later stage must leave for fitting the network
 
     @property
     def score(self) -> float:
@@ -30,7 +31,9 @@ class Outcome(NamedTuple):
 
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
-        model = fit_network(dag, self.completed, data.labels, criterion, searched=None if problem.aside.any() else self.scorer)
+        model = fit_network(
+            dag, self.completed, data.labels, criterion, searched=None if problem.aside.any() else self.scorer
+        )
         settled = problem.settled_edges(dag)
         shaped = shaped_edges(model, settled, self.scorer, self.completed.n_samples)
         return Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes, shaped)

@@ -12,18 +12,22 @@ from .._runtime._progress import progress_bar
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing
+from ..search._space import Result
 from ..search.averaging._candidates import sets_around
 from ..search.averaging._chains import SampledPosterior, sample_posterior
 from ..search.averaging._exact import MARGIN, MOST_VARIABLES, ExactPosterior
 from ..search.averaging._pool import MOST_OPTIONS, ParentSets, gather, work_of_all
 from ._consensus import Votes
+from ._outcome import Outcome
 from ._problem import Problem
 from ._settings import Settings, draw_seed
 from ._stages import search_orders
+from ._subsamples import is_long
 
 Posterior = ExactPosterior | SampledPosterior
 
 _MOST_SETS, _MOST_WORK = 600_000, 2e7  # for scoring every parent set
+_SEARCH_TIME = 0.5  # of what is left
 _MOST_ERROR = 0.05
 _GRID = 2.0**36  # finer differences of probability are rounding
 
@@ -50,10 +54,23 @@ def find_posterior(
     start: Dag | None,
     n_samples: int | None,
     budget: Budget,
-) -> Posterior:
-    """A number of samples asks for sampling. ``start`` is a hint for the search that finds the chains' first DAG."""
+) -> tuple[Posterior, Outcome]:
+    """Return the posterior, and the score and rows that it rests on, with a DAG of no importance.
+
+    A number of samples asks for sampling. ``start`` is a hint for the search that finds the chains' first DAG.
+    """
     expect("search.averaging")
-    scorer = settings.criterion.on(problem.statistics, count_threads(settings.n_jobs))
+    if is_long(problem, settings):  # the search then shows how many rows there is time for
+        basis = search_orders(problem, settings, skeleton, start, budget.share(_SEARCH_TIME))
+        problem, dag, budget.deadline = basis.subsample or problem, basis.result.dag, budget.deadline - basis.reserve
+    else:
+        criterion, dataset, dag = settings.criterion, problem.data.dataset, None
+        scorer, offset = (
+            criterion.on(problem.statistics, count_threads(settings.n_jobs)),
+            criterion.score_alone(dataset, problem.aside),
+        )
+        basis = Outcome(Result(problem.constraints.required), skeleton, scorer, offset, dataset)
+    scorer = basis.scorer
     space, n = problem.space(skeleton, settings.max_parents), len(problem.data.labels)
     n_sets, work = work_of_all(scorer, space)
     is_whole = n_sets <= _MOST_SETS and work <= _MOST_WORK
@@ -65,16 +82,18 @@ def find_posterior(
                 budget.note_cut("Scoring the parent sets")
             progress.advance()
     if is_whole and n <= MOST_VARIABLES and n_samples is None:
-        return ExactPosterior(gather(each, MARGIN))
-    dag = search_orders(problem, settings, skeleton, start, budget).result.dag
-    if not is_whole:
-        each = sets_around(scorer, space, dag, budget)
+        return ExactPosterior(gather(each, MARGIN)), basis
+    dag = dag or search_orders(problem, settings, skeleton, start, budget.share(_SEARCH_TIME)).result.dag
+    if budget.out_of_time() or (sets := each if is_whole else sets_around(scorer, space, dag, budget)) is None:
+        budget.note_cut("Scoring the parent sets")
+        budget.remarks.append("No DAG was drawn, so the strengths only mark the edges of the best one found.")
+        return SampledPosterior.of_one(dag), basis
     n_samples = int(np.clip(100_000 // n, 1000, 4000)) if n_samples is None else n_samples
     with progress_bar(settings.verbose, "Sampling", "DAGs", n_samples) as progress:
         rng = Rng(draw_seed(settings.random_state))
-        posterior = sample_posterior(each, dag, n_samples, is_whole, budget, rng, progress)
+        posterior = sample_posterior(sets, dag, n_samples, is_whole, budget, rng, progress)
     _note_disagreement(posterior.standard_errors(), problem, budget)
-    return posterior
+    return posterior, basis
 
 
 def _note_disagreement(errors: Array, problem: Problem, budget: Budget) -> None:

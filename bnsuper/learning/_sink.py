@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._runtime._budget import Budget
 from .._runtime._parallel import count_threads
 from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
@@ -27,6 +28,7 @@ from ._problem import Problem
 from ._settings import Settings, draw_seed
 
 _SHARE_OF_BIC = 0.6  # prediction loses more by a missing parent than by a needless one
+_STAGE = "Trying the class as a sink"
 _N_FOLDS = 5
 _MOST_STEPS = 5  # of EM
 _ENOUGH_ROWS = 2000  # distinct and held out, after which no further fold is needed
@@ -54,7 +56,8 @@ def _leaving_out(dataset: Dataset, is_held: Array) -> Dataset:
 
 
 class _Trial:
-    def __init__(self, problem: Problem, settings: Settings) -> None:
+    def __init__(self, problem: Problem, settings: Settings, budget: Budget) -> None:
+        self.budget = budget
         self.problem, self.criterion, self.n_threads = problem, settings.criterion, count_threads(settings.n_jobs)
         self.space, self.target = problem.space(None, settings.max_parents), len(problem.data.labels) - 1
         self.lenient = Criterion("bic", 1.0, _SHARE_OF_BIC * math.log(self.target), "auto", _SHARE_OF_BIC)
@@ -65,12 +68,12 @@ class _Trial:
         allowed[self.target] = allowed[:, self.target] = False
         start = [*(tuple(u for u in parents if u != self.target) for parents in joint[:-1]), ()]
         scorer = self.criterion.on(Statistics(dataset), self.n_threads)
-        return plain_climb(scorer, Space(allowed, required, self.space.max_parents), start)[:-1]
+        return plain_climb(scorer, Space(allowed, required, self.space.max_parents), start, self.budget)[:-1]
 
     def best_parents(self, dataset: Dataset) -> tuple[int, ...]:
         allowed = self.space.allowed & (np.arange(self.target + 1) == self.target)
         space = Space(allowed, [*[()] * self.target, self.space.required[-1]], self.space.max_parents)
-        return plain_climb(self.lenient.on(Statistics(dataset).effective, self.n_threads), space)[-1]
+        return plain_climb(self.lenient.on(Statistics(dataset).effective, self.n_threads), space, None, self.budget)[-1]
 
     def models(self, dag: Dag, children: Collection[int], dataset: Dataset, is_sink: bool) -> dict[int, LocalModel]:
         """Fit those families of some children that are not plain."""
@@ -105,6 +108,8 @@ class _Trial:
         for is_held in _folds(rows):
             training = _leaving_out(dataset, is_held)
             sink = [*features, self.best_parents(training)]
+            if self.budget.out_of_time():
+                return False
             rivals = (
                 self.network(joint, training, of_joint | self.models(joint, touched, training, False)),
                 self.network(sink, training, of_features | self.models(sink, [target], training, True)),
@@ -114,13 +119,16 @@ class _Trial:
         return lead > 1e-6 * observed.n_samples
 
 
-def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag) -> Labelled | None:
+def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag, budget: Budget) -> Labelled | None:
     """Return a network with the class as a sink, if that predicts held-out rows better than the ``joint`` DAG does."""
-    trial, searched, completed = _Trial(problem, settings), problem.statistics.dataset, problem.data.dataset
+    trial, searched, completed = _Trial(problem, settings, budget), problem.statistics.dataset, problem.data.dataset
     target = trial.target
     if not settings.criterion.further_kinds(problem.statistics) or not trial.space.allowed[:, target].any():
         return None
     if any(target in parents for parents in trial.space.required):
+        return None
+    if budget.out_of_time():
+        budget.note_cut(_STAGE)
         return None
     completions = None
     if searched.has_missing.any():
@@ -128,9 +136,13 @@ def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag) -> Label
         completions.settle(joint, most_steps=_MOST_STEPS)
         searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
     features = trial.among_features(joint, searched)
-    if not trial.sink_predicts_better(joint, features, searched):
+    is_better = not budget.out_of_time() and trial.sink_predicts_better(joint, features, searched)
+    sink = [*features, trial.best_parents(searched) if is_better else ()]
+    if budget.out_of_time():
+        budget.note_cut(_STAGE)
         return None
-    sink = [*features, trial.best_parents(searched)]
+    if not is_better:
+        return None
     if completions is not None:
         completions.settle(sink, most_steps=_MOST_STEPS)
         searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))

@@ -9,23 +9,26 @@ from .._graphs._dag import to_adjacency, to_skeleton
 from .._runtime._ahead import expect
 from .._runtime._budget import Budget
 from .._runtime._parallel import count_threads
-from .._runtime._progress import progress_bar
+from .._runtime._progress import Progress, progress_bar
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from ..independence._choice import choose_test
 from ..parameters._completions import complete
-from ..search._space import Search
+from ..scores._score import Score
+from ..search._space import Result, Search, Space
 from ..search.exact._solver import EXACT_KERNELS, solve
-from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
+from ..search.local._hill_climbing import at_random, first_move, hill_climb, plain_climb, siding_with
 from ..search.local._order_search import ORDER_KERNELS, order_search
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
 from ._em import StructuralEM
+from ._likely_pairs import from_likely_pairs
 from ._outcome import Outcome, note_gap
 from ._problem import Problem
 from ._settings import MMPCOptions, Settings, draw_seed
 from ._size import within_size
 from ._subsamples import on_growing_rows
 
+_MOST_ROWS_TO_KICK, MOST_ROWS_TO_SURVEY = 20_000, 50_000
 _WORK_IF_NEAR = 8e5  # of a search over orders from the DAG of a subsample
 
 
@@ -79,7 +82,9 @@ def optimise(
         completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state), criterion)
         em = StructuralEM(observed, completions, criterion, n_threads, space, budget)
         if is_costly:
-            result, scorer = em.run_costly(lambda scorer, dag, part: search(scorer, space, dag, part, rng), start, is_near)
+            result, scorer = em.run_costly(
+                lambda scorer, dag, part: search(scorer, space, dag, part, rng), start, is_near
+            )
         else:
             result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
         completed = completions.completed(completed, problem.aside)
@@ -107,6 +112,16 @@ def search_exactly(
     return outcome
 
 
+def _refine(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, progress: Progress) -> Result:
+    """Go on from the DAG of a subsample. A kick makes large families, which on many rows take seconds to fit."""
+    if scorer.fits_families and scorer.n_rows > MOST_ROWS_TO_SURVEY:
+        return Result(plain_climb(scorer, space, start, budget), stopped_by="time" if budget.out_of_time() else None)
+    n_restarts = 0 if scorer.fits_families and scorer.n_rows > _MOST_ROWS_TO_KICK else None
+    return order_search(
+        scorer, space, start, budget.share(work=_WORK_IF_NEAR), rng, n_restarts=n_restarts, progress=progress
+    )
+
+
 def search_orders(
     problem: Problem,
     settings: Settings,
@@ -120,10 +135,10 @@ def search_orders(
         rng = Rng(draw_seed(settings.random_state))
 
         def stage(part: Problem, start: Dag | None, budget: Budget, is_near: bool) -> Outcome:
-            search = partial(order_search, n_restarts=n_restarts, progress=progress)
+            search: Search = partial(order_search, n_restarts=n_restarts, progress=progress)
             if is_near and n_restarts is None:
-                budget = budget.share(work=_WORK_IF_NEAR)
-            return optimise(part, settings, search, skeleton, start, budget, rng, True, is_near)
+                search = partial(_refine, progress=progress)
+            return optimise(part, settings, from_likely_pairs(search), skeleton, start, budget, rng, True, is_near)
 
         outcome = on_growing_rows(stage, problem, settings, start, budget, rng.seed)
     if outcome.result.stopped_by:

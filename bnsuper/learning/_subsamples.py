@@ -36,7 +36,13 @@ def _sizes(problem: Problem, settings: Settings) -> list[int]:
         fewest = _FEWEST_IF_FITTED
     if (ratio := dataset.n_rows / fewest) < _LEAST_GROWTH:
         return [dataset.n_rows]
-    return np.geomspace(fewest, dataset.n_rows, 1 + math.ceil(math.log(ratio, _MOST_GROWTH))).round().astype(int).tolist()
+    return (
+        np.geomspace(fewest, dataset.n_rows, 1 + math.ceil(math.log(ratio, _MOST_GROWTH))).round().astype(int).tolist()
+    )
+
+
+def is_long(problem: Problem, settings: Settings) -> bool:
+    return len(_sizes(problem, settings)) > 1
 
 
 def _with_variety(dataset: Dataset, rows: Array) -> Array:
@@ -92,11 +98,11 @@ def on_growing_rows(
         size = int(min(wanted, affordable))
         if budget.out_of_time() or size < min(wanted, _LEAST_GROWTH * n_rows):
             break
-        if size == dataset.n_rows:
-            budget.deadline -= _RESERVE * per_row * size  # for the later stages too
-            return stage(problem, outcome.result.dag, budget, True)
-        part = on_rows(problem, order[:size])
+        part = problem if size == dataset.n_rows else on_rows(problem, order[:size])
         outcome = stage(part, outcome.result.dag, budget.share(1 - _RESERVE / least_cost * size / affordable), True)
+        outcome = outcome._replace(reserve=_RESERVE * per_row * size)
+    if part is problem:
+        return outcome
     budget.note_cut("The search")
     budget.remarks.append(
         f"The result rests on {part.data.dataset.n_rows:,} of the {dataset.n_rows:,} rows, drawn at random, and its "

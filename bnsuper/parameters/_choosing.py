@@ -62,7 +62,12 @@ def with_guards(model: Network, dataset: Dataset, criterion: Criterion) -> Netwo
 
 
 def fit_network(
-    dag: Dag, dataset: Dataset, labels: Sequence[Label], criterion: Criterion, prior: float | str | None = None, searched: Score | None = None
+    dag: Dag,
+    dataset: Dataset,
+    labels: Sequence[Label],
+    criterion: Criterion,
+    prior: float | str | None = None,
+    searched: Score | None = None,
 ) -> Network:
     """Fit a DAG to complete rows. Its tables get ``prior``, or else the criterion's."""
     chosen = choose_models(dag, dataset, criterion, searched)

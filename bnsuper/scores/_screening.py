@@ -14,6 +14,7 @@ from ..stats._statistics import Statistics
 from ._compiled import CompiledScore
 
 _N_SLOTS = 2**16
+_LAST_FIT = 2 * _N_SLOTS  # the place of its key; a batch that comes in several calls goes on from it
 _PROMISING = 0.6  # of its charge; an addition that is estimated to gain less is not fitted
 _AWAITED = -1e300  # stands for a score until there is an estimate
 
@@ -27,7 +28,7 @@ class Memo(NamedTuple):
 
 
 def make_memo(family: Array, rounder: float) -> Memo:
-    return Memo(np.zeros(2 * _N_SLOTS, np.int64), np.empty(2 * _N_SLOTS), family, rounder)
+    return Memo(np.zeros(2 * _N_SLOTS + 1, np.int64), np.empty(2 * _N_SLOTS), family, rounder)
 
 
 @dispatched
@@ -92,7 +93,10 @@ def score_screened(state: Any, child: int, parents: Array, toggles: Array, score
         slot, variants = key & (_N_SLOTS - 1), own if i < 0 else count_variants(state, child, length)
         is_new, best = memo.keys[slot] != key or not length, -np.inf  # which variants fit a root varies
         for variant in range(2 if is_new or i < 0 else 0):
-            score = fit_variant(state, child, length, variant, is_new) if variants >> variant & 1 else -np.inf
+            score = 0.0 if variants >> variant & 1 else -np.inf
+            if not score and (is_new or memo.keys[_LAST_FIT] != key + variant):
+                score = fit_variant(state, child, length, variant, is_new)
+                memo.keys[_LAST_FIT] = (key + variant) * (score > -np.inf)
             best = max(best, score)
             for j in range(n if i < 0 and score > -np.inf else 0):
                 if scores[j] >= _AWAITED:

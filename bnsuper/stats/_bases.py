@@ -165,7 +165,9 @@ def without_copies(terms: Terms, n_copies: int) -> Terms:
     rows = np.flatnonzero(np.append(np.ones_like(differs), np.tile(differs, n_copies - 1)))
     weights = terms.weights * np.tile(np.where(differs, 1, n_copies), n_copies)
     return terms._replace(
-        cells=terms.cells.take(rows, axis=1), fractions=terms.fractions.take(rows, axis=1), weights=weights.take(rows, axis=1)
+        cells=terms.cells.take(rows, axis=1),
+        fractions=terms.fractions.take(rows, axis=1),
+        weights=weights.take(rows, axis=1),
     )
 
 

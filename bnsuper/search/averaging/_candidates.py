@@ -20,23 +20,24 @@ def _ranks(scorer: Score, child: int, parents: tuple[int, ...], others: Array) -
     return np.argsort(np.argsort(-scores, kind="stable"))
 
 
-def sets_around(scorer: Score, space: Space, dag: Dag, budget: Budget) -> list[ParentSets]:
+def sets_around(scorer: Score, space: Space, dag: Dag, budget: Budget) -> list[ParentSets] | None:
     """Score the subsets of each variable's likeliest parents, each with any one other option.
 
     The likeliest are its parents, its children, their other parents, and then its best additions.
+    Return None if the time runs out.
     """
     each = []
     for child, (parents, children) in enumerate(zip(dag, children_of(dag))):
         others = np.setdiff1d(np.flatnonzero(space.allowed[:, child]), parents)
-        if budget.out_of_time():
-            others = others[:0]
         ranks = np.minimum(_ranks(scorer, child, parents, others), _ranks(scorer, child, space.required[child], others))
         is_spouse = np.isin(others, [parent for other in children for parent in dag[other]])
         others = others[np.lexsort((ranks, ~is_spouse, ~np.isin(others, children)))]
         own = sorted(parents, key=lambda parent: parent not in space.required[child])
         options = np.array([*own, *others], np.int64)[:MOST_OPTIONS]
         sets = ParentSets(scorer, space, child, options)
-        sets.add_subsets(sets.mask_of(options[:_N_CANDIDATES]), _MARGIN)
-        sets.add_around(np.array([sets.mask_of(parents)]))
+        sets.add_subsets(sets.mask_of(options[:_N_CANDIDATES]), _MARGIN, budget)
+        if budget.out_of_time():
+            return None
+        sets.add_around(np.array([sets.mask_of(parents)]), budget)
         each.append(sets)
     return each

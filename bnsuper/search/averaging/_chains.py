@@ -12,8 +12,9 @@ from ..._runtime._parallel import Team
 from ..._runtime._progress import Progress
 from ..._runtime._random import Rng
 from ..._utils._typing import Array, Dag
+from ...scores._score import pad_parents
 from ._blocks import advance, make_tables
-from ._pool import ParentSets, Pool, gather, to_dags, unpack
+from ._pool import MOST_OPTIONS, ParentSets, Pool, gather, to_dags, unpack
 
 N_CHAINS = 4
 _MARGIN = 10.0  # a set that loses this much to a subset is too rare to show in a sample
@@ -29,6 +30,12 @@ _N_PARTNERS = 64
 class SampledPosterior(NamedTuple):
     options: Array
     states: Array  # (chain, draw, variable)
+
+    @classmethod
+    def of_one(cls, dag: Dag) -> "SampledPosterior":
+        """Stand for chains that had no time to leave their start."""
+        kept = [parents[:MOST_OPTIONS] for parents in dag]
+        return cls(pad_parents(kept), np.tile([2 ** len(parents) - 1 for parents in kept], (N_CHAINS, 1, 1)))
 
     def by_chain(self) -> Array:
         """Return each chain's frequency of each edge, as (chain, child, option)."""
@@ -129,6 +136,6 @@ def sample_posterior(
             for sets in each:
                 visited, counts = np.unique(states[:, :, sets.child], return_counts=True)
                 if not budget.out_of_time():
-                    sets.add_around(visited[np.argsort(-counts, kind="stable")[:_MOST_VISITED]])
-            pool = gather(each, _MARGIN)
+                    sets.add_around(visited[np.argsort(-counts, kind="stable")[:_MOST_VISITED]], budget)
+            pool = pool if budget.out_of_time() else gather(each, _MARGIN)
     return SampledPosterior(pool.options, chains.run(pool, n_draws, progress)[0])

@@ -115,23 +115,23 @@ class ParentSets:
                 return False
         return True
 
-    def add_subsets(self, among: int, margin: float) -> None:
+    def add_subsets(self, among: int, margin: float, budget: Budget | None = None) -> None:
         """Score the sets within a mask that are reached by no step that loses ``margin``, each with one outsider."""
         level = np.array([self.required])
         while len(level):
-            level = self.extend(level, among)[0]
+            level = self.extend(level, among, budget)[0]
             level = level[self.losses()[self.masks.searchsorted(level)] < margin]
-        self.extend(self.masks[self.losses() < _FAR_MARGIN])
+        self.extend(self.masks[self.losses() < _FAR_MARGIN], budget=budget)
         # Most sets only add a useless parent to an improbable one. They come back if a chain gets near.
         is_kept = (self.losses() < _FAR_MARGIN) | (self.masks & ~(among | self.required) == 0)
         self.masks, self.scores = self.masks[is_kept], self.scores[is_kept]
 
-    def add_around(self, masks: Array) -> None:
+    def add_around(self, masks: Array, budget: Budget | None = None) -> None:
         """Score some legal sets, each with a parent added, dropped or swapped."""
         cores = np.union1d(masks, (masks[:, None] & ~self.bits) | self.required)
         new = np.setdiff1d(cores, self.masks)
         self._add(new, self._score(new))
-        self.extend(np.setdiff1d(cores, self.extended))
+        self.extend(np.setdiff1d(cores, self.extended), budget=budget)
         self.extended = np.union1d(self.extended, cores)
 
     def losses(self) -> Array:

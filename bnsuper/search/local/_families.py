@@ -32,6 +32,7 @@ class Neighbours(NamedTuple):
     tolerance: float
     work_by_size: Array  # of scoring one family, in nanoseconds
     has_estimates: bool  # for some additions; whether a cell holds one must not depend on what a thread met before
+    stop: Array  # a flag, raised once the time is up
 
 
 @by_reference
@@ -171,11 +172,13 @@ def _slot_of(graph: Neighbours, child: int, other: int) -> int:
 
 @inlined
 def repair(memo: Memo, graph: Neighbours, child: int, row: int, position: Array, newcomer: int) -> int:
-    """Add, drop and swap parents among the predecessors while that gains. Return 0 if the memo is full.
+    """Add, drop and swap parents among the predecessors while that gains. Return 0 if memo or time ends.
 
     ``newcomer`` is -1, or the slot of the only predecessor that the family has not been tried with.
     """
     for _ in range(1000):  # rounding errors could make it circle
+        if graph.stop[0]:
+            return 0
         size, floor = memo.rows[row, SIZE], score_of(memo, row) + graph.tolerance
         base, slot = row, -1
         for i in range(-1, size if size <= graph.most_to_swap else 0):

@@ -101,12 +101,12 @@ class _Exploration:
             budget.work_left -= self.budget.spent - before
 
     def _run(self, tasks: list[Task]) -> list[int]:
-        seeds, stop, results = self._rng.integers(2**62, size=len(tasks)).tolist(), np.zeros(1, np.bool_), {}
+        seeds, results = self._rng.integers(2**62, size=len(tasks)).tolist(), {}
 
         def run(member: int, i: int) -> None:
-            results[i] = self._walkers[member].run(self.best, tasks[i], seeds[i], stop)
+            results[i] = self._walkers[member].run(self.best, tasks[i], seeds[i])
 
-        with alarm(stop, self.budget):
+        with alarm(self._walkers[0].graph.stop, self.budget):
             self.scorer.team.run(run, range(len(tasks)))
         self.scorer.raise_failure()
         for found, _, work in map(results.get, range(len(tasks))):  # type: ignore[misc]

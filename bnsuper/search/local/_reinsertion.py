@@ -196,7 +196,7 @@ def _grow_region(walk: Walk, memo: Memo, graph: Neighbours, seed: int, size: int
 
 
 @kernel
-def search(walk: Walk, memo: Memo, graph: Neighbours, task: Task, parents: Array, sizes: Array, stop: Array) -> int:
+def search(walk: Walk, memo: Memo, graph: Neighbours, task: Task, parents: Array, sizes: Array) -> int:
     """Walk on from a DAG that agrees with the positions. Return the number of trials made, or -1 if it cannot start.
 
     A trial kicks a connected region's variables to the front, the back or anywhere, and
@@ -220,7 +220,7 @@ def search(walk: Walk, memo: Memo, graph: Neighbours, task: Task, parents: Array
     memo.counters[WORK] = trial = n_kicks = mover = 0
     gain, aim, n_region = np.inf, -1.0, 0
     while True:
-        is_over = stop[0] or memo.counters[WORK] > task.most_work or 3 * memo.counters[N_MET] > len(memo.cells)
+        is_over = graph.stop[0] or memo.counters[WORK] > task.most_work or 3 * memo.counters[N_MET] > len(memo.cells)
         if is_over or not (n_kicks or status[_N_QUEUED]) or np.isnan(gain):
             allowance = task.temperature * (1 - trial / (len(task.seeds) + 1)) * np.log(1 - next_uniform(walk.stream))
             _end_trial(walk, gain >= allowance - graph.tolerance)
@@ -238,7 +238,8 @@ def search(walk: Walk, memo: Memo, graph: Neighbours, task: Task, parents: Array
                 (status[_HEAD] + 1) % n,
                 status[_N_QUEUED] - 1,
             )
-        gain += _reinsert(walk, memo, graph, mover, n_kicks > 0, aim)
+        moved = _reinsert(walk, memo, graph, mover, n_kicks > 0, aim)
+        gain += 0.0 if graph.stop[0] and np.isnan(moved) else moved
         n_kicks -= n_kicks > 0
 
 

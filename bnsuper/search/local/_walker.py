@@ -57,7 +57,7 @@ class Walker:
             stream=np.zeros(2, np.int64),
         )
 
-    def run(self, start: Found, task: Task, seed: int, stop: Array) -> tuple[Found, int, float]:
+    def run(self, start: Found, task: Task, seed: int) -> tuple[Found, int, float]:
         """Return where a task ends, its trials, and its work."""
         memo, walk, counters = self.memo, self.walk, self.memo.counters
         if 2 * counters[N_CELLS] > len(memo.cells) or 2 * counters[N_ROWS] > len(memo.rows):
@@ -65,7 +65,7 @@ class Walker:
         counters[TASK], counters[N_MET], walk.stream[:] = counters[TASK] + 1, 0, (seed, 0)
         walk.position[start.order] = np.arange(len(start.dag))
         parents, sizes = np.fromiter(chain(*start.dag), np.int32), np.fromiter(map(len, start.dag), np.int64)
-        n_trials = search(walk, memo, self.graph, task, parents, sizes, stop)
+        n_trials = search(walk, memo, self.graph, task, parents, sizes)
         if n_trials < 0:
             return start, len(task.seeds), task.most_work / 1000
         ends = [0, *accumulate(memo.rows[walk.family, SIZE].tolist())]
@@ -95,4 +95,5 @@ def make_neighbours(scorer: Score, space: Space, pairs: Array) -> Neighbours:
         scorer.tolerance,
         work,
         bool(scorer.fitting_work(np.arange(len(pairs)), 1).any()),
+        np.zeros(1, np.bool_),
     )
