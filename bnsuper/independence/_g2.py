@@ -19,6 +19,7 @@ DEGREES_OF_FREEDOM = ("adjusted", "effective")
 class G2State(NamedTuple):
     data: Indexed
     work: Workspace
+    testable: Array
     min_samples_per_cell: float
     counts_filled_cells: bool
 
@@ -31,15 +32,17 @@ def _run_tests(state: G2State, target: int, given: Array, others: Array, results
         work.prefix[i] = given[i]
         n_cells *= data.n_states[given[i]]
     work.prefix[len(given)] = target
-    has_prefix, n_run = False, 0
+    n_testable = n_run = 0
+    for other in others:
+        state.testable[n_testable] = other
+        n_testable += state.min_samples_per_cell * n_cells * data.n_states[other] <= data.total
+    if n_testable:
+        set_prefix(data, work, len(given) + 1, state.testable[:n_testable])
     for i in range(len(others)):
         results[i, LOG_P] = -np.inf
         needed = state.min_samples_per_cell * n_cells * data.n_states[others[i]]
         if needed > data.total:
             continue
-        if not has_prefix:
-            set_prefix(data, work, len(given) + 1)
-            has_prefix = True
         sums = tally(data, work, others[i], likelihood_terms(data))
         if needed > sums.n_rows * data.unit:
             continue
@@ -61,4 +64,4 @@ class G2(Test):
         self.most_cells = statistics.dataset.n_samples / min_samples_per_cell if min_samples_per_cell else np.inf
 
     def make_state(self) -> G2State:
-        return G2State(self._data, make_workspace(self._data), *self._rule)
+        return G2State(self._data, make_workspace(self._data), np.empty(len(self.n_states), np.int32), *self._rule)

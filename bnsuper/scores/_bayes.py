@@ -1,9 +1,13 @@
 """The marginal likelihood of a discrete child, averaged over the weight of its Dirichlet prior."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from scipy.special import gammaln
 
 from .._runtime._jit import inlined, subkernel
@@ -20,6 +24,8 @@ from ._score import Families
 
 _N = len(CONCENTRATIONS)
 _MOST_MEMO_CELLS = 2**23
+_CELLS, _MARGINS = range(2)
+_FILLED, _IS_KNOWN, _WIDTH = _N, _N + 1, _N + 3  # a row of the memo, padded to whole vectors
 # Parents that give each row a configuration to itself cost ln r a row, as no parents do, and then gain ln r from each
 # repeat. So each filled row of the table after the first is charged this share of ln r.
 _ROW_CHARGE = 1 / 3
@@ -28,16 +34,14 @@ _COST_WITHOUT_MEMO = 30  # times that with it
 
 @by_reference
 class _Terms(NamedTuple):
-    """The terms are added to ``sums``, one for each concentration.
+    """The tally only lists the counts. Their terms are then added to ``sums``, one for each concentration."""
 
-    The tally gets the number of filled cells and rows, in which one that weighs under 1 counts as its weight.
-    """
-
-    memo: Array  # (kind, count, concentration), 0 until needed; kind 0 is for margins, the others for cells
+    memo: Array  # (kind, count, entry), 0 until needed; kind 0 is for margins, the others for cells
     priors: Array  # (kind, concentration)
     log_gammas: Array  # of the priors
-    kind: Array  # of the present child
+    listed: Array  # the counts of the filled cells, and of the filled margins
     sums: Array
+    scratch: Array
     row_weight: float
     rounder: float
 
@@ -53,44 +57,84 @@ class _State(NamedTuple):
     kind_of_states: Array
 
 
-@subkernel
-def _compute(row: Array, weight: float, priors: Array, log_gammas: Array, sign: float, rounder: float) -> None:
-    for i in range(_N):
-        row[i] = sign * (math.lgamma(priors[i] + weight) - log_gammas[i] + rounder - rounder)
+@intrinsic
+def _add_rows(typing_context: Any, table: Any, rows: Any, sums: Any) -> Any:
+    """Add some rows of a table to ``sums``, which stay in registers meanwhile. Row 0 stands for any past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        table, rows, sums = (
+            context.make_array(kind)(context, builder, array) for kind, array in zip(signature.args, arguments)
+        )
+        word, vector = rows.nitems.type, ir.VectorType(ir.DoubleType(), _WIDTH).as_pointer()
+        total = cgutils.alloca_once_value(builder, builder.load(builder.bitcast(sums.data, vector), align=8))
+        with cgutils.for_range(builder, rows.nitems) as loop:
+            number = builder.zext(builder.load(builder.gep(rows.data, [loop.index])), word)
+            first = builder.mul(number, word(_WIDTH))
+            first = builder.select(builder.icmp_unsigned("<", first, table.nitems), first, word(0))
+            row = builder.load(builder.bitcast(builder.gep(table.data, [first]), vector), align=8)
+            builder.store(builder.fadd(builder.load(total), row), total)
+        builder.store(builder.load(total), builder.bitcast(sums.data, vector), align=8)
+
+    return types.void(table, rows, sums), emit
 
 
 @inlined
-def _add(terms: _Terms, kind: int, n: int) -> float:
-    weight = n * terms.row_weight
-    if n:
-        # Row 0 is scratch for the counts that are too large to remember.
-        row = terms.memo[np.uint32(kind), np.uint32(n if n < terms.memo.shape[1] else 0)]
-        if row[_N - 1] == 0 or n >= terms.memo.shape[1]:
-            _compute(row, weight, terms.priors[kind], terms.log_gammas[kind], 1.0 if kind else -1.0, terms.rounder)
-        for i in range(_N):
-            terms.sums[i] += row[i]
-    return (weight if weight < 1 else 1.0) + terms.rounder - terms.rounder
+def _note(terms: _Terms, side: int, n: int, place: int) -> float:
+    """Empty cells come at random, so they are passed over without a branch."""
+    terms.listed[side, np.uint64(place)] = n
+    return np.float64(n > 0)
 
 
-cell_term.register(_Terms)(lambda terms, n: _add(terms, terms.kind[0], n))
-margin_term.register(_Terms)(lambda terms, n: _add(terms, np.int64(0), n))
+@subkernel
+def _add_missing(terms: _Terms, counts: Array, kind: int) -> None:
+    """Add the terms that the memo lacked, and only then remember them, since a count may come twice."""
+    memo = terms.memo[kind]
+    for n in counts:
+        is_kept = n < len(memo)
+        if not is_kept or not memo[n, _IS_KNOWN]:
+            row, weight = memo[n] if is_kept else terms.scratch, n * terms.row_weight
+            for i in range(_N if not is_kept or not row[_N - 1] else 0):
+                term = math.lgamma(terms.priors[kind, i] + weight) - terms.log_gammas[kind, i]
+                row[i] = (1.0 if kind else -1.0) * (term + terms.rounder - terms.rounder)
+            row[_FILLED] = (weight if weight < 1 else 1.0) + terms.rounder - terms.rounder
+            for i in range(_IS_KNOWN):
+                terms.sums[i] += row[i]
+    for n in counts:
+        if n < len(memo):
+            memo[n, _IS_KNOWN] = 1.0
+
+
+@inlined
+def _add_terms(terms: _Terms, side: int, n_listed: float, kind: int) -> float:
+    """Add the terms of the listed counts to ``sums``. Return their number, with the weight of any that is under 1."""
+    counts = terms.listed[side, : np.int64(n_listed)]
+    terms.sums[_FILLED] = terms.sums[_IS_KNOWN] = 0.0
+    _add_rows(terms.memo[kind], counts, terms.sums)
+    if terms.sums[_IS_KNOWN] < n_listed:
+        _add_missing(terms, counts, kind)
+    return terms.sums[_FILLED]
+
+
+cell_term.register(_Terms)(lambda terms, n, place: _note(terms, np.int64(_CELLS), n, place))
+margin_term.register(_Terms)(lambda terms, n, place: _note(terms, np.int64(_MARGINS), n, place))
 score_batch.register(_State)(score_counted)
 
 
 @score_extra.register(_State)
 def _score_extra(state: _State, extra: int, n_configurations: float, n_states: int) -> tuple[float, float]:
-    terms, sums = state.terms, state.terms.sums
-    terms.kind[0] = state.kind_of_states[n_states]
+    terms, sums, peak, total = state.terms, state.terms.sums, -np.inf, 0.0
     for i in range(_N):
         sums[i] = 0.0
-    filled, peak, total = tally(state.data, state.work, extra, terms), -np.inf, 0.0
+    filled = tally(state.data, state.work, extra, terms)
+    n_cells = _add_terms(terms, np.int64(_CELLS), filled.xyz, state.kind_of_states[n_states])
+    n_margins = _add_terms(terms, np.int64(_MARGINS), filled.yz, np.int64(0))
     for i in range(_N):
         peak = max(peak, sums[i])
     for i in range(_N):
         total += math.exp(sums[i] - peak) if sums[i] > peak - 36 else 0.0
-    charge = _ROW_CHARGE * (filled.yz - 1) if filled.yz > 1 else 0.0
+    charge = _ROW_CHARGE * (n_margins - 1) if n_margins > 1 else 0.0
     score = peak + math.log(total / _N) - charge * math.log(n_states)
-    return score + terms.rounder - terms.rounder, filled.xyz + charge
+    return score + terms.rounder - terms.rounder, n_cells + charge
 
 
 class AveragedDirichlet(CountedScore):
@@ -103,9 +147,10 @@ class AveragedDirichlet(CountedScore):
 
     def make_state(self) -> _State:
         data, kinds = self.statistics.indexed, np.append(1, np.unique(self.n_states))
-        memo = np.zeros((len(kinds), min(len(data.n_log_n), _MOST_MEMO_CELLS // (_N * len(kinds))), _N))
+        memo = np.zeros((len(kinds), min(len(data.n_log_n), _MOST_MEMO_CELLS // (_WIDTH * len(kinds))), _WIDTH))
         priors, weight = np.array(CONCENTRATIONS) / kinds[:, None], self.row_weight * data.unit
-        terms = _Terms(memo, priors, gammaln(priors), np.zeros(1, np.int64), np.empty(_N), weight, data.rounder)
+        listed = np.empty((2, self.n_rows + 1), np.int32)
+        terms = _Terms(memo, priors, gammaln(priors), listed, *np.zeros((2, _WIDTH)), weight, data.rounder)
         kind_of_states = 1 + kinds[1:].searchsorted(np.arange(kinds[-1] + 1))
         return _State(data, make_workspace(data), self.most_cells, self.row_weight, 0.0, terms, kind_of_states)
 

@@ -54,8 +54,8 @@ def _term(terms: _Terms, kind: int, n: int) -> float:
     return term
 
 
-cell_term.register(_Terms)(lambda terms, n: _term(terms, 0, n))
-margin_term.register(_Terms)(lambda terms, n: _term(terms, 1, n))
+cell_term.register(_Terms)(lambda terms, n, place: _term(terms, 0, n))
+margin_term.register(_Terms)(lambda terms, n, place: _term(terms, 1, n))
 score_batch.register(_State)(score_counted)
 
 

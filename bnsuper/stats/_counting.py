@@ -1,7 +1,7 @@
 """Counting a child against its parents and one extra variable.
 
 A batch shares a *prefix*: some parents, then the child. `set_prefix` splits the rows by it once.
-`tally` then counts each extra variable against it on the cheapest of three paths (bit rows, a row
+`tally` then counts each extra variable against it on the cheapest of four paths (lanes, bit rows, a row
 pass, sparse counting) and reduces the counts to the few sums that scores and tests need. Rows in
 which a variable concerned is unknown are left out.
 """
@@ -15,23 +15,25 @@ from .._runtime._intrinsics import count_shared_twice, intersect
 from .._runtime._jit import dispatched, expanded, inlined, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ._index import Indexed, Workspace
+from ._index import N_LANES, Indexed, Workspace
+from ._lanes import count_lanes, do_lanes_pay
 
 NO_EXTRA = -1
 _STRETCH = 256
+_FEWEST_FOR_LANES = 4  # extra variables
 
-# Entries of Workspace.status. The last three say which forms of the prefix have been built.
-_LENGTH, _N_CELLS, _MASKED, _INDEXED, _SORTED = range(5)
+# Entries of Workspace.status. The last four say which forms of the prefix have been built.
+_LENGTH, _N_CELLS, _MASKED, _INDEXED, _SORTED, _IN_LANES = range(6)
 _NOT_YET, _DONE, _TOO_LARGE = range(3)
 
 
 @dispatched
-def cell_term(terms: Any, n: int) -> Any:
-    """Return what a cell of n rows adds to `Tally.xyz`. An empty one adds nothing."""
+def cell_term(terms: Any, n: int, place: int) -> Any:
+    """Return what a cell of n rows adds to `Tally.xyz`. An empty one adds nothing. ``place`` counts the filled before it."""
 
 
 @dispatched
-def margin_term(terms: Any, n: int) -> Any:
+def margin_term(terms: Any, n: int, place: int) -> Any:
     """Return what n rows with one configuration of the parents and the extra variable add to `Tally.yz`."""
 
 
@@ -54,8 +56,8 @@ def _n_log_n(terms: NLogN, n: int) -> float:
     return terms.by_count[np.uint32(n)] if n < len(terms.by_count) else _computed_n_log_n(n * terms.unit, terms.rounder)
 
 
-cell_term.register(NLogN)(lambda terms, n: _n_log_n(terms, n))
-margin_term.register(NLogN)(lambda terms, n: _n_log_n(terms, n))
+cell_term.register(NLogN)(lambda terms, n, place: _n_log_n(terms, n))
+margin_term.register(NLogN)(lambda terms, n, place: _n_log_n(terms, n))
 
 
 @expanded
@@ -102,7 +104,7 @@ def _split_masks(data: Indexed, work: Workspace) -> bool:
     return True
 
 
-@expanded
+@subkernel
 def _index_rows(data: Indexed, work: Workspace) -> bool:
     """Number each row's cell from 1 (0 if unknown), by way of a mixed-radix index, if that is small."""
     index, counts = work.cell_of_row, work.counts
@@ -116,7 +118,9 @@ def _index_rows(data: Indexed, work: Workspace) -> bool:
     for level in range(work.status[_LENGTH]):
         column, n_states = data.codes[work.prefix[level]], data.n_states[work.prefix[level]]
         for i in range(len(index)):
-            index[i] = index[i] * n_states + column[i] if (index[i] | column[i]) >= 0 else -1
+            index[i] = (
+                np.int32(index[i] * np.int32(n_states) + column[i]) if (index[i] | column[i]) >= 0 else np.int32(-1)
+            )
     for slot in range(size + 1):
         counts[slot] = 0
     for i in range(len(index)):
@@ -187,12 +191,32 @@ def group_rows(data: Indexed, work: Workspace, length: int) -> int:
 
 
 @subkernel
-def set_prefix(data: Indexed, work: Workspace, length: int) -> None:
-    """Start a batch on ``work.prefix[:length]``."""
+def set_prefix(data: Indexed, work: Workspace, length: int, extras: Array) -> None:
+    """Start a batch on ``work.prefix[:length]``. ``extras``, as int32, only tells what is worth counting ahead."""
     status = work.status
     status[_LENGTH] = length
-    status[_INDEXED] = status[_SORTED] = _NOT_YET
+    status[_INDEXED] = status[_SORTED] = status[_IN_LANES] = _NOT_YET
     status[_MASKED] = _DONE if _split_masks(data, work) else _TOO_LARGE
+    n_cells = status[_N_CELLS] if status[_MASKED] == _DONE else data.max_popcounts
+    if len(extras) < _FEWEST_FOR_LANES or not do_lanes_pay(data, work.lanes, work.prefix[length - 1], n_cells, extras):
+        return
+    status[_INDEXED] = _DONE if _index_rows(data, work) else _TOO_LARGE
+    n_cells, ends, places, rows = status[_N_CELLS], work.counts, work.sorted_rows[0], work.sorted_rows[1]
+    if status[_INDEXED] == _DONE and _FEWEST_FOR_LANES * n_cells < len(rows):
+        start = len(rows)
+        for cell in range(n_cells, 0, -1):
+            start -= work.cell_size[cell - 1]
+            ends[cell] = start
+        ends[0] = 0
+        # In one loop, each row's address would wait for the row before, which takes twice as long.
+        for i in range(len(rows)):
+            slot = np.uint32(work.cell_of_row[i])
+            places[i] = place = ends[slot]
+            ends[slot] = place + 1
+        for i in range(len(rows)):
+            rows[np.uint32(places[i])] = i
+        count_lanes(data, work.lanes, extras, rows, ends[: n_cells + 1])
+        status[_IN_LANES] = _DONE
 
 
 @subkernel
@@ -204,7 +228,7 @@ def _tally_sparsely(data: Indexed, work: Workspace, extra: int, terms: Any) -> T
     rows, states, in_cell, in_stratum = work.sorted_rows[0], work.sorted_rows[1], work.by_state[0], work.by_state[1]
     n_cells = work.status[_N_CELLS]
     xyz = yz = xz = z = 0.0
-    n_rows = n_filled = n_margins = freedom = n_xs = position = end = stratum_start = stratum_size = 0
+    n_rows = n_filled = n_yz = n_margins = freedom = n_xs = position = end = stratum_start = stratum_size = 0
     for cell in range(n_cells):
         cell_start, size = end, 0
         for i in range(position, position + work.cell_size[cell]):
@@ -217,7 +241,7 @@ def _tally_sparsely(data: Indexed, work: Workspace, extra: int, terms: Any) -> T
         position += work.cell_size[cell]
         for i in range(cell_start, end):
             n, in_cell[states[i]] = np.int64(in_cell[states[i]]), 0
-            xyz += cell_term(terms, n)
+            xyz += cell_term(terms, n, n_filled)
             n_filled += n > 0
         xz += _n_log_n(likelihood_terms(data), size)
         n_xs, stratum_size = n_xs + (size > 0), stratum_size + size
@@ -225,9 +249,9 @@ def _tally_sparsely(data: Indexed, work: Workspace, extra: int, terms: Any) -> T
             n_ys = 0
             for i in range(stratum_start, end):
                 n, in_stratum[states[i]] = np.int64(in_stratum[states[i]]), 0
-                yz += margin_term(terms, n)
+                yz += margin_term(terms, n, n_yz + n_ys)
                 n_ys += n > 0
-            z += _n_log_n(likelihood_terms(data), stratum_size)
+            z, n_yz = z + _n_log_n(likelihood_terms(data), stratum_size), n_yz + n_ys
             if n_xs:
                 n_margins, freedom = n_margins + n_xs + n_ys - 1, freedom + (n_xs - 1) * (n_ys - 1)
             n_rows, n_xs, stratum_start, stratum_size = n_rows + stratum_size, 0, end, 0
@@ -251,6 +275,25 @@ def _count_by_bits(data: Indexed, work: Workspace, extra: int, n_states: int, n_
         if n_counted < n_states:
             work.counts[np.uint64(slot + n_counted)] = work.cell_size[np.uint64(cell)] - (counted & 0xFFFFFFFF)
             work.counts[np.uint64(slot + width + n_counted)] = work.cell_size[np.uint64(cell + 1)] - (counted >> 32)
+
+
+@inlined
+def _read_lanes(data: Indexed, work: Workspace, extra: int, n_states: int) -> bool:
+    """Fill ``counts`` as `_count_by_bits` does, if the batch has counted this variable's panel."""
+    lanes, n_cells = work.lanes, work.status[_N_CELLS]
+    lane, width = lanes.first[extra], lanes.width[extra]
+    if lane < 0 or lanes.first_total[lane // N_LANES] < 0 or (n_cells + 1) * (n_states + 1) > data.max_dense_cells:
+        return False
+    first, lane = lanes.first_total[lane // N_LANES], lane % N_LANES
+    for cell in range(n_cells):
+        slot, rest = (cell + 1) * (n_states + 1) + 1, np.int64(work.cell_size[np.uint64(cell)])
+        state = 0
+        while state < width:
+            n = np.int64(lanes.totals[np.uint64(first + cell), np.uint64(lane + state)])
+            work.counts[np.uint64(slot + state)], rest = n, rest - n
+            state += 1
+        work.counts[np.uint64(slot + width)] = rest  # if it is the unknowns, nobody reads it
+    return True
 
 
 @subkernel
@@ -289,13 +332,13 @@ def _count_by_rows(data: Indexed, work: Workspace, extra: int, n_states: int) ->
 def _tally_counts(data: Indexed, work: Workspace, n_states: int, terms: Any) -> Tally:
     n_cells, in_stratum = work.status[_N_CELLS], work.by_state[1]
     xyz = yz = xz = z = 0.0
-    n_rows = n_filled = n_margins = freedom = n_xs = stratum_size = 0
+    n_rows = n_filled = n_yz = n_margins = freedom = n_xs = stratum_size = 0
     for cell in range(n_cells):
         slot = (cell + 1) * (n_states + 1) + 1
         size = 0
         for state in range(n_states):
             n = np.int64(work.counts[np.uint64(slot + state)])
-            xyz += cell_term(terms, n)
+            xyz += cell_term(terms, n, n_filled)
             n_filled += n > 0
             in_stratum[np.uint64(state)] += n
             size += n
@@ -306,9 +349,9 @@ def _tally_counts(data: Indexed, work: Workspace, n_states: int, terms: Any) -> 
             n_ys = 0
             for state in range(n_states):
                 n, in_stratum[np.uint64(state)] = np.int64(in_stratum[np.uint64(state)]), 0
-                yz += margin_term(terms, n)
+                yz += margin_term(terms, n, n_yz + n_ys)
                 n_ys += n > 0
-            z += _n_log_n(likelihood_terms(data), stratum_size)
+            z, n_yz = z + _n_log_n(likelihood_terms(data), stratum_size), n_yz + n_ys
             if n_xs:
                 n_margins, freedom = n_margins + n_xs + n_ys - 1, freedom + (n_xs - 1) * (n_ys - 1)
             n_rows += stratum_size
@@ -325,7 +368,9 @@ def tally(data: Indexed, work: Workspace, extra: int, terms: Any) -> Tally:
         n_counted = n_states - 1 + data.has_missing[extra]
         has_bits = data.first_bit_row[extra] >= 0
     n_popcounts = max(work.status[_N_CELLS], 1) * n_counted
-    if work.status[_MASKED] == _DONE and has_bits and n_popcounts <= data.max_popcounts:
+    if work.status[_IN_LANES] == _DONE and extra != NO_EXTRA and _read_lanes(data, work, extra, n_states):
+        pass
+    elif work.status[_MASKED] == _DONE and has_bits and n_popcounts <= data.max_popcounts:
         _count_by_bits(data, work, extra, n_states, n_counted)
     elif not _count_by_rows(data, work, extra, n_states):
         return _tally_sparsely(data, work, extra, terms)

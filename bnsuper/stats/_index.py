@@ -14,9 +14,11 @@ from .._utils._typing import Array
 _MAX_BIT_ROWS_PER_VARIABLE = 128
 _MAX_BIT_BYTES = 2**28
 _MOST_UNITS = 2**30  # counts are int32
+N_LANES = 64  # of a panel
+_MAX_PANEL_BYTES, _MAX_PANEL_TOTALS = 2**24, 2**13
 
 # Measured, in nanoseconds: a row in a pass, and a popcount's fixed part and each of its blocks.
-_ROW_COST, _POPCOUNT_COST = 0.4, 2.0
+ROW_COST, _POPCOUNT_COST = 0.4, 2.0
 _BLOCK_COST = 0.45 if "+avx512vpopcntdq" in get_host_cpu_features() else 0.95
 
 
@@ -41,6 +43,18 @@ class Indexed(NamedTuple):
 
 
 @by_reference
+class Lanes(NamedTuple):
+    """One thread's copy of some columns, laid out by row for `_lanes`."""
+
+    width: Array  # per variable, the states to count; 0 if it can have no lanes
+    first: Array  # per variable, its first lane, or -1
+    panels: Array  # (panel, 32 bytes for each row)
+    totals: Array  # uint16 (a cell of a panel, lane)
+    first_total: Array  # per panel; -1 if it was not counted for this batch
+    status: Array
+
+
+@by_reference
 class Workspace(NamedTuple):
     """One thread's scratch space. A *cell* is a joint state of the prefix that occurs in the data."""
 
@@ -53,6 +67,7 @@ class Workspace(NamedTuple):
     sorted_rows: Array  # (2, row), alternating likewise; between sorts, the second half is scratch
     counts: Array
     by_state: Array  # (2, state), all zero between calls
+    lanes: Lanes
 
 
 def _aligned_words(*shape: int) -> Array:
@@ -111,7 +126,7 @@ def index_codes(codes: Array, n_states: Array, own: Array, weights: Array | None
     n = np.arange(min(total, max(n_rows, 2**16)) + 1.0 if unit == 1 else 1.0)
     n_log_n = n * np.log(np.maximum(n, 1))
     rounder = 1.5 * 2.0 ** math.ceil(math.log2(4 * total * math.log(max(total, 1)) + 1024))
-    max_popcounts = max(int(_ROW_COST * n_rows / (_POPCOUNT_COST + _BLOCK_COST * n_blocks)), 16)
+    max_popcounts = max(int(ROW_COST * n_rows / (_POPCOUNT_COST + _BLOCK_COST * n_blocks)), 16)
     has_missing = codes.min(axis=1) < 0
     n_log_n = n_log_n + rounder - rounder
     return Indexed(
@@ -131,6 +146,21 @@ def index_codes(codes: Array, n_states: Array, own: Array, weights: Array | None
     )
 
 
+def _make_lanes(data: Indexed) -> Lanes:
+    n_variables, n_rows = data.codes.shape
+    width, panel_bytes = data.n_states - 1 + data.has_missing, n_rows * N_LANES // 2
+    width[(width > N_LANES) | (n_rows >= 2**16 or len(data.weights) > 0)] = 0
+    n_panels = min(-(-2 * int(width.sum()) // N_LANES), _MAX_PANEL_BYTES // max(panel_bytes, 1))
+    return Lanes(
+        width=width,
+        first=np.full(n_variables, -1),
+        panels=_aligned_words(n_panels, panel_bytes // 8).view(np.uint8),
+        totals=np.empty((min(n_panels * n_rows, _MAX_PANEL_TOTALS), N_LANES), np.uint16),
+        first_total=np.empty(n_panels, np.int64),
+        status=np.zeros(3, np.int64),
+    )
+
+
 def make_workspace(data: Indexed) -> Workspace:
     n_variables, n_rows = data.codes.shape
     n_masks = data.max_popcounts + 2
@@ -145,4 +175,5 @@ def make_workspace(data: Indexed) -> Workspace:
         sorted_rows=np.empty((2, n_rows), np.int32),
         counts=np.empty(max(data.max_dense_cells + 1, 6 * n_masks), np.int32),
         by_state=np.zeros((2, n_levels), np.int32),
+        lanes=_make_lanes(data),
     )
