@@ -28,13 +28,16 @@ _FINE = 0.9  # a measurement with this many values for each distinct row does no
 
 def _number(columns: Iterable[Array], n_rows: int) -> Array:
     """Give equal rows one number, in the order in which they first occur."""
-    numbers = np.zeros(n_rows, np.int64)
+    numbers, span = np.zeros(n_rows, np.int64), 1
     for column in columns:
-        codes, values = pd.factorize(column)
-        numbers = pd.factorize(numbers * len(values) + codes)[0]
-        if numbers[-1] == n_rows - 1:
-            break
-    return numbers
+        codes = pd.factorize(column)[0] if column.dtype.kind == "f" else column
+        width = int(codes.max()) + 2  # with room for -1
+        if span * width > 2**62:
+            numbers, span = pd.factorize(numbers)[0], n_rows
+            if numbers[-1] == n_rows - 1:
+                return numbers
+        numbers, span = numbers * width + codes, span * width
+    return pd.factorize(numbers)[0]
 
 
 def _totals(columns: Iterable[Array], counts: Array) -> Array:
