@@ -26,6 +26,8 @@ from ._stages import MOST_ROWS_TO_SURVEY, search_orders
 
 # The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
 _MOST_NEIGHBOURS = 7
+# On discrete tables of fewer variables than this, a longer search and a wider proof hardly bring the truth nearer.
+_BRIEF_BELOW, _BRIEF_MOST_NEIGHBOURS = 100, 4
 _MOST_FOR_ALL_PAIRS = 10  # variables
 _N_NEAR_MISSES = 1
 _PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
@@ -43,7 +45,9 @@ def learn(
     """``given`` is part of the super-structure. The proof is of the last completion of any gaps."""
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
-    outcome = search_orders(problem, settings, None, None, budget)
+    is_brief = not problem.data.dataset.continuous and len(problem.data.labels) < _BRIEF_BELOW
+    most_neighbours = _BRIEF_MOST_NEIGHBOURS if is_brief else _MOST_NEIGHBOURS
+    outcome = search_orders(problem, settings, None, None, budget, is_brief=is_brief)
     budget.deadline -= outcome.reserve
     if outcome.subsample is not None or budget.out_of_time():
         return _unproven(problem, outcome, given, budget)
@@ -59,7 +63,7 @@ def learn(
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
         prove = within_size(partial(_prove, progress=progress), outcome.completed)
         for rounds_left in range(_MOST_ROUNDS - 1, -1, -1):
-            skeleton = _around(scorer, space, dag, kept, budget)
+            skeleton = _around(scorer, space, dag, kept, most_neighbours, budget)
             result = prove(scorer, space._replace(allowed=space.allowed & skeleton), dag, proofs.share(), rng)
             if scorer.score_dag(result.dag) <= scorer.score_dag(dag) + scorer.tolerance:
                 break
@@ -84,7 +88,7 @@ def _prove(scorer: Score, space: Space, dag: Dag | None, budget: Budget, rng: Rn
     return solve(scorer, space, dag, budget, rng, solver="auto", progress=progress, is_start_good=dag is not None)
 
 
-def _around(scorer: Score, space: Space, dag: Dag, kept: Array, budget: Budget) -> Array:
+def _around(scorer: Score, space: Space, dag: Dag, kept: Array, most_neighbours: int, budget: Budget) -> Array:
     """Join to the DAG's edges, while both ends have room: the parents of one child, and near misses."""
     skeleton, families = kept | to_skeleton(to_adjacency(dag)), np.zeros_like(kept)
     join_families(families, dag)
@@ -104,7 +108,7 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, budget: Budget) 
     misses = [np.column_stack(ends) for ends in best_extras(scorer, variants, is_open, _N_NEAR_MISSES, budget)]
     degree = skeleton.sum(axis=0).tolist()
     for u, v in np.vstack([np.argwhere(families), *misses]).tolist():
-        if joinable[u, v] and not skeleton[u, v] and max(degree[u], degree[v]) < _MOST_NEIGHBOURS:
+        if joinable[u, v] and not skeleton[u, v] and max(degree[u], degree[v]) < most_neighbours:
             skeleton[u, v] = skeleton[v, u] = True
             degree[u], degree[v] = degree[u] + 1, degree[v] + 1
     return skeleton

@@ -118,7 +118,7 @@ def _refine(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng:
         return Result(plain_climb(scorer, space, start, budget), stopped_by="time" if budget.out_of_time() else None)
     n_restarts = 0 if scorer.fits_families and scorer.n_rows > _MOST_ROWS_TO_KICK else None
     return order_search(
-        scorer, space, start, budget.share(work=_WORK_IF_NEAR), rng, n_restarts=n_restarts, progress=progress
+        scorer, space, start, budget.share(work=_WORK_IF_NEAR), rng, n_restarts=n_restarts, progress=progress, is_brief=is_brief
     )
 
 
@@ -129,13 +129,14 @@ def search_orders(
     start: Dag | None,
     budget: Budget,
     n_restarts: int | None = None,
+    is_brief: bool = False,
 ) -> Outcome:
     expect(*ORDER_KERNELS)
     with progress_bar(settings.verbose, "Order search", "restarts") as progress:
         rng = Rng(draw_seed(settings.random_state))
 
         def stage(part: Problem, start: Dag | None, budget: Budget, is_near: bool) -> Outcome:
-            search: Search = partial(order_search, n_restarts=n_restarts, progress=progress)
+            search: Search = partial(order_search, n_restarts=n_restarts, progress=progress, is_brief=is_brief)
             if is_near and n_restarts is None:
                 search = partial(_refine, progress=progress)
             return optimise(part, settings, from_likely_pairs(search), skeleton, start, budget, rng, True, is_near)
