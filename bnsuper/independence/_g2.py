@@ -6,8 +6,9 @@ import numpy as np
 
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._counting import likelihood_terms, set_prefix, tally
+from ..stats._counting import likelihood_terms, set_prefix, tally, tally_counts
 from ..stats._index import Indexed, Workspace, make_workspace
+from ..stats._lanes import Lanes, count_lanes, do_lanes_pay, make_lanes, read_lanes
 from ..stats._statistics import Statistics
 from ._chi_squared import log_p_value
 from ._test import FREEDOM, LOG_P, STATISTIC, Test, run_tests
@@ -19,6 +20,7 @@ DEGREES_OF_FREEDOM = ("adjusted", "effective")
 class G2State(NamedTuple):
     data: Indexed
     work: Workspace
+    lanes: Lanes
     testable: Array
     min_samples_per_cell: float
     counts_filled_cells: bool
@@ -32,18 +34,23 @@ def _run_tests(state: G2State, target: int, given: Array, others: Array, results
         work.prefix[i] = given[i]
         n_cells *= data.n_states[given[i]]
     work.prefix[len(given)] = target
-    n_testable = n_run = 0
+    n_testable = n_run = n_in_lanes = 0
     for other in others:
         state.testable[n_testable] = other
         n_testable += state.min_samples_per_cell * n_cells * data.n_states[other] <= data.total
     if n_testable:
-        set_prefix(data, work, len(given) + 1, state.testable[:n_testable])
+        set_prefix(data, work, len(given) + 1)
+        if do_lanes_pay(data, work, state.lanes, target, state.testable[:n_testable]):
+            n_in_lanes = count_lanes(data, work, state.lanes, state.testable[:n_testable])
     for i in range(len(others)):
         results[i, LOG_P] = -np.inf
         needed = state.min_samples_per_cell * n_cells * data.n_states[others[i]]
         if needed > data.total:
             continue
-        sums = tally(data, work, others[i], likelihood_terms(data))
+        if n_in_lanes and read_lanes(data, work, state.lanes, n_in_lanes, others[i]):
+            sums = tally_counts(data, work, data.n_states[others[i]], likelihood_terms(data))
+        else:
+            sums = tally(data, work, others[i], likelihood_terms(data))
         if needed > sums.n_rows * data.unit:
             continue
         statistic = max(2 * (sums.xyz - sums.yz - sums.xz + sums.z), 0.0)
@@ -64,4 +71,10 @@ class G2(Test):
         self.most_cells = statistics.dataset.n_samples / min_samples_per_cell if min_samples_per_cell else np.inf
 
     def make_state(self) -> G2State:
-        return G2State(self._data, make_workspace(self._data), np.empty(len(self.n_states), np.int32), *self._rule)
+        return G2State(
+            self._data,
+            make_workspace(self._data),
+            make_lanes(self._data),
+            np.empty(len(self.n_states), np.int32),
+            *self._rule,
+        )

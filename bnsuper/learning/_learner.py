@@ -27,7 +27,7 @@ from ._stages import MOST_ROWS_TO_SURVEY, search_orders
 # The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
 _MOST_NEIGHBOURS = 7
 # On discrete tables of fewer variables than this, a longer search and a wider proof hardly bring the truth nearer.
-_BRIEF_BELOW, _BRIEF_MOST_NEIGHBOURS = 100, 4
+_BRIEF_BELOW, _BRIEF_MOST_NEIGHBOURS, _BRIEF_MOST_ROUNDS = 100, 4, 1
 _MOST_FOR_ALL_PAIRS = 10  # variables
 _N_NEAR_MISSES = 1
 _PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
@@ -46,7 +46,9 @@ def learn(
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
     is_brief = not problem.data.dataset.continuous and len(problem.data.labels) < _BRIEF_BELOW
-    most_neighbours = _BRIEF_MOST_NEIGHBOURS if is_brief else _MOST_NEIGHBOURS
+    most_neighbours, most_rounds = (
+        (_BRIEF_MOST_NEIGHBOURS, _BRIEF_MOST_ROUNDS) if is_brief else (_MOST_NEIGHBOURS, _MOST_ROUNDS)
+    )
     outcome = search_orders(problem, settings, None, None, budget, is_brief=is_brief)
     budget.deadline -= outcome.reserve
     if outcome.subsample is not None or budget.out_of_time():
@@ -62,7 +64,7 @@ def learn(
     proofs = budget.share(work=_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * len(dag))
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
         prove = within_size(partial(_prove, progress=progress), outcome.completed)
-        for rounds_left in range(_MOST_ROUNDS - 1, -1, -1):
+        for rounds_left in range(most_rounds - 1, -1, -1):
             skeleton = _around(scorer, space, dag, kept, most_neighbours, budget)
             result = prove(scorer, space._replace(allowed=space.allowed & skeleton), dag, proofs.share(), rng)
             if scorer.score_dag(result.dag) <= scorer.score_dag(dag) + scorer.tolerance:
@@ -104,9 +106,10 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, most_neighbours:
     ]
     if scorer.fits_families and scorer.n_rows > MOST_ROWS_TO_SURVEY:
         variants = []
+    degree = skeleton.sum(axis=0).tolist()
+    variants = [(child, parents) for child, parents in variants if degree[child] < most_neighbours]
     is_open = np.ascontiguousarray((space.allowed & ~skeleton).T)
     misses = [np.column_stack(ends) for ends in best_extras(scorer, variants, is_open, _N_NEAR_MISSES, budget)]
-    degree = skeleton.sum(axis=0).tolist()
     for u, v in np.vstack([np.argwhere(families), *misses]).tolist():
         if joinable[u, v] and not skeleton[u, v] and max(degree[u], degree[v]) < most_neighbours:
             skeleton[u, v] = skeleton[v, u] = True

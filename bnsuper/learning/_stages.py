@@ -118,7 +118,7 @@ def _refine(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng:
         return Result(plain_climb(scorer, space, start, budget), stopped_by="time" if budget.out_of_time() else None)
     n_restarts = 0 if scorer.fits_families and scorer.n_rows > _MOST_ROWS_TO_KICK else None
     return order_search(
-        scorer, space, start, budget.share(work=_WORK_IF_NEAR), rng, n_restarts=n_restarts, progress=progress, is_brief=is_brief
+        scorer, space, start, budget.share(work=_WORK_IF_NEAR), rng, n_restarts=n_restarts, progress=progress
     )
 
 

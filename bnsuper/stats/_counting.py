@@ -1,7 +1,7 @@
 """Counting a child against its parents and one extra variable.
 
 A batch shares a *prefix*: some parents, then the child. `set_prefix` splits the rows by it once.
-`tally` then counts each extra variable against it on the cheapest of four paths (lanes, bit rows, a row
+`tally` then counts each extra variable against it on the cheapest of three paths (bit rows, a row
 pass, sparse counting) and reduces the counts to the few sums that scores and tests need. Rows in
 which a variable concerned is unknown are left out.
 """
@@ -15,21 +15,22 @@ from .._runtime._intrinsics import count_shared_twice, intersect
 from .._runtime._jit import dispatched, expanded, inlined, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ._index import N_LANES, Indexed, Workspace
-from ._lanes import count_lanes, do_lanes_pay
+from ._index import Indexed, Workspace
 
 NO_EXTRA = -1
 _STRETCH = 256
-_FEWEST_FOR_LANES = 4  # extra variables
 
-# Entries of Workspace.status. The last four say which forms of the prefix have been built.
-_LENGTH, _N_CELLS, _MASKED, _INDEXED, _SORTED, _IN_LANES = range(6)
+# Entries of Workspace.status. The last three say which forms of the prefix have been built.
+_LENGTH, _N_CELLS, _MASKED, _INDEXED, _SORTED = range(5)
 _NOT_YET, _DONE, _TOO_LARGE = range(3)
 
 
 @dispatched
 def cell_term(terms: Any, n: int, place: int) -> Any:
-    """Return what a cell of n rows adds to `Tally.xyz`. An empty one adds nothing. ``place`` counts the filled before it."""
+    """Return what a cell of n rows adds to `Tally.xyz`. An empty one adds nothing.
+
+    ``place`` is the number of filled cells before it.
+    """
 
 
 @dispatched
@@ -104,7 +105,7 @@ def _split_masks(data: Indexed, work: Workspace) -> bool:
     return True
 
 
-@subkernel
+@expanded
 def _index_rows(data: Indexed, work: Workspace) -> bool:
     """Number each row's cell from 1 (0 if unknown), by way of a mixed-radix index, if that is small."""
     index, counts = work.cell_of_row, work.counts
@@ -191,32 +192,43 @@ def group_rows(data: Indexed, work: Workspace, length: int) -> int:
 
 
 @subkernel
-def set_prefix(data: Indexed, work: Workspace, length: int, extras: Array) -> None:
-    """Start a batch on ``work.prefix[:length]``. ``extras``, as int32, only tells what is worth counting ahead."""
+def set_prefix(data: Indexed, work: Workspace, length: int) -> None:
+    """Start a batch on ``work.prefix[:length]``."""
     status = work.status
     status[_LENGTH] = length
-    status[_INDEXED] = status[_SORTED] = status[_IN_LANES] = _NOT_YET
+    status[_INDEXED] = status[_SORTED] = _NOT_YET
     status[_MASKED] = _DONE if _split_masks(data, work) else _TOO_LARGE
-    n_cells = status[_N_CELLS] if status[_MASKED] == _DONE else data.max_popcounts
-    if len(extras) < _FEWEST_FOR_LANES or not do_lanes_pay(data, work.lanes, work.prefix[length - 1], n_cells, extras):
-        return
-    status[_INDEXED] = _DONE if _index_rows(data, work) else _TOO_LARGE
-    n_cells, ends, places, rows = status[_N_CELLS], work.counts, work.sorted_rows[0], work.sorted_rows[1]
-    if status[_INDEXED] == _DONE and _FEWEST_FOR_LANES * n_cells < len(rows):
-        start = len(rows)
-        for cell in range(n_cells, 0, -1):
-            start -= work.cell_size[cell - 1]
-            ends[cell] = start
-        ends[0] = 0
-        # In one loop, each row's address would wait for the row before, which takes twice as long.
-        for i in range(len(rows)):
-            slot = np.uint32(work.cell_of_row[i])
-            places[i] = place = ends[slot]
-            ends[slot] = place + 1
-        for i in range(len(rows)):
-            rows[np.uint32(places[i])] = i
-        count_lanes(data, work.lanes, extras, rows, ends[: n_cells + 1])
-        status[_IN_LANES] = _DONE
+
+
+@expanded
+def estimate_cells(data: Indexed, work: Workspace) -> int:
+    """Return the number of cells of the prefix, or the least at which bit rows no longer pay."""
+    return work.status[_N_CELLS] if work.status[_MASKED] == _DONE else data.max_popcounts
+
+
+@expanded
+def list_rows(data: Indexed, work: Workspace) -> int:
+    """List the rows by cell in ``sorted_rows[1]``, between the bounds in ``counts``. Return the number of cells.
+
+    That is 0 if they are too many to index. It must come before the first `tally` of a batch.
+    """
+    work.status[_INDEXED] = _DONE if _index_rows(data, work) else _TOO_LARGE
+    if work.status[_INDEXED] == _TOO_LARGE:
+        return 0
+    ends, places, rows = work.counts, work.sorted_rows[0], work.sorted_rows[1]
+    start = len(rows)
+    for cell in range(work.status[_N_CELLS], 0, -1):
+        start -= work.cell_size[cell - 1]
+        ends[cell] = start
+    ends[0] = 0
+    # In one loop, each row's address would wait for the row before, which takes twice as long.
+    for i in range(len(rows)):
+        slot = np.uint32(work.cell_of_row[i])
+        places[i] = place = ends[slot]
+        ends[slot] = place + 1
+    for i in range(len(rows)):
+        rows[np.uint32(places[i])] = i
+    return work.status[_N_CELLS]
 
 
 @subkernel
@@ -277,25 +289,6 @@ def _count_by_bits(data: Indexed, work: Workspace, extra: int, n_states: int, n_
             work.counts[np.uint64(slot + width + n_counted)] = work.cell_size[np.uint64(cell + 1)] - (counted >> 32)
 
 
-@inlined
-def _read_lanes(data: Indexed, work: Workspace, extra: int, n_states: int) -> bool:
-    """Fill ``counts`` as `_count_by_bits` does, if the batch has counted this variable's panel."""
-    lanes, n_cells = work.lanes, work.status[_N_CELLS]
-    lane, width = lanes.first[extra], lanes.width[extra]
-    if lane < 0 or lanes.first_total[lane // N_LANES] < 0 or (n_cells + 1) * (n_states + 1) > data.max_dense_cells:
-        return False
-    first, lane = lanes.first_total[lane // N_LANES], lane % N_LANES
-    for cell in range(n_cells):
-        slot, rest = (cell + 1) * (n_states + 1) + 1, np.int64(work.cell_size[np.uint64(cell)])
-        state = 0
-        while state < width:
-            n = np.int64(lanes.totals[np.uint64(first + cell), np.uint64(lane + state)])
-            work.counts[np.uint64(slot + state)], rest = n, rest - n
-            state += 1
-        work.counts[np.uint64(slot + width)] = rest  # if it is the unknowns, nobody reads it
-    return True
-
-
 @subkernel
 def _count_by_rows(data: Indexed, work: Workspace, extra: int, n_states: int) -> bool:
     """Fill ``counts`` as a (cell, state) table, whose first row and column take the unknowns."""
@@ -329,7 +322,7 @@ def _count_by_rows(data: Indexed, work: Workspace, extra: int, n_states: int) ->
 
 
 @inlined
-def _tally_counts(data: Indexed, work: Workspace, n_states: int, terms: Any) -> Tally:
+def tally_counts(data: Indexed, work: Workspace, n_states: int, terms: Any) -> Tally:
     n_cells, in_stratum = work.status[_N_CELLS], work.by_state[1]
     xyz = yz = xz = z = 0.0
     n_rows = n_filled = n_yz = n_margins = freedom = n_xs = stratum_size = 0
@@ -368,10 +361,8 @@ def tally(data: Indexed, work: Workspace, extra: int, terms: Any) -> Tally:
         n_counted = n_states - 1 + data.has_missing[extra]
         has_bits = data.first_bit_row[extra] >= 0
     n_popcounts = max(work.status[_N_CELLS], 1) * n_counted
-    if work.status[_IN_LANES] == _DONE and extra != NO_EXTRA and _read_lanes(data, work, extra, n_states):
-        pass
-    elif work.status[_MASKED] == _DONE and has_bits and n_popcounts <= data.max_popcounts:
+    if work.status[_MASKED] == _DONE and has_bits and n_popcounts <= data.max_popcounts:
         _count_by_bits(data, work, extra, n_states, n_counted)
     elif not _count_by_rows(data, work, extra, n_states):
         return _tally_sparsely(data, work, extra, terms)
-    return _tally_counts(data, work, n_states, terms)
+    return tally_counts(data, work, n_states, terms)

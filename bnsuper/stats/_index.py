@@ -14,8 +14,6 @@ from .._utils._typing import Array
 _MAX_BIT_ROWS_PER_VARIABLE = 128
 _MAX_BIT_BYTES = 2**28
 _MOST_UNITS = 2**30  # counts are int32
-N_LANES = 64  # of a panel
-_MAX_PANEL_BYTES, _MAX_PANEL_TOTALS = 2**24, 2**13
 
 # Measured, in nanoseconds: a row in a pass, and a popcount's fixed part and each of its blocks.
 ROW_COST, _POPCOUNT_COST = 0.4, 2.0
@@ -43,18 +41,6 @@ class Indexed(NamedTuple):
 
 
 @by_reference
-class Lanes(NamedTuple):
-    """One thread's copy of some columns, laid out by row for `_lanes`."""
-
-    width: Array  # per variable, the states to count; 0 if it can have no lanes
-    first: Array  # per variable, its first lane, or -1
-    panels: Array  # (panel, 32 bytes for each row)
-    totals: Array  # uint16 (a cell of a panel, lane)
-    first_total: Array  # per panel; -1 if it was not counted for this batch
-    status: Array
-
-
-@by_reference
 class Workspace(NamedTuple):
     """One thread's scratch space. A *cell* is a joint state of the prefix that occurs in the data."""
 
@@ -67,10 +53,9 @@ class Workspace(NamedTuple):
     sorted_rows: Array  # (2, row), alternating likewise; between sorts, the second half is scratch
     counts: Array
     by_state: Array  # (2, state), all zero between calls
-    lanes: Lanes
 
 
-def _aligned_words(*shape: int) -> Array:
+def aligned_words(*shape: int) -> Array:
     """Allocate words on a cache line, since a block that straddles two costs two loads."""
     size = math.prod(shape)
     raw = np.empty(size + WORDS_PER_BLOCK, np.uint64)
@@ -117,7 +102,7 @@ def index_codes(codes: Array, n_states: Array, own: Array, weights: Array | None
     n_bit_rows = np.where(n_states <= _MAX_BIT_ROWS_PER_VARIABLE, n_states, 0)
     n_bit_rows[by_size[~affordable | (weights is not None)]] = 0
     first_bit_row = np.where(n_bit_rows > 0, np.cumsum(n_bit_rows) - n_bit_rows, -1)
-    bits = _aligned_words(int(n_bit_rows.sum()) + 1, n_words)
+    bits = aligned_words(int(n_bit_rows.sum()) + 1, n_words)
     _pack_bits(codes, n_states, first_bit_row, bits)
     bits[-1] = np.packbits(np.arange(64 * n_words) < n_rows, bitorder="little").view("<u8")
 
@@ -146,21 +131,6 @@ def index_codes(codes: Array, n_states: Array, own: Array, weights: Array | None
     )
 
 
-def _make_lanes(data: Indexed) -> Lanes:
-    n_variables, n_rows = data.codes.shape
-    width, panel_bytes = data.n_states - 1 + data.has_missing, n_rows * N_LANES // 2
-    width[(width > N_LANES) | (n_rows >= 2**16 or len(data.weights) > 0)] = 0
-    n_panels = min(-(-2 * int(width.sum()) // N_LANES), _MAX_PANEL_BYTES // max(panel_bytes, 1))
-    return Lanes(
-        width=width,
-        first=np.full(n_variables, -1),
-        panels=_aligned_words(n_panels, panel_bytes // 8).view(np.uint8),
-        totals=np.empty((min(n_panels * n_rows, _MAX_PANEL_TOTALS), N_LANES), np.uint16),
-        first_total=np.empty(n_panels, np.int64),
-        status=np.zeros(3, np.int64),
-    )
-
-
 def make_workspace(data: Indexed) -> Workspace:
     n_variables, n_rows = data.codes.shape
     n_masks = data.max_popcounts + 2
@@ -170,10 +140,9 @@ def make_workspace(data: Indexed) -> Workspace:
         status=np.zeros(8, np.int64),
         cell_size=np.empty(n_rows + n_masks, np.int32),
         cell_stratum=np.empty(n_rows + n_masks, np.int32),
-        masks=_aligned_words(2, n_masks, data.bits.shape[1]),
+        masks=aligned_words(2, n_masks, data.bits.shape[1]),
         cell_of_row=np.empty(n_rows, np.int32),
         sorted_rows=np.empty((2, n_rows), np.int32),
         counts=np.empty(max(data.max_dense_cells + 1, 6 * n_masks), np.int32),
         by_state=np.zeros((2, n_levels), np.int32),
-        lanes=_make_lanes(data),
     )

@@ -8,6 +8,7 @@ from scipy.stats import chi2
 
 from bnsuper.independence._chi_squared import log_p_value
 from bnsuper.independence._g2 import G2
+from bnsuper.independence._test import _run
 from bnsuper.scores._criteria import Criterion
 from bnsuper.scores._score import Batches, pad_parents
 from tests import naive
@@ -84,3 +85,27 @@ def test_p_values(freedom):
     for statistic in [*np.geomspace(1e-6, 1200, 60), freedom - 1e-3, freedom, 1.1 * freedom, 79.9, 80.1]:
         assert log_p(statistic, freedom) == pytest.approx(chi2.logsf(statistic, freedom), rel=1e-8, abs=1e-9)
     assert -math.inf < log_p(2e6, freedom) < log_p(1e6, freedom) < -1e5
+
+
+@given(rngs, st.sampled_from([0, 0.2]), freedoms)
+def test_lanes_count_a_batch_as_single_tests_do(rng, missing_share, kind):
+    X = random_table(rng, 90, int(rng.choice([700, 1501])), most_states=rng.choice([3, 7]))
+    X[:, -1] = rng.integers(70, size=len(X))  # too many states for a panel
+    X[rng.random(X.shape) < missing_share * (rng.random(90) < 0.5)] = -1
+    test = G2(statistics_of(X), 0, kind)
+    state, results = test.make_state(), np.empty((80, 3))
+    for _ in range(3):
+        target, *rest = rng.permutation(90).tolist()
+        conditions = np.array(rest[80 : 80 + rng.integers(4)], np.int64)
+        for n_others in (80, *[20] * 8):  # a scattered few make it give out the lanes anew
+            others = np.array(rest[:n_others])
+            _run(state, target, conditions, others, results)
+            for i in rng.integers(n_others, size=2):
+                statistic, freedom, log_p = test.run(target, others[i], conditions)
+                assert results[i].tolist() == [log_p, statistic, freedom]
+
+
+def test_a_wide_batch_with_many_cells_takes_the_lanes():
+    test = G2(statistics_of(np.random.default_rng(0).integers(3, size=(3000, 40))), 0, "adjusted")
+    _run(state := test.make_state(), 0, np.array([1, 2]), np.arange(3, 40), np.empty((37, 3)))
+    assert (state.lanes.first[3:] >= 0).all()
