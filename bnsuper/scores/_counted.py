@@ -40,7 +40,7 @@ def score_extra(state: Any, extra: int, n_configurations: float, n_states: int) 
 
 
 @expanded
-def _load_prefix(data: Indexed, work: Workspace, parents: Array, child: int, without: int) -> float:
+def load_prefix(data: Indexed, work: Workspace, parents: Array, child: int, without: int) -> float:
     """Make a family the prefix, and return the number of its parents' configurations."""
     length, n_configurations = np.int64(0), 1.0
     for parent in parents:
@@ -73,7 +73,7 @@ def score_counted(state: Any, child: int, parents: Array, toggles: Array, scores
                 continue
             without = toggle if removing else child
             if loaded != without:
-                n_configurations, loaded = _load_prefix(data, state.work, parents, child, without), without
+                n_configurations, loaded = load_prefix(data, state.work, parents, child, without), without
             extra = NO_EXTRA if removing or toggle == child else toggle
             size = n_configurations if extra == NO_EXTRA else n_configurations * data.n_states[extra]
             score, statistic = -np.inf, 0.0
