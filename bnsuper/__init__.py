@@ -15,6 +15,7 @@ from .estimators._order_search import OrderSearch
 from .estimators._posterior import PosteriorConsensus
 from .estimators._regressor import BayesianNetworkRegressor
 from .estimators._selector import MarkovBlanketSelector
+from .estimators._time_series import TimeSeriesLearner
 from .learning._knowledge import Knowledge
 from .network._network import BayesianNetwork
 
@@ -36,6 +37,7 @@ __all__ = [
     "MarkovBlanketSelector",
     "OrderSearch",
     "PosteriorConsensus",
+    "TimeSeriesLearner",
     "datasets",
     "graph",
     "metrics",

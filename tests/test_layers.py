@@ -21,7 +21,7 @@ LAYERS = [
     ["parameters"],
     ["search", "network"],
     ["learning"],
-    ["metrics", "datasets", "graph"],
+    ["metrics", "datasets", "graph", "series"],
     ["estimators"],
 ]
 HEIGHT = {folder: height for height, folders in enumerate(LAYERS) for folder in folders}

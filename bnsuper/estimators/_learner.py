@@ -4,6 +4,7 @@ from typing import Any
 
 from .._runtime._budget import Budget
 from .._runtime._progress import heartbeat
+from ..learning._dependence import warn_of_time_series
 from ..learning._knowledge import Knowledge
 from ..learning._learner import learn
 from ..learning._problem import Problem
@@ -87,6 +88,10 @@ class BayesianNetworkLearner(SearchEstimator):
         self.knowledge = knowledge
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def _check_result(self, problem: Problem, budget: Budget) -> None:
+        super()._check_result(problem, budget)
+        warn_of_time_series(problem.data.dataset, problem.data.labels)
 
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         with heartbeat(type(self).__name__, not self.verbose) as announce:

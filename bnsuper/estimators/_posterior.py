@@ -12,6 +12,7 @@ from .._utils._checks import check_integer, check_number, check_seed
 from .._utils._optional import import_optional
 from ..data._columns import column_labels, native_columns
 from ..learning._consensus import consensus
+from ..learning._dependence import warn_of_time_series
 from ..learning._knowledge import Knowledge
 from ..learning._posterior import as_votes, check_posterior, find_posterior
 from ..learning._problem import Problem
@@ -133,6 +134,10 @@ class PosteriorConsensus(SearchEstimator):
     def _check_problem(self, problem: Problem) -> None:
         super()._check_problem(problem)
         check_posterior(problem)
+
+    def _check_result(self, problem: Problem, budget: Budget) -> None:
+        super()._check_result(problem, budget)
+        warn_of_time_series(problem.data.dataset, problem.data.labels)
 
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         settings, skeleton = self._settings(), self._read_superstructure(problem, arrival)

@@ -1,35 +1,25 @@
 """Regression by a network over the features and the target."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtrit
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._utils._checks import check_number, require
 from .._utils._typing import Array
+from ..models._fit_error import LEAST_TAIL, widened
 from ._learner import BayesianNetworkLearner
 from ._predictor import Predictor
-
-_LEAST_TAIL = 1e-6  # further out, sums of probabilities have too few digits
 
 
 def _read_levels(quantiles: Any) -> list[float]:
     levels = np.asarray(quantiles, object)
     require(levels.ndim < 2 and levels.size > 0, "quantiles", "a number, or a list of one or more", quantiles)
     for level in levels.flat:
-        check_number("Each of the quantiles", level, _LEAST_TAIL, 1 - _LEAST_TAIL)
+        check_number("Each of the quantiles", level, LEAST_TAIL, 1 - LEAST_TAIL)
     return list(map(float, levels.flat))
-
-
-def _widened(levels: list[float], n_parameters: int, n_rows: float) -> list[float]:
-    """New rows miss a fit by more than its own rows do, in variance by (n + k) / (n - k): Akaike's final error."""
-    share = min(n_parameters / n_rows, 0.5)
-    scores = stdtrit(max(n_rows * (1 - share), 1), levels) * math.sqrt((1 + share) / (1 - share))
-    return ndtr(scores).clip(_LEAST_TAIL, 1 - _LEAST_TAIL).tolist()
 
 
 class BayesianNetworkRegressor(RegressorMixin, Predictor):
@@ -112,7 +102,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         levels = None if quantiles is None else _read_levels(quantiles)
         rows, target = self._rows_for(self.network_, X), self.n_features_in_
         if levels is not None:
-            levels = _widened(levels, self.network_._core.model.local(target).n_parameters, self._n_rows)
+            levels = widened(levels, self.network_._core.model.local(target).n_parameters, self._n_rows).tolist()
             answers = rows.ask(lambda asked, values: asked.engine.quantiles(values, target, levels))
             return answers if np.ndim(quantiles) else answers[:, 0]
         mean, deviation = rows.ask(lambda asked, values: np.column_stack(asked.engine.moments(values, target))).T.copy()

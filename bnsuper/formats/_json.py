@@ -21,7 +21,7 @@ from ..models._local import LocalModel, Signature, read_array
 from ._description import Description
 
 _FORMAT, _VERSION = "bnsuper.BayesianNetwork", 3
-_DAMAGE = (TypeError, LookupError, ArithmeticError, RecursionError)  # what reading a wrong structure raises
+DAMAGE = (TypeError, LookupError, ArithmeticError, RecursionError)  # what reading a wrong structure raises
 
 
 class _Codec(NamedTuple):
@@ -40,7 +40,7 @@ def _in_zone(moment: datetime.datetime, zone: str | None) -> Any:
 
 
 _CODECS = {
-    "tuple": _Codec(tuple, lambda x: [_write_label(item) for item in x], lambda x: tuple(map(_read_label, x))),
+    "tuple": _Codec(tuple, lambda x: [write_label(item) for item in x], lambda x: tuple(map(read_label, x))),
     "float": _Codec(float, repr, float),  # JSON has no infinity, and tools rewrite 1.0 as 1
     "bytes": _Codec(bytes, bytes.hex, bytes.fromhex),
     "decimal": _Codec(Decimal, str, Decimal),
@@ -61,15 +61,15 @@ _CODECS = {
     "pandas.Period": _Codec(pd.Period, lambda x: [x.ordinal, x.freqstr], lambda x: pd.Period(ordinal=x[0], freq=x[1])),
     "pandas.Interval": _Codec(
         pd.Interval,
-        lambda x: [_write_label(x.left), _write_label(x.right), x.closed],
-        lambda x: pd.Interval(_read_label(x[0]), _read_label(x[1]), x[2]),
+        lambda x: [write_label(x.left), write_label(x.right), x.closed],
+        lambda x: pd.Interval(read_label(x[0]), read_label(x[1]), x[2]),
     ),
 }
 _NAMES = {codec.kind: name for name, codec in _CODECS.items()}
 _NATIVE = (str, int, bool, type(None))
 
 
-def _write_label(label: Any) -> Any:
+def write_label(label: Any) -> Any:
     label = plain(label)
     if type(label) in _NATIVE:
         return label
@@ -82,7 +82,7 @@ def _write_label(label: Any) -> Any:
     return {name: _CODECS[name].write(label)}
 
 
-def _read_label(stored: Any) -> Any:
+def read_label(stored: Any) -> Any:
     if type(stored) in _NATIVE:
         return stored
     if not isinstance(stored, dict) or len(stored) != 1 or not stored.keys() <= _CODECS.keys():
@@ -92,11 +92,11 @@ def _read_label(stored: Any) -> Any:
 
 
 def _write_variable(network: Description, i: int) -> dict[str, Any]:
-    variable: dict[str, Any] = {"name": _write_label(network.names[i])}
+    variable: dict[str, Any] = {"name": write_label(network.names[i])}
     if i in network.cuts:
         variable |= {"continuous": True, "cuts": network.cuts[i].tolist()}
     else:
-        variable["states"] = list(map(_write_label, network.states[i]))
+        variable["states"] = list(map(write_label, network.states[i]))
     variable["parents"] = list(network.parents[i])
     if i in network.chosen:
         return variable | {"kind": network.chosen[i].kind, "model": network.chosen[i].write()}
@@ -112,7 +112,7 @@ def _write_optional(network: Description, i: int) -> dict[str, Any]:
     if i in network.guards:
         optional["guard"] = network.guards[i].write()
     if isinstance(dtype := network.dtypes.get(i), pd.CategoricalDtype):
-        optional["ordered_categories"] = list(map(_write_label, dtype.categories))
+        optional["ordered_categories"] = list(map(write_label, dtype.categories))
     elif dtype is not None:
         optional["dtype"] = dtype.name
     return optional
@@ -129,7 +129,7 @@ def _read_settled(variable: dict[str, Any], key: str, label: Any) -> list[int]:
 def _naming_damage(label: Any) -> Iterator[None]:
     try:
         yield
-    except (ValueError, *_DAMAGE) as error:
+    except (ValueError, *DAMAGE) as error:
         reason = f"it lacks {error}." if isinstance(error, KeyError) else error
         raise ValueError(f"the entry of {label!r} is damaged: {reason}") from error
 
@@ -143,7 +143,7 @@ def _read_guard(stored: Any, is_continuous: bool) -> Guard:
 def _read_dtype(variable: dict[str, Any], label: Any, states: tuple[Any, ...]) -> Any:
     if "ordered_categories" in variable:
         stored = variable["ordered_categories"]
-        categories = list(map(_read_label, stored)) if isinstance(stored, list) else []
+        categories = list(map(read_label, stored)) if isinstance(stored, list) else []
         if not states or not set(states) <= set(categories) or len(set(categories) - {None}) < len(categories):
             raise ValueError(f"the ordered_categories of {label!r} must be distinct, and include its states.")
         return ordered_dtype(categories)
@@ -167,7 +167,7 @@ def write_json(network: Description) -> str:
 
 def _read_variables(variables: list[Any], version: int) -> Description:
     check_n_variables(len(variables))
-    labels = [_read_label(variable["name"]) for variable in variables]
+    labels = [read_label(variable["name"]) for variable in variables]
     if len(set(labels)) < len(labels):
         raise ValueError("two variables have the same name.")
     cuts: dict[int, Any] = {}
@@ -196,7 +196,7 @@ def _read_variables(variables: list[Any], version: int) -> Description:
             if not all(type(cut) in (int, float) for cut in variable["cuts"]):
                 raise ValueError(f"the cuts of {label!r} must be numbers.")
             cuts[position] = np.array(variable["cuts"], float)
-        network.states.append(() if is_continuous else tuple(map(_read_label, variable["states"])))
+        network.states.append(() if is_continuous else tuple(map(read_label, variable["states"])))
         network.parents.append(tuple(variable["parents"]))
         network.parameters.append(np.array(table, float))
         for key, edges in (("settled_parents", settled), ("shaped_parents", shaped)):
@@ -235,21 +235,29 @@ def _with_models(network: Description, variables: list[Any]) -> Description:
     return network._replace(chosen=chosen, levels=levels)
 
 
-def read_json(content: bytes) -> Description:
+def read_document(content: bytes, kind: str, newest: int) -> dict[str, Any]:
+    """Parse a file, and check its format and version."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"it is truncated, or is not JSON ({error}). For other formats, use from_bif or its like."
         ) from error
-    if not isinstance(document, dict) or document.get("format") != _FORMAT:
-        raise ValueError("it was not written by BayesianNetwork.save.")
+    if not isinstance(document, dict) or document.get("format") != kind:
+        found = str(document.get("format")) if isinstance(document, dict) else ""
+        advice = f" Use {found}.load." if found.startswith("bnsuper.") else ""
+        raise ValueError(f"it was not written by {kind.removeprefix('bnsuper.')}.save.{advice}")
     version = document.get("version")
-    if type(version) is int and version > _VERSION:
+    if type(version) is int and version > newest:
         raise ValueError(f"its format version, {version}, is newer than this release reads. Upgrade bnsuper.")
     if type(version) is not int or version < 1:
         raise ValueError(f"{version!r} is not a format version.")
+    return document
+
+
+def read_json(content: bytes) -> Description:
+    document = read_document(content, _FORMAT, _VERSION)
     try:
-        return _read_variables(document["variables"], version)
-    except _DAMAGE as error:
+        return _read_variables(document["variables"], document["version"])
+    except DAMAGE as error:
         raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error

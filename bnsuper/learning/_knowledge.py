@@ -8,6 +8,7 @@ import numpy as np
 
 from .._graphs._arguments import as_adjacency, positions_of, read_pairs
 from .._graphs._dag import check_acyclic, labelled_edges, to_adjacency, to_dag
+from .._utils._checks import is_integer
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing
 
@@ -18,11 +19,18 @@ def _as_collection(items: Any, name: str, of_what: str) -> Iterable[Any]:
     return items
 
 
+def _as_pair(link: Any) -> Any:
+    """Hold (source, target, lag) as ((source, lag), target)."""
+    has_lag = isinstance(link, tuple | list) and len(link) == 3 and is_integer(link[2]) and link[2] >= 0
+    return ((link[0], int(link[2])), link[1]) if has_lag else link
+
+
 @dataclass(frozen=True, init=False)
 class Knowledge:
     """What is known of the edges before any data is seen.
 
-    Pass it to an estimator as ``knowledge``. Names and contradictions are checked at ``fit``.
+    Pass it to an estimator as ``knowledge``. Names and contradictions are checked at ``fit``. For a
+    `TimeSeriesLearner`, an edge may also be a triple (source, target, lag).
 
     Parameters
     ----------
@@ -52,7 +60,7 @@ class Knowledge:
         self, required: Iterable[Any] = (), forbidden: Iterable[Any] = (), tiers: Iterable[Iterable[Any]] = ()
     ) -> None:
         for name, pairs in (("required", required), ("forbidden", forbidden)):
-            object.__setattr__(self, name, tuple(read_pairs(_as_collection(pairs, name, "pairs"), name)))
+            object.__setattr__(self, name, tuple(read_pairs(map(_as_pair, _as_collection(pairs, name, "pairs")), name)))
         if isinstance(tiers, set | frozenset):
             raise ValueError("tiers must be a list, since a set has no order.")
         groups = (_as_collection(group, "Each tier", "labels") for group in _as_collection(tiers, "tiers", "groups"))

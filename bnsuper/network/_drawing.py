@@ -30,7 +30,8 @@ _PREAMBLE = f"""\
   node [{_FONT}, fontsize=11, shape=box, style="rounded,filled", height=0.3, width=0.4, margin="0.1,0.04",
     fillcolor="#eef3f8", color="#5b7083"];
   edge [color="#2b3a48", arrowsize=0.65];"""
-_CONTINUOUS = 'shape=ellipse, style=filled, margin="0.04,0.02", fillcolor="#fdf3dc"'
+EDGE_FONT = f"fontsize=9, {_FONT}"
+CONTINUOUS_NODE = 'shape=ellipse, style=filled, margin="0.04,0.02", fillcolor="#fdf3dc"'
 
 
 class _Kind(NamedTuple):
@@ -97,13 +98,13 @@ def _quoted(label: Label) -> str:
     return '"' + text.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("&"): "&amp;", ord("\n"): "\\n"}) + '"'
 
 
-def _document(kind: str, labels: Iterable[tuple[int, Label]], statements: Iterable[str]) -> str:
+def dot_document(kind: str, labels: Iterable[tuple[int, Label]], statements: Iterable[str]) -> str:
     nodes = [f"  n{i} [label={_quoted(label)}];" for i, label in labels]
     return "\n".join([f"{kind} {{", _PREAMBLE, *nodes, *(f"  {statement};" for statement in statements), "}\n"])
 
 
 def skeleton_to_dot(labels: Sequence[Label], skeleton: Array) -> str:
-    return _document("graph", enumerate(labels), (f"n{u} -- n{v}" for u, v in edge_list(np.triu(skeleton))))
+    return dot_document("graph", enumerate(labels), (f"n{u} -- n{v}" for u, v in edge_list(np.triu(skeleton))))
 
 
 class _Strength(NamedTuple):
@@ -188,7 +189,7 @@ def dag_to_dot(
     by_edge = None if strengths is None else _read_strengths(strengths, labels)
     nodes = dict(enumerate(labels)) if part is None else {i: labels[i] for i in part}
     edges = [edge for edge in edges if edge[0] in nodes and edge[1] in nodes]
-    statements = [f"n{i} [{_CONTINUOUS}]" for i in nodes if network.is_continuous[i]]
+    statements = [f"n{i} [{CONTINUOUS_NODE}]" for i in nodes if network.is_continuous[i]]
     for u, v, kind, has_head in edges:
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
         options += ["dir=none"] * (not has_head) + ["constraint=false"] * (kind is _UNUSED)
@@ -197,7 +198,7 @@ def dag_to_dot(
             width, text = by_edge.get((u, v), (0, ""))
             options.append(f"penwidth={0.3 + 2.7 * width:.2f}")
             if show_strengths and text:
-                options.append(f'label=" {text}", fontsize=9, {_FONT}')
+                options.append(f'label=" {text}", {EDGE_FONT}')
         statements.append(f"n{u} -> n{v}" + (f" [{', '.join(options)}]" if options else ""))
     present = {kind for _, _, kind, _ in edges}
     strokes = {"solid": "&#8212;", "dashed": "- - -", "dotted": "&#183;&#183;&#183;"}
@@ -209,4 +210,4 @@ def dag_to_dot(
     ]
     legend += ["hollow arrowhead: directed only by a curve or a shaped error"] * any(is_shaped[e[:2]] for e in edges)
     legend += [f"{len(nodes):,} of {len(labels):,} variables"] * (len(nodes) < len(labels))
-    return _document("digraph", nodes.items(), statements + [f"label=<<br/>{'<br/>'.join(legend)}>"] * bool(legend))
+    return dot_document("digraph", nodes.items(), statements + [f"label=<<br/>{'<br/>'.join(legend)}>"] * bool(legend))

@@ -1,0 +1,1 @@
+"""Private: time series, laid out as tables of lags."""
