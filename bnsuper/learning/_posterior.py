@@ -12,6 +12,7 @@ from .._runtime._progress import progress_bar
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing
+from ..scores._score import Score
 from ..search._space import Result
 from ..search.averaging._candidates import sets_around
 from ..search.averaging._chains import SampledPosterior, sample_posterior
@@ -60,6 +61,7 @@ def find_posterior(
     A number of samples asks for sampling. ``start`` is a hint for the search that finds the chains' first DAG.
     """
     expect("search.averaging")
+    scorer: Score
     if is_long(problem, settings):  # the search then shows how many rows there is time for
         basis = search_orders(problem, settings, skeleton, start, budget.share(_SEARCH_TIME))
         problem, dag, budget.deadline = basis.subsample or problem, basis.result.dag, budget.deadline - basis.reserve

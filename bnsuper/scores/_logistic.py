@@ -9,7 +9,18 @@ from .._runtime._addresses import address_of, call_at, job_of
 from .._runtime._records import by_reference
 from .._runtime._signatures import Job
 from .._utils._typing import Array
-from ..stats._logistic import MOST_FEATURES, Fitter, fit_logistic, links_for, logistic_children, make_fitter, try_terms
+from ..stats._logistic import (
+    CHILD,
+    FOR_ESTIMATES,
+    MOST_FEATURES,
+    N_PATTERNS,
+    Fitter,
+    fit_logistic,
+    links_for,
+    logistic_children,
+    make_fitter,
+    try_terms,
+)
 from ._boxes import job_of_box, score_batch
 from ._score import Families
 from ._screening import Memo, ScreenedScore, count_variants, estimate_addition, fit_variant, make_memo, score_screened
@@ -27,7 +38,14 @@ count_variants.register(_State)(lambda state, child, n_parents: links_for(state.
 fit_variant.register(_State)(
     lambda state, child, n_parents, variant, is_wanted: call_at(state.fit, state.fitter, child, n_parents, variant)
 )
-estimate_addition.register(_State)(lambda state, parent: try_terms(state.fitter, parent, np.int64(0))[1:])
+
+
+@estimate_addition.register(_State)
+def _estimate_addition(state: _State, parent: int) -> tuple[float, float]:
+    status = state.fitter.status
+    if status[N_PATTERNS] < len(state.fitter.patterns.rows):
+        call_at(state.fit, state.fitter, status[CHILD], np.int64(FOR_ESTIMATES), np.int64(0))
+    return try_terms(state.fitter, parent, np.int64(0))[1:]
 
 
 class LogisticScore(ScreenedScore):

@@ -11,7 +11,6 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import ndtri
 
-from .._runtime._jit import subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._dataset import Dataset
@@ -44,15 +43,6 @@ class Bases(NamedTuple):
     knots: list[Array]
     places: dict[int, Array]  # for each discrete variable, the knot of each state
     starts: list[int]  # of each variable's terms
-
-
-@subkernel
-def expand(terms: Terms, variable: int, heights: Array, out: Array) -> None:
-    """Evaluate a broken line of a variable in every row."""
-    cells, fractions = terms.cells[variable], terms.fractions[variable]
-    for i in range(len(out)):
-        low, high = heights[np.uint32(cells[i])], heights[np.uint32(cells[i] + 1)]
-        out[i] = low + fractions[i] * (high - low)
 
 
 @cache

@@ -26,7 +26,8 @@ class Rows(NamedTuple):
 @subkernel
 def softmax(rows: Rows, states: Array, weights: Array, n_states: int, reference: int) -> float:
     """The reference state has the logit 0 and the last place, and the last state takes its place."""
-    top, total, chosen, last = rows.spare[0], rows.spare[1], rows.spare[2], n_states - 1
+    n = len(states)
+    top, total, chosen, last = rows.spare[0, :n], rows.spare[1], rows.spare[2, :n], n_states - 1
     for i in range(len(top)):
         rows.slopes[last, i] = top[i] = total[i] = chosen[i] = 0.0
     for place in range(last):
@@ -65,7 +66,7 @@ def ordered(rows: Rows, states: Array, weights: Array, counts: Array, cuts: Arra
     Return the log-likelihood, and the prior's charge for narrow states.
     ``by_cut`` gets the two derivatives by each cut, in its first two rows. The third is scratch.
     """
-    above, below, logs, n_cuts = rows.spare[0], rows.spare[1], rows.spare[2], len(counts) - 1
+    above, below, logs, n_cuts = rows.spare[0], rows.spare[1], rows.spare[2, : len(states)], len(counts) - 1
     slopes, curvatures, total, padded = rows.slopes[0], rows.curvatures[0], 0.0, by_cut[2]
     padded[0], padded[n_cuts + 1], prior = -np.inf, np.inf, 0.0
     for s in range(n_cuts + 1):

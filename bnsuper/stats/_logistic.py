@@ -14,9 +14,10 @@ from .._runtime._records import by_reference
 from .._runtime._vector import inner
 from .._utils._typing import Array
 from ..data._dataset import Dataset
-from ._bases import CURVE_SHARE, MOST_LABELS, RAW, Terms, expand
+from ._bases import CURVE_SHARE, MOST_LABELS, RAW, Terms
 from ._cholesky import dot, project
 from ._likelihoods import Rows, ordered, softmax
+from ._patterns import Patterns, expand, find_patterns, make_patterns
 
 MOST_PARAMETERS, MOST_FEATURES = 256, 160  # a fit costs about their product for each row
 RIDGE = 0.1  # on standardised terms; it keeps separable data finite
@@ -24,7 +25,8 @@ MOST_TERMS = 7  # of a curve
 _HISTORY, _MOST_STEPS, _PRECISION = 12, 200, 1e-4
 _FEW_TERMS = 3  # a curve that shows nothing in so many further terms is not tried with more
 SOFTMAX, ORDERED = range(2)
-N_FEATURES, N_STATES, REFERENCE, IS_ORDERED, CHILD = range(5)
+N_FEATURES, N_STATES, REFERENCE, IS_ORDERED, CHILD, N_PATTERNS = range(6)
+FOR_ESTIMATES = -1  # in place of a number of parents
 
 
 @by_reference
@@ -45,6 +47,7 @@ class Fitter(NamedTuple):
     vectors: Array  # the coefficients, their gradient, a step, the last gradient, then the history of steps and changes
     by_cut: Array
     scratch: Array
+    patterns: Patterns
 
 
 def logistic_children(dataset: Dataset) -> Array:
@@ -69,7 +72,7 @@ def make_fitter(dataset: Dataset, terms: Terms, penalty: float, children: list[i
         dataset.n_states,
         dataset.is_continuous,
         penalty,
-        np.zeros(5, np.int64),
+        np.zeros(6, np.int64),
         np.zeros(n_variables + 1, np.int64),
         np.zeros(n_variables + 1, np.int64),
         np.zeros((most, 2), np.int64),
@@ -77,6 +80,7 @@ def make_fitter(dataset: Dataset, terms: Terms, penalty: float, children: list[i
         np.zeros((4 + 2 * _HISTORY, MOST_PARAMETERS + MOST_LABELS + most)),
         np.zeros((3, most_states + 2)),
         np.zeros((most_states + 1, max(most, 2 * _HISTORY))),
+        make_patterns(n_rows),
     )
 
 
@@ -107,36 +111,36 @@ def _has_room(status: Array, most: int, n_features: int) -> bool:
 @subkernel
 def _evaluate(fitter: Fitter) -> tuple[float, float]:
     """Return the log-likelihood at the coefficients, without and with the ridge, and find the gradient."""
-    status, rows, terms = fitter.status, fitter.rows, fitter.terms
+    status, rows, n = fitter.status, fitter.rows, fitter.status[N_PATTERNS]
     (n_cuts, n_logits, _), beta, gradient, child = shape_of(status), fitter.vectors[0], fitter.vectors[1], status[CHILD]
     for logit in range(n_logits):
-        out = rows.slopes[logit]
+        out = rows.slopes[logit, :n]
         for i in range(len(out)):
             out[i] = beta[n_cuts + logit]
         for j in range(1, status[N_FEATURES]):
             coefficient, feature = beta[n_cuts + j * n_logits + logit], rows.features[j]
             for i in range(len(out)):
                 out[i] += coefficient * feature[i]
-    states, weights, ridge = terms.cells[child], terms.weights[terms.regime_of[child]], 0.0
+    states, weights, ridge = fitter.patterns.states[:n], fitter.patterns.weights[:n], 0.0
     if n_cuts:
         value, ridge = ordered(rows, states, weights, fitter.counts[child, : n_cuts + 1], beta, fitter.by_cut)
     else:
         value = softmax(rows, states, weights, status[N_STATES], status[REFERENCE])
     for k in range(n_cuts + status[N_FEATURES] * n_logits):
         j, logit = (k - n_cuts) // n_logits, (k - n_cuts) % n_logits
-        slope = fitter.by_cut[0, k] if k < n_cuts else inner(rows.features[j], rows.slopes[logit])
+        slope = fitter.by_cut[0, k] if k < n_cuts else inner(rows.features[j, :n], rows.slopes[logit, :n])
         strength = RIDGE / 10 if k < n_cuts else RIDGE
         gradient[k], ridge = slope - strength * beta[k], ridge + strength * beta[k] ** 2 / 2
     return value, value - ridge
 
 
 @subkernel
-def _extend_factor(rows: Rows, factor: Array, logit: int, j: int) -> None:
-    weighted, feature, curvatures, row = rows.spare[0], rows.features[j], rows.curvatures[logit], factor[j]
+def _extend_factor(rows: Rows, n: int, factor: Array, logit: int, j: int) -> None:
+    weighted, feature, curvatures, row = rows.spare[0, :n], rows.features[j], rows.curvatures[logit], factor[j]
     for i in range(len(weighted)):
         weighted[i] = feature[i] * curvatures[i]
     for other in range(j + 1):
-        row[other] = inner(weighted, rows.features[other])
+        row[other] = inner(weighted, rows.features[other, :n])
     row[j] = 1 / math.sqrt(max(row[j] - project(factor, j, row), 0.0) + RIDGE)
 
 
@@ -144,7 +148,7 @@ def _extend_factor(rows: Rows, factor: Array, logit: int, j: int) -> None:
 def _factorise(fitter: Fitter, n_logits: int) -> None:
     for logit in range(n_logits):
         for j in range(fitter.status[N_FEATURES]):
-            _extend_factor(fitter.rows, fitter.factors[logit], logit, j)
+            _extend_factor(fitter.rows, fitter.status[N_PATTERNS], fitter.factors[logit], logit, j)
 
 
 @subkernel
@@ -200,7 +204,7 @@ def _maximise(fitter: Fitter) -> float:
         if is_newton or not n_steps & (n_steps - 1):
             _factorise(fitter, n_logits)
         objective, slope, n_steps = reached, _find_step(fitter, max(n_kept - _HISTORY, 0), n_kept), n_steps + 1
-        if slope < _PRECISION:
+        if slope < _PRECISION * max(n * n / 100, 1.0):  # a large fit ends slowly, and its charge dwarfs the rest
             break
         length = 1.0
         for k in range(n):
@@ -216,7 +220,7 @@ def try_terms(fitter: Fitter, parent: int, first: int) -> tuple[int, float, floa
 
     Return the best number of terms, their gain and their charge. The number is ``first`` if there is no room.
     """
-    status, rows, terms = fitter.status, fitter.rows, fitter.terms
+    status, rows, terms, n = fitter.status, fitter.rows, fitter.terms, fitter.status[N_PATTERNS]
     (_, n_logits, n_curved), d, is_label = shape_of(status), status[N_FEATURES], terms.is_label[parent]
     last = terms.lengths[parent] if is_label else min(terms.lengths[parent], MOST_TERMS)
     best, best_gain, best_charge, gain, charge = first, 0.0, np.inf, 0.0, 0.0
@@ -225,11 +229,11 @@ def try_terms(fitter: Fitter, parent: int, first: int) -> tuple[int, float, floa
         is_flat = not is_label and place - first >= _FEW_TERMS + (not first) and gain < charge / 2
         if is_flat or not _has_room(status, len(rows.features), j + 1):
             break
-        expand(terms, parent, terms.heights[terms.sequences[parent, RAW, place]], rows.features[j])
+        expand(terms, parent, np.int64(terms.sequences[parent, RAW, place]), fitter.patterns.rows[:n], rows.features[j])
         for logit in range(n_curved):
             factor, tests = fitter.factors[logit], fitter.scratch[logit + 1]
-            _extend_factor(rows, factor, logit, j)
-            slope = inner(rows.features[j], rows.slopes[logit])
+            _extend_factor(rows, n, factor, logit, j)
+            slope = inner(rows.features[j, :n], rows.slopes[logit, :n])
             for other in range(j):
                 if other < d and place == first:  # the present terms have nothing left to gain
                     tests[other] = 0.0
@@ -243,6 +247,12 @@ def try_terms(fitter: Fitter, parent: int, first: int) -> tuple[int, float, floa
 
 
 @subkernel
+def _expand_feature(fitter: Fitter, j: int) -> None:
+    rows = fitter.patterns.rows[: fitter.status[N_PATTERNS]]
+    expand(fitter.terms, fitter.family[fitter.used[j, 0]], fitter.used[j, 1], rows, fitter.rows.features[j])
+
+
+@subkernel
 def _add_terms(fitter: Fitter, slot: int, width: int) -> bool:
     """Give a parent so many terms, with new coefficients of 0, and say whether there was room."""
     status, terms, parent = fitter.status, fitter.terms, fitter.family[slot]
@@ -252,7 +262,7 @@ def _add_terms(fitter: Fitter, slot: int, width: int) -> bool:
     for place in range(fitter.widths[slot], width):
         j, term = status[N_FEATURES], terms.sequences[parent, RAW, place]
         fitter.used[j, 0], fitter.used[j, 1], status[N_FEATURES] = slot, term, j + 1
-        expand(terms, parent, terms.heights[term], fitter.rows.features[j])
+        _expand_feature(fitter, j)
         for logit in range(n_logits):
             fitter.vectors[0, n_cuts + j * n_logits + logit] = 0.0
     fitter.widths[slot] = width
@@ -278,10 +288,21 @@ def _start(fitter: Fitter, child: int, is_ordered: int) -> None:
 def fit_logistic(fitter: Fitter, child: int, n_parents: int, is_ordered: int) -> float:
     """Fit ``family[:n_parents]`` by lines, and bend them one by one while that promises to pay.
 
-    Return the log-likelihood less the charge for parameters, or -inf if there are too many.
+    Return the log-likelihood less the charge for parameters, or -inf if there are too many. With `FOR_ESTIMATES`,
+    spread the last fit from its patterns to all rows, as `try_terms` needs for a variable outside the family.
     """
+    status, terms, n_grouped = fitter.status, fitter.terms, max(n_parents, 0)
+    for slot in range(n_parents):
+        n_grouped *= not fitter.is_continuous[fitter.family[slot]]
+    status[N_PATTERNS] = find_patterns(fitter.patterns, terms, child, fitter.family[:n_grouped])
+    if n_parents == FOR_ESTIMATES:
+        for j in range(1, status[N_FEATURES]):
+            _expand_feature(fitter, j)
+        _evaluate(fitter)
+        _factorise(fitter, shape_of(status)[2])
+        return 0.0
     _start(fitter, child, is_ordered)
-    terms, n_logits = fitter.terms, shape_of(fitter.status)[1]
+    n_logits = shape_of(status)[1]
     for slot in range(n_parents):
         parent, fitter.widths[slot] = fitter.family[slot], 0
         width = terms.lengths[parent] if terms.is_label[parent] else min(terms.lengths[parent], 1)
