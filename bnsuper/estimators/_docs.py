@@ -31,12 +31,12 @@ solver : {"auto", "dp", "ilp", "order"}, default="auto"
     is branch-and-cut. ``"auto"`` picks the faster of the two for each part of the problem.
     ``"order"`` is a heuristic search over orderings, which proves nothing.
 max_time : float or None, default=60.0
-    Seconds for the whole fit, apart from one plain hill climb. When they run out, the result is the
-    best DAG found, with a ``ConvergenceWarning``.""",
+    Seconds for the whole fit, apart from one hill climb with plain models. When they run out, the result
+    is the best DAG found, with a ``ConvergenceWarning``.""",
     "time_parameter": """\
 max_time : float or None, default=None
-    Seconds for the whole fit, apart from one plain hill climb. When they run out, the result is the
-    best DAG found, with a ``ConvergenceWarning``.""",
+    Seconds for the whole fit, apart from one hill climb with plain models. When they run out, the result
+    is the best DAG found, with a ``ConvergenceWarning``.""",
     "search_parameters": """\
 criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
     The score to maximise. BDeu and K2 need discrete columns, and BGe continuous ones.

@@ -18,8 +18,9 @@ class BayesianNetworkLearner(SearchEstimator):
     """Learn the best network that bnsuper can find, from labels, measurements and gaps as they come.
 
     It searches over orders, joins that DAG and its near misses into a super-structure,
-    proves the best DAG inside it or improves on it, and repeats while that gains. Under its criterion it
-    never ends below `HillClimbing` or `OrderSearch`. The method may improve from release to release.
+    proves the best DAG inside it or improves on it, and repeats while that gains. Unless the table is
+    :ref:`long <time-limits>` or wide, or time runs out, it never ends below `HillClimbing` under its criterion.
+    The method may improve from release to release.
 
     Parameters
     ----------
@@ -29,8 +30,9 @@ class BayesianNetworkLearner(SearchEstimator):
         {local_models}
     {score_parameters}
     max_time : float or None, default=60.0
-        Seconds for the whole fit, apart from one plain hill climb. The work is fixed and usually takes
-        far less, so results repeat. If they run out, there is a ``ConvergenceWarning``.
+        Seconds for the whole fit, :ref:`apart from compiling <time-limits>`. The work is fixed and usually
+        takes far less, so results repeat. If they run out, the result is the best network so far, with a
+        ``ConvergenceWarning``.
     {table_parameters}
     verbose : int, default=0
         If not 0, show progress bars. At 0, a fit that passes three seconds in a terminal or notebook

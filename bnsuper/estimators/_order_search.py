@@ -17,7 +17,8 @@ from ._search import SearchEstimator
 class OrderSearch(SearchEstimator):
     """Learn a DAG by moving variables through an order, in which each takes its best parents among those before it.
 
-    It starts from hill climbing's DAG and never ends below it. It proves nothing, but copes with dense tables.
+    It starts from hill climbing's DAG, which on a :ref:`long table <time-limits>` may be that of a subsample.
+    It proves nothing, but copes with dense tables.
 
     Parameters
     ----------
@@ -30,7 +31,9 @@ class OrderSearch(SearchEstimator):
     n_restarts : "auto" or int, default="auto"
         How often to go through the variables, perturbing the order around each and climbing again.
         ``"auto"`` goes on while that gains, up to a fixed amount of work: a few seconds' worth.
-    {time_parameter}
+    max_time : float or None, default=None
+        Seconds for the whole fit, :ref:`apart from compiling <time-limits>`. When they run out, the result
+        is the best DAG found, with a ``ConvergenceWarning``.
     {search_parameters}
     {common_parameters}
 

@@ -22,16 +22,17 @@ from ._settings import Settings
 # Takes the problem, a start, the budget, and whether that start was found on fewer rows.
 Stage = Callable[[Problem, Dag | None, Budget, bool], Outcome]
 
-_FEWEST_IF_FITTED, _FEWEST_IF_GAPPY = 2000, 25_000  # rows of a subsample
+_FEWEST_IF_FITTED, _FEWEST_IF_PLAIN = 2000, 25_000  # rows of a subsample
 _LEAST_GROWTH, _MOST_GROWTH = 2.5, 10.0
 # In fits of one network: the least that a stage costs, and what is kept back for the steps that cannot be cut.
 _LEAST_COST, _LEAST_COST_IF_GAPPY, _RESERVE = 3.0, 5.0, 1.5
 
 
 def _sizes(problem: Problem, settings: Settings) -> list[int]:
-    """Return the rising numbers of rows, of which the last is all. Counts and plain regressions need no subsample."""
+    """Return the rising numbers of rows, of which the last is all. Counts or covariances alone are quick on all."""
     dataset = problem.statistics.dataset
-    fewest = _FEWEST_IF_GAPPY if dataset.has_missing.any() else math.inf
+    is_mixed = 0 < len(dataset.continuous) < len(dataset.n_states)
+    fewest = _FEWEST_IF_PLAIN if is_mixed or dataset.has_missing.any() else math.inf
     if dataset.n_rows >= _LEAST_GROWTH * _FEWEST_IF_FITTED and settings.criterion.further_kinds(problem.statistics):
         fewest = _FEWEST_IF_FITTED
     if (ratio := dataset.n_rows / fewest) < _LEAST_GROWTH:
