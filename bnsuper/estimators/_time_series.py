@@ -160,11 +160,9 @@ class TimeSeriesLearner(Wrapper):
         timeline = read_timeline(frame, self.time, self.unit)
         if (n_columns := timeline.table.shape[1] * (self.max_lag + 1)) > MAX_VARIABLES:
             raise ValueError(f"With their lags there are {n_columns:,} variables, and the limit is {MAX_VARIABLES:,}.")
-        own = {
-            name: values[0] for name in ("categories", "continuous") if (values := own_values(self._wrapped(), name))
-        }
+        own = {name: given[0] for name in ("categories", "continuous") if (given := own_values(self._wrapped(), name))}
         data = encode(timeline.table, *known.on(column_labels(timeline.table)).arguments(**own))
-        if (n_usable := np.count_nonzero(timeline.depth >= self.max_lag)) < 2:
+        if (n_usable := int(np.count_nonzero(timeline.depth >= self.max_lag))) < 2:
             raise ValueError(
                 f"Only {n_usable} of the n_samples={len(frame)} rows follow max_lag={self.max_lag} successive steps of "
                 "their unit, and a fit needs two. Lower max_lag, or check time and unit."
@@ -190,7 +188,7 @@ class TimeSeriesLearner(Wrapper):
                     self.unit,
                     timeline.calendar,
                     first_time,
-                    int(n_usable),
+                    n_usable,
                 )
             )
             self.estimator_ = estimator

@@ -80,7 +80,7 @@ class Calendar(NamedTuple):
         _, kinds, counts = np.unique(np.log(gaps).round(4), return_inverse=True, return_counts=True)
         return cls(scale, float(f"{gaps[kinds == counts.argmax()].mean():.12g}"))
 
-    def count(self, times: pd.Index, label: Label) -> Array:
+    def steps_of(self, times: pd.Index, label: Label) -> Array:
         """Return the steps from some origin, with fractions for times that lie between two."""
         is_number = types.is_numeric_dtype(times) or isinstance(times, pd.PeriodIndex)
         if is_number != (self.scale == "numbers"):

@@ -82,7 +82,7 @@ def read_timeline(frame: pd.DataFrame, time: Label, unit: Label, calendar: Calen
     if time is not None:
         times = read_times(key_column(frame, time, "time"), time)
         calendar = calendar or Calendar.of(times, units)
-        steps = calendar.count(times, time)
+        steps = calendar.steps_of(times, time)
     order = np.lexsort((steps, units))
     units = units[order]
     follows = np.diff(units, prepend=-1) == 0
