@@ -17,7 +17,8 @@ def job_of(kernel: Any, state: Any) -> Job:
 
 
 def address_of(kernel: Any, state: Any) -> int:
-    kernel.compile(arguments := job_of(kernel, state).arguments)
+    if (arguments := job_of(kernel, state).arguments) not in kernel.overloads:
+        kernel.compile(arguments)
     compiled = kernel.overloads[arguments]
     assert compiled.signature.return_type == types.float64
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)

@@ -51,7 +51,7 @@ class _Agenda(event.Listener):
     def next_job(self) -> str | None:
         with self.lock:
             self.post()
-            return self.jobs.pop(0) if self.jobs else None
+            return self.jobs.pop() if self.jobs else None
 
     def start_helpers(self) -> None:
         with self.lock:
@@ -79,10 +79,13 @@ event.register("numba:compile", _agenda)
 
 
 def expect(*kernels: str | Job) -> None:
-    """Name kernels that the running call will need, the slowest first. A string is the start of their names."""
+    """Name kernels that the running call will need, the slowest first. A string is the start of their names.
+
+    They go before any that were named earlier, by an outer stage, which needs its own later.
+    """
     with _agenda.lock:
         if _agenda.n_calls:
-            _agenda.expected += kernels
+            _agenda.expected += kernels[::-1]
             if _agenda.helpers:
                 _agenda.post()
 

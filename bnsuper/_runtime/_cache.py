@@ -12,6 +12,7 @@ import numba
 
 PACKAGE = Path(__file__).parents[1]
 _RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import", re.MULTILINE)
+_NO_CODE = ("_ahead.py", "_cache.py", "_signatures.py")  # they only decide when kernels compile, and under what name
 _STAMP = re.compile(r"_v([0-9a-f]{8})")
 
 
@@ -23,7 +24,10 @@ def fingerprint(path: Path) -> int:
         path.parents[len(dots) - 1].joinpath(*name.decode().split(".")).with_suffix(".py")
         for dots, name in _RELATIVE_IMPORT.findall(source)
     )
-    return zlib.crc32(source + repr([fingerprint(other) for other in imported if other.is_file()]).encode())
+    return zlib.crc32(
+        source
+        + repr([fingerprint(other) for other in imported if other.is_file() and other.name not in _NO_CODE]).encode()
+    )
 
 
 def stamp(function: Callable[..., Any], *sources: str) -> None:

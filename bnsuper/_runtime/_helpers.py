@@ -24,8 +24,8 @@ serve(compile_unless_taken)
 
 
 def serve(work: Callable[[str], object]) -> None:
-    """Work on each line of the input, and leave at once when it closes, as it does however the parent ends."""
-    lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+    """Work on the input's lines, the latest first. Leave at once when it closes, as it does however the parent ends."""
+    lines: queue.LifoQueue[str] = queue.LifoQueue()
 
     def listen() -> None:
         for line in iter(open(os.dup(0), encoding="utf-8").readline, ""):  # noqa: SIM115
