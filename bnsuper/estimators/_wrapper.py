@@ -21,7 +21,7 @@ class Wrapper(TableEstimator):
         return super()._receive(X)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the default estimator, such as ``estimator__alpha``, work too.
+        """Set parameters. Those of the default estimator, such as ``estimator__max_parents``, work too.
 
         Parameters
         ----------
