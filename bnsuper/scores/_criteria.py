@@ -26,6 +26,7 @@ from ._likelihood import PenalisedLikelihood
 from ._logistic import LogisticScore
 from ._mixed import MixedScore
 from ._score import Score
+from ._wide import WideLikelihood, is_wide
 
 LOCAL_MODELS = ("plain", "auto")
 # The fast paths, which take the statistics, the penalty and a number of threads. Other kinds get the generic score.
@@ -139,6 +140,10 @@ def penalised_likelihood(statistics: Statistics, penalty: float, n_threads: int)
     return MixedScore(counted, penalty) if statistics.dataset.continuous else counted
 
 
+def _searched_likelihood(statistics: Statistics, penalty: float, n_threads: int) -> CompiledScore:
+    return (WideLikelihood if is_wide(statistics) else penalised_likelihood)(statistics, penalty, n_threads)
+
+
 def _bayes(statistics: Statistics, n_threads: int) -> CompiledScore:
     statistics = statistics.effective
     if _is_gaussian(statistics.dataset):
@@ -148,8 +153,8 @@ def _bayes(statistics: Statistics, n_threads: int) -> CompiledScore:
 
 
 CRITERIA: dict[str, Callable[[Statistics, Criterion, int], CompiledScore]] = {
-    "bic": lambda data, criterion, n_threads: penalised_likelihood(data, criterion.penalty(data), n_threads),
-    "aic": lambda data, criterion, n_threads: penalised_likelihood(data, criterion.penalty(data), n_threads),
+    "bic": lambda data, criterion, n_threads: _searched_likelihood(data, criterion.penalty(data), n_threads),
+    "aic": lambda data, criterion, n_threads: _searched_likelihood(data, criterion.penalty(data), n_threads),
     "bdeu": lambda data, criterion, n_threads: Dirichlet(data, criterion.equivalent_sample_size, 0, n_threads),
     "k2": lambda data, _, n_threads: Dirichlet(data, 0, 1, n_threads),
     "bayes": lambda data, _, n_threads: _bayes(data, n_threads),
