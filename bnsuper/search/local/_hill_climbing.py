@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._graphs._dag import to_adjacency
 from ..._runtime._budget import Budget
 from ..._runtime._progress import Progress
 from ..._runtime._random import Rng
@@ -46,8 +45,11 @@ class Climber:
     def __init__(self, scorer: Score, space: Space, start: Dag, budget: Budget | None = None) -> None:
         self.scorer, self.space = scorer, space
         n_variables = len(start)
-        touching = space.allowed | to_adjacency(start) if any(start) else space.allowed
-        touching = touching | touching.T
+        may_enter = np.ascontiguousarray(space.allowed.T)
+        touching = space.allowed | may_enter
+        for child, parents in enumerate(start):
+            for parent in parents:
+                touching[child, parent] = touching[parent, child] = True
         np.fill_diagonal(touching, True)
         starts = np.concatenate([[0], np.cumsum(np.count_nonzero(touching, axis=1))])
         others = np.broadcast_to(np.arange(n_variables, dtype=np.int32), touching.shape)[touching]
@@ -56,11 +58,11 @@ class Climber:
             starts=starts,
             others=others,
             scores=np.full(len(others), -np.inf),
-            flags=space.allowed.T[touching].astype(np.uint8) * np.uint8(_moves.ALLOWED),
+            flags=may_enter[touching].view(np.uint8) * np.uint8(_moves.ALLOWED),
             own=np.flatnonzero(np.identity(n_variables, np.bool_)[touching]),
             parents=np.full((n_variables, most_parents + 1), -1, np.int32),
-            children=np.empty(len(others), np.int32),
-            n_children=np.zeros(n_variables, np.int64),
+            first_link=np.zeros(n_variables + 2, np.int32),
+            links=np.empty((n_variables * (most_parents + 1) + 1, 2), np.int32),
             best=np.full(n_variables, np.inf),
             best_if_cyclic=np.full(n_variables, np.inf),
             mark=np.zeros(n_variables, np.bool_),

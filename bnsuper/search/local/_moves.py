@@ -18,6 +18,8 @@ ADD, DELETE, REVERSE = range(3)
 
 # Flags of a slot. An edge runs from the slot's variable to the row's.
 ALLOWED, REQUIRED, PRESENT, OPPOSED, FROZEN = 1, 2, 4, 8, 16
+_SPARE, _N_LINKS = -2, -1  # entries of Moves.first_link
+_STRETCH = 128  # slots
 
 
 @by_reference
@@ -28,8 +30,9 @@ class Moves(NamedTuple):
     flags: Array  # per slot
     own: Array  # the slot that holds each variable's present score
     parents: Array  # (variable, slot), rising and padded with -1
-    children: Array  # each variable's list starts where its row does
-    n_children: Array
+    # Each variable's children are a linked list, so that a walk stays in the cache. Entry 0 ends a list.
+    first_link: Array  # per variable; then that of the spare links, and the number of links ever used
+    links: Array  # (link, 2): a child and the next link
     best: Array  # per row, no less than its best acyclic gain; inf once stale
     best_if_cyclic: Array  # the same with cycles allowed, to fall back on when an edge goes
     mark: Array  # all False between calls
@@ -54,34 +57,42 @@ def _slot(moves: Moves, row: int, other: int) -> int:
 def _evaluate_row(moves: Moves, row: int, margin: float) -> None:
     """Update a row's bests, and fill ``gains``. Moves that are illegal or trail by ``margin`` may get -inf."""
     # An edge into this row closes a cycle if its source is two or more steps downstream.
-    n_marked = 0
-    for i in range(-moves.n_children[row], len(moves.stack)):
-        if i >= n_marked:
-            break
-        variable = moves.children[moves.starts[row] - i - 1] if i < 0 else moves.stack[i]
-        for k in range(moves.starts[variable], moves.starts[variable] + moves.n_children[variable]):
-            child = moves.children[k]
+    n_marked, n_walked, own_link = 0, 0, np.int64(moves.first_link[row])
+    while own_link or n_walked < n_marked:
+        if own_link:
+            variable, own_link = np.int64(moves.links[own_link, 0]), np.int64(moves.links[own_link, 1])
+        else:
+            variable, n_walked = moves.stack[n_walked], n_walked + 1
+        link = np.uint32(moves.first_link[np.uint64(variable)])
+        while link:
+            child, link = np.uint32(moves.links[link, 0]), np.uint32(moves.links[link, 1])
             if not moves.mark[child]:
                 moves.mark[child], moves.stack[n_marked] = True, child
                 n_marked += 1
     has_room = moves.max_parents > 0 and moves.parents[row, moves.max_parents - 1] < 0
-    present, first = moves.scores[moves.own[row]], moves.starts[row]
+    present, first, last = moves.scores[moves.own[row]], moves.starts[row], moves.starts[row + 1]
     best = best_if_cyclic = -np.inf
-    for slot in range(first, moves.starts[row + 1]):
-        flags, other = moves.flags[np.uint64(slot)], np.int64(moves.others[np.uint64(slot)])
-        gain = moves.scores[np.uint64(slot)] - present
-        moves.gains[np.uint64(slot - first)] = -np.inf
-        if gain + margin < best and not flags & OPPOSED:
-            continue
-        if flags & (FROZEN | REQUIRED) or not (flags & PRESENT or (has_room and flags & ALLOWED)):
-            gain = -np.inf
-        elif flags & OPPOSED:
-            gain += moves.scores[_slot(moves, other, row)] - moves.scores[moves.own[other]]
-        best_if_cyclic = max(best_if_cyclic, gain)
-        if moves.mark[np.uint64(other)]:
-            gain = -np.inf
-        best = max(best, gain)
-        moves.gains[np.uint64(slot - first)] = gain
+    for start in range(first, last, _STRETCH):
+        # In a long row nearly every stretch trails, which a loop without branches finds out far sooner.
+        end, n_wanted = start + _STRETCH if start + _STRETCH < last else last, 0
+        for slot in range(start, end):
+            moves.gains[np.uint64(slot - first)] = -np.inf
+            trails = moves.scores[np.uint64(slot)] - present + margin < best
+            n_wanted += (not trails) | (moves.flags[np.uint64(slot)] & OPPOSED)
+        for slot in range(start, end if n_wanted else start):
+            flags, other = moves.flags[np.uint64(slot)], np.int64(moves.others[np.uint64(slot)])
+            gain = moves.scores[np.uint64(slot)] - present
+            if gain + margin < best and not flags & OPPOSED:
+                continue
+            if flags & (FROZEN | REQUIRED) or not (flags & PRESENT or (has_room and flags & ALLOWED)):
+                gain = -np.inf
+            elif flags & OPPOSED:
+                gain += moves.scores[_slot(moves, other, row)] - moves.scores[moves.own[other]]
+            best_if_cyclic = max(best_if_cyclic, gain)
+            if moves.mark[np.uint64(other)]:
+                gain = -np.inf
+            best = max(best, gain)
+            moves.gains[np.uint64(slot - first)] = gain
     moves.best[row], moves.best_if_cyclic[row] = best, best_if_cyclic
     for i in range(n_marked):
         moves.mark[moves.stack[i]] = False
@@ -137,21 +148,27 @@ def toggle_edge(moves: Moves, source: int, target: int) -> None:
     while family[size] >= 0:
         moves.best[family[size]] = np.inf  # their reversals read this row
         size += 1
-    last_child = moves.starts[source] + moves.n_children[source]
+    heads, links = moves.first_link, moves.links
     if moves.flags[slot] & PRESENT:
         while size and family[size - 1] > source:
             family[size] = family[size - 1]
             size -= 1
-        family[size], moves.children[last_child] = source, target
-        moves.n_children[source] += 1
+        family[size], link = source, heads[_SPARE]
+        if link:
+            heads[_SPARE] = links[link, 1]
+        else:
+            heads[_N_LINKS] += 1
+            link = heads[_N_LINKS]
+        links[link, 0], links[link, 1], heads[source] = target, heads[source], link
         return
     for i in range(size):
         if family[i] >= source:
             family[i] = family[i + 1]
-    for k in range(moves.starts[source], last_child):
-        if moves.children[k] == target:
-            moves.children[k] = moves.children[last_child - 1]
-    moves.n_children[source] -= 1
+    link = head = heads[source]
+    while links[link, 0] != target:
+        link = links[link, 1]
+    links[link, 0], heads[source] = links[head, 0], links[head, 1]
+    links[head, 1], heads[_SPARE] = heads[_SPARE], head
     # Only the source's ancestors lose descendants, so only their moves can become acyclic.
     moves.stack[0], n_marked, i = source, 1, 0
     while i < n_marked:
