@@ -150,7 +150,7 @@ class AveragedDirichlet(CountedScore):
         memo = np.zeros((len(kinds), min(len(data.n_log_n), _MOST_MEMO_CELLS // (_WIDTH * len(kinds))), _WIDTH))
         priors, weight = np.array(CONCENTRATIONS) / kinds[:, None], self.row_weight * data.unit
         listed = np.empty((2, self.n_rows + 1), np.int32)
-        terms = _Terms(memo, priors, gammaln(priors), listed, *np.zeros((2, _WIDTH)), weight, data.rounder)
+        terms = _Terms(memo, priors, gammaln(priors), listed, np.zeros(_WIDTH), np.zeros(_WIDTH), weight, data.rounder)
         kind_of_states = 1 + kinds[1:].searchsorted(np.arange(kinds[-1] + 1))
         return _State(data, make_workspace(data), self.most_cells, self.row_weight, 0.0, terms, kind_of_states)
 

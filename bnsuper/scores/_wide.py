@@ -67,7 +67,7 @@ def _sums(state: _State, n_strata: int, first: int, end: int) -> tuple[float, fl
     for stratum in range(n_strata):
         stop, bit = state.stratum_ends[stratum], first
         while bit < end:
-            margin = last_margin = 0
+            margin = last_margin = np.int64(0)
             for cell in range(start, stop):
                 place = np.uint64(cell)
                 n = np.int64(state.counts[place, np.uint64(bit)])

@@ -22,7 +22,6 @@ from ._walker import Found, Walker, make_neighbours
 ORDER_KERNELS = ("search.local._reinsertion", "search.local._moves")
 AUTO_WORK = 2.4e6
 _N_MARGINAL, _N_EXTRA = 8, 4  # the best parents alone, and beside the present ones, that join a variable's neighbours
-_BRIEF_N_MARGINAL, _BRIEF_N_EXTRA, _BRIEF_PATIENCE = 4, 2, 1
 _TEMPERATURES = (20.0, 0.0, 200.0)  # in units of the score; no one suits all data
 _TASK_WORK = 2e5  # so that Ctrl-C is seen
 _SURVEYS_PER_BUDGET = 3
@@ -55,14 +54,13 @@ def _cross(best: Found, other: Found, tolerance: float) -> Found:
 class _Exploration:
     """The best DAG so far, and the neighbourhood in which the walkers look for a better one."""
 
-    def __init__(self, scorer: Score, space: Space, dag: Dag, budget: Budget, seed: int, is_brief: bool) -> None:
+    def __init__(self, scorer: Score, space: Space, dag: Dag, budget: Budget, seed: int) -> None:
         self.scorer, self.space, self.budget, self._rng = scorer, space, budget, np.random.default_rng(seed)
         self.best = self._found(dag, range(len(dag)))
         self._is_open, self._pairs = np.ascontiguousarray(space.allowed.T), np.zeros_like(space.allowed)
         self._n_tasks, self._temperatures = 2 if len(dag) < 100 else 4, cycle(_TEMPERATURES)
         self._n_pairs, self._searched = 0, self._pairs
-        self._n_extra = _BRIEF_N_EXTRA if is_brief else _N_EXTRA
-        self._add_extras(space.required, _BRIEF_N_MARGINAL if is_brief else _N_MARGINAL)
+        self._add_extras(space.required, _N_MARGINAL)
 
     def _found(self, dag: Dag, order: range | list[int]) -> Found:
         scores = self.scorer.score_families(np.arange(len(dag)), pad_parents(dag))[0]
@@ -78,7 +76,7 @@ class _Exploration:
 
     def survey(self) -> None:
         """Widen the neighbourhood around the best DAG, and climb in it from every variable."""
-        self._add_extras(self.best.dag, self._n_extra)
+        self._add_extras(self.best.dag, _N_EXTRA)
         if self.budget.out_of_time():
             return
         join_families(self._pairs, self.best.dag)
@@ -129,19 +127,19 @@ def improve(
 ) -> Dag:
     """Search on from a DAG. Without ``n_restarts``, stop when they stop gaining, or after a fixed amount of work.
 
-    A brief search tries fewer neighbours, and stops at the first restart that gains nothing.
+    A brief search stops at the first restart that gains nothing.
     """
     if budget.exhausted() or not space.allowed.any():
         return dag
     space = space._replace(allowed=space.allowed | to_adjacency(dag))
     budget = budget.share(work=AUTO_WORK if n_restarts is None else math.inf)
     search, survey_work = (
-        _Exploration(scorer, space, dag, budget, rng.seed, is_brief),
+        _Exploration(scorer, space, dag, budget, rng.seed),
         min(budget.work_left, AUTO_WORK) / _SURVEYS_PER_BUDGET,
     )
     # Where families are fitted to the rows, a round costs far more, and few DAGs tie, so that a walk ends sooner.
     patience = 1 + len(dag) // 24 if scorer.fits_families else 3 + len(dag) // 12
-    patience = _BRIEF_PATIENCE if is_brief else patience
+    patience = 1 if is_brief else patience
     n_done, last_gain, next_survey, surveyed, surveyed_at = 0, 0, 0, -math.inf, -math.inf
     while not budget.exhausted():
         score = search.best.scores.sum()
