@@ -62,7 +62,7 @@ class Climber:
             own=np.flatnonzero(np.identity(n_variables, np.bool_)[touching]),
             parents=np.full((n_variables, most_parents + 1), -1, np.int32),
             first_link=np.zeros(n_variables + 2, np.int32),
-            links=np.empty((n_variables * (most_parents + 1) + 1, 2), np.int32),
+            links=np.empty(2 * n_variables * (most_parents + 1) + 2, np.int64),
             best=np.full(n_variables, np.inf),
             best_if_cyclic=np.full(n_variables, np.inf),
             mark=np.zeros(n_variables, np.bool_),

@@ -18,7 +18,7 @@ ADD, DELETE, REVERSE = range(3)
 
 # Flags of a slot. An edge runs from the slot's variable to the row's.
 ALLOWED, REQUIRED, PRESENT, OPPOSED, FROZEN = 1, 2, 4, 8, 16
-_SPARE, _N_LINKS = -2, -1  # entries of Moves.first_link
+_SPARE, _LAST_LINK = -2, -1  # entries of Moves.first_link
 _STRETCH = 128  # slots
 
 
@@ -31,8 +31,8 @@ class Moves(NamedTuple):
     own: Array  # the slot that holds each variable's present score
     parents: Array  # (variable, slot), rising and padded with -1
     # Each variable's children are a linked list, so that a walk stays in the cache. Entry 0 ends a list.
-    first_link: Array  # per variable; then that of the spare links, and the number of links ever used
-    links: Array  # (link, 2): a child and the next link
+    first_link: Array  # per variable; then that of the spare links, and the last link ever used
+    links: Array  # pairs of a child and the place of the next pair
     best: Array  # per row, no less than its best acyclic gain; inf once stale
     best_if_cyclic: Array  # the same with cycles allowed, to fall back on when an edge goes
     mark: Array  # all False between calls
@@ -60,12 +60,12 @@ def _evaluate_row(moves: Moves, row: int, margin: float) -> None:
     n_marked, n_walked, own_link = 0, 0, np.int64(moves.first_link[row])
     while own_link or n_walked < n_marked:
         if own_link:
-            variable, own_link = np.int64(moves.links[own_link, 0]), np.int64(moves.links[own_link, 1])
+            variable, own_link = np.int64(moves.links[own_link]), np.int64(moves.links[own_link + 1])
         else:
             variable, n_walked = moves.stack[n_walked], n_walked + 1
         link = np.uint32(moves.first_link[np.uint64(variable)])
         while link:
-            child, link = np.uint32(moves.links[link, 0]), np.uint32(moves.links[link, 1])
+            child, link = np.uint32(moves.links[link]), np.uint32(moves.links[link + 1])
             if not moves.mark[child]:
                 moves.mark[child], moves.stack[n_marked] = True, child
                 n_marked += 1
@@ -155,20 +155,20 @@ def toggle_edge(moves: Moves, source: int, target: int) -> None:
             size -= 1
         family[size], link = source, heads[_SPARE]
         if link:
-            heads[_SPARE] = links[link, 1]
+            heads[_SPARE] = links[link + 1]
         else:
-            heads[_N_LINKS] += 1
-            link = heads[_N_LINKS]
-        links[link, 0], links[link, 1], heads[source] = target, heads[source], link
+            heads[_LAST_LINK] += 2
+            link = heads[_LAST_LINK]
+        links[link], links[link + 1], heads[source] = target, heads[source], link
         return
     for i in range(size):
         if family[i] >= source:
             family[i] = family[i + 1]
     link = head = heads[source]
-    while links[link, 0] != target:
-        link = links[link, 1]
-    links[link, 0], heads[source] = links[head, 0], links[head, 1]
-    links[head, 1], heads[_SPARE] = heads[_SPARE], head
+    while links[link] != target:
+        link = links[link + 1]
+    links[link], heads[source] = links[head], links[head + 1]
+    links[head + 1], heads[_SPARE] = heads[_SPARE], head
     # Only the source's ancestors lose descendants, so only their moves can become acyclic.
     moves.stack[0], n_marked, i = source, 1, 0
     while i < n_marked:
