@@ -19,7 +19,7 @@ protein = np.where(is_dosed, rng.uniform(-2, 2, n), gene + rng.normal(0, 0.5, n)
 table = pd.DataFrame({"growth": protein + rng.normal(0, 0.5, n), "protein": protein, "gene": gene})
 
 # %%
-# The observed samples give the edges, but compel neither direction.
+# The observed samples give the edges, but settle neither direction, so ``compelled`` is false.
 observed = table[~is_dosed]
 model = ConstrainedOptimalSearch().fit(observed)
 print(edge_strengths(model, observed, criterion="auto")[["source", "target", "compelled"]])

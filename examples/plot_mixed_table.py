@@ -33,8 +33,8 @@ for column in ("smokes", "temperature", "cough"):
     table[column] = table[column].mask(rng.random(n) < 0.15)
 
 # %%
-# Nearly every date is a state of its own, so the quarter serves better. The identifier could stay, at the
-# price of a warning; the constant becomes an isolated variable.
+# Each date would be a label of its own, so the quarter serves better. The identifier could stay, at the
+# price of a warning. The constant column simply gets no edges.
 table = table.drop(columns="patient").assign(visit=visit.quarter)
 knowledge = Knowledge(tiers=[["age", "visit", "smokes"], ["diagnosis"], ["temperature", "cough", "admitted"]])
 network = BayesianNetworkLearner(knowledge=knowledge).fit(table).network_

@@ -35,5 +35,5 @@ axes.legend()
 plt.show()
 
 # %%
-# The default prior gives each edge odds of one to the number of columns. Where the truth is denser than that
-# expects, middling probabilities are too cautious; ``edge_penalty`` sets the odds.
+# Before it sees the data, the estimator gives each edge odds of one to the number of columns. Where the true network
+# has more edges than that, the middling probabilities are too cautious. ``edge_penalty`` sets those odds.

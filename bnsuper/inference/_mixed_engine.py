@@ -18,7 +18,7 @@ from ._families import flatten, mark_ancestors
 from ._mixture import quantiles
 from ._solving import BATCH_CELLS, Solver, pool
 
-_FEWEST_EFFECTIVE = 30
+_FEWEST_EFFECTIVE = 30  # draws; an answer from fewer is too rough to give without a warning
 
 
 def warn_if_rough(n_effective: Array) -> None:

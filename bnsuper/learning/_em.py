@@ -26,7 +26,7 @@ _FOREST_ALPHA = 0.05  # for all pairs together
 _COSTLY_WORK = 2e6  # at the first step; later ones start near their end
 _NOISE = 0.02  # the gain, for each variable and step so far, that counts as none
 _LENIENCE, _REDRAWS = 0.3, 2
-_WARM_UPS, _MOST_STEPS, _MOST_CONFIRMATIONS = 2, 20, 3
+_WARM_UPS, _MOST_STEPS, _MOST_CONFIRMATIONS = 2, 20, 3  # draws need never settle, so the steps are capped
 _SETTLED = 1e-3  # EM stops when the score changes by less than this share
 _MOSTLY_KNOWN = 2 / 3  # of the rows; if more know both ends of an edge, draws add too little to its evidence to matter
 

@@ -31,7 +31,7 @@ _BRIEF_BELOW, _BRIEF_MOST_NEIGHBOURS, _BRIEF_MOST_ROUNDS = 100, 4, 1
 _MOST_FOR_ALL_PAIRS = 10  # variables
 _N_NEAR_MISSES = 1
 _PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 4  # each costs a proof
 
 
 def learn(

@@ -29,7 +29,7 @@ Posterior = ExactPosterior | SampledPosterior
 
 _MOST_SETS, _MOST_WORK = 600_000, 2e7  # for scoring every parent set
 _SEARCH_TIME = 0.5  # of what is left
-_MOST_ERROR = 0.05
+_MOST_ERROR = 0.05  # the standard error of an edge's probability, past which there is a warning
 _GRID = 2.0**36  # finer differences of probability are rounding
 
 

@@ -15,7 +15,7 @@ from ._labelled import Labelled
 from ._rows import read_rows
 
 RARITY = 0.1  # of an unseen label, against the least probable seen one
-_MOST_COMBINATIONS = 256
+_MOST_COMBINATIONS = 256  # of one row's unseen labels; more are chosen a few columns at a time
 _BATCH_CELLS = 2**22
 
 

@@ -9,7 +9,7 @@ from ...scores._score import Batches, Score, pad_parents
 from .._space import Space
 from ._pool import MOST_OPTIONS, ParentSets
 
-_N_CANDIDATES = 9
+_N_CANDIDATES = 9  # a variable's likeliest parents; all their subsets are scored, so each more doubles the cost
 _MARGIN = 8.0
 
 
