@@ -1,6 +1,6 @@
 """Learn the structure of Bayesian networks from tables, with the scikit-learn API."""
 
-from . import datasets, graph, metrics
+from . import causal, datasets, graph, metrics
 from ._precompile import precompile
 from .estimators._bootstrap import BootstrapConsensus
 from .estimators._classifier import BayesianNetworkClassifier
@@ -38,6 +38,7 @@ __all__ = [
     "OrderSearch",
     "PosteriorConsensus",
     "TimeSeriesLearner",
+    "causal",
     "datasets",
     "graph",
     "metrics",

@@ -23,6 +23,7 @@ LAYERS = [
     ["learning"],
     ["metrics", "datasets", "graph", "series"],
     ["estimators"],
+    ["causal"],
 ]
 HEIGHT = {folder: height for height, folders in enumerate(LAYERS) for folder in folders}
 
@@ -70,7 +71,7 @@ def test_the_kernel_cache_is_keyed_on_every_source_that_a_kernel_can_see(tmp_pat
     assert key_after_editing("_asia.py") == key
 
 
-@pytest.mark.parametrize("module", [bnsuper, bnsuper.datasets, bnsuper.graph, bnsuper.metrics])
+@pytest.mark.parametrize("module", [bnsuper, bnsuper.causal, bnsuper.datasets, bnsuper.graph, bnsuper.metrics])
 def test_every_public_name_has_an_example(module):
     public = [getattr(module, name) for name in module.__all__]
     assert not [value for value in public if callable(value) and ">>>" not in inspect.getdoc(value)]

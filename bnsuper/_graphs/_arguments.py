@@ -110,6 +110,13 @@ def positions_of(names: Iterable[Label], labels: Sequence[Label], name: str) -> 
     return [position[label] for label in names]
 
 
+def treatment_and_outcome(treatment: Label, outcome: Label, labels: Sequence[Label]) -> tuple[int, int]:
+    (cause,), (result,) = positions_of([treatment], labels, "treatment"), positions_of([outcome], labels, "outcome")
+    if cause == result:
+        raise ValueError(f"treatment and outcome must be different variables, but both are {treatment!r}.")
+    return cause, result
+
+
 def refuse_superstructure(graph: Any, name: str) -> None:
     estimator = steps_of(graph)[-1]
     if (learned := learned_graph(estimator)) and not learned.is_directed:

@@ -1,6 +1,6 @@
-"""Which variables bear on others, given some: d-connection."""
+"""Which variables bear on others, given some: d-connection, and the sets to adjust for."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 
 from .._utils._typing import Dag
 from ._dag import children_of
@@ -18,3 +18,33 @@ def connected_to(dag: Dag, sources: Iterable[int], given: Container[int]) -> set
         pending += (steps := {*upwards, *downwards} - visited)
         visited |= steps
     return {variable for variable, _ in visited if variable not in given}
+
+
+def reached(links: Sequence[Iterable[int]], source: int, avoiding: int | None = None) -> set[int]:
+    """Return the source and all that the links lead to. Parents give its ancestors, and children its descendants."""
+    found, pending = {source}, [source]
+    while pending:
+        pending += (steps := set(links[pending.pop()]) - found - {avoiding})
+        found |= steps
+    return found
+
+
+def causal_nodes(dag: Dag, treatment: int, outcome: int) -> set[int]:
+    """Return the variables on the directed paths from the treatment to the outcome, without the treatment."""
+    return reached(children_of(dag), treatment) & reached(dag, outcome) - {treatment}
+
+
+def optimal_adjustment(dag: Dag, treatment: int, outcome: int) -> tuple[int, ...] | None:
+    """Return the set of Henckel, Perković and Maathuis (2022), or None if no directed path leads to the outcome."""
+    if not (on_paths := causal_nodes(dag, treatment, outcome)):
+        return None
+    return tuple(sorted({parent for v in on_paths for parent in dag[v]} - on_paths - {treatment}))
+
+
+def is_adjustment(dag: Dag, treatment: int, outcome: int, given: Collection[int]) -> bool:
+    """Apply the adjustment criterion of Shpitser, VanderWeele and Robins (2010)."""
+    on_paths, children = causal_nodes(dag, treatment, outcome), children_of(dag)
+    if not all(reached(children, v).isdisjoint(given) for v in on_paths):
+        return False
+    cut = [tuple(u for u in parents if u != treatment or v not in on_paths) for v, parents in enumerate(dag)]
+    return outcome not in connected_to(cut, [treatment], given)

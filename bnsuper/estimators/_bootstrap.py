@@ -33,7 +33,7 @@ from ._structure import StructureLearner
 from ._wrapper import Wrapper
 
 
-def _with_kinds_of(fitted: Any) -> Any:
+def with_kinds_of(fitted: Any) -> Any:
     """Copy an estimator so that a resample, with its fewer distinct values, reads no column as another kind."""
     alike, steps = clone(fitted), steps_of(fitted)
     # An unfitted grid search hides its steps, and its candidates may have others.
@@ -44,7 +44,7 @@ def _with_kinds_of(fitted: Any) -> Any:
     return alike
 
 
-def _fit_copy(estimator: Any, table: Any, design: Design) -> Any:
+def fit_copy(estimator: Any, table: Any, design: Design) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", f"{WEIGHTS_REMARK}|{REPEATS_REMARK}")  # the fit on all rows has said it
         return fit_nested(clone(estimator), table, design)
@@ -174,7 +174,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             self._search, self._selection = search, self._selection_in(X)
             self._remember_columns(table)
             self.is_continuous_ = search.is_continuous_
-            refit = partial(_fit_copy, _with_kinds_of(fitted))
+            refit = partial(fit_copy, with_kinds_of(fitted))
             core, seed = search.network_._core, draw_seed(self.random_state)
             criterion = search._settings().criterion
             resampler = Resampler(table, design, None if groups is None else groups[rows], criterion.rewards_repeats)

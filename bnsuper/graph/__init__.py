@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._graphs import _arguments, _dag, _subsets
+from .._graphs import _arguments, _dag, _separation, _subsets
+from .._utils._warnings import listing
 
-__all__ = ["count_connected_subsets", "cpdag"]
+__all__ = ["adjustment_set", "count_connected_subsets", "cpdag", "is_d_separated"]
 
 
 def cpdag(dag: Any) -> Any:
@@ -76,3 +77,76 @@ def count_connected_subsets(graph: Any) -> int:
             )
         total += count
     return total
+
+
+def _one_or_many(names: Any, labels: list[Any], name: str) -> set[int]:
+    is_one = isinstance(names, str | bytes) or not np.iterable(names) or (isinstance(names, tuple) and names in labels)
+    return set(_arguments.positions_of([names] if is_one else names, labels, name))
+
+
+def is_d_separated(graph: Any, x: Any, y: Any, *, given: Any = ()) -> bool:
+    """Tell whether a DAG implies that ``x`` says nothing about ``y``, once the ``given`` variables are known.
+
+    Parameters
+    ----------
+    graph : graph
+        A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
+    x, y : label or list of labels
+        The two sides.
+    given : label or list of labels, default=()
+        The variables that are known. No variable may be in more than one of the three.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> from bnsuper.graph import is_d_separated
+    >>> graph = [("rain", "wet"), ("sprinkler", "wet")]
+    >>> is_d_separated(graph, "rain", "sprinkler"), is_d_separated(graph, "rain", "sprinkler", given="wet")
+    (True, False)
+    """
+    labels = _arguments.common_labels(graph=graph)
+    dag = _arguments.as_dag(graph, labels, "graph")
+    first, second = _one_or_many(x, labels, "x"), _one_or_many(y, labels, "y")
+    known = _one_or_many(() if given is None else given, labels, "given")
+    if not first or not second:
+        raise ValueError("x and y must each name at least one variable.")
+    if shared := first & second | known & (first | second):
+        raise ValueError(f"x, y and given must not overlap, but share {listing(labels[j] for j in sorted(shared))}.")
+    return _separation.connected_to(dag, first, known).isdisjoint(second)
+
+
+def adjustment_set(graph: Any, treatment: Any, outcome: Any) -> list[Any] | None:
+    """Return the variables to hold equal when estimating the whole effect of a treatment on an outcome.
+
+    Of all the sets that remove confounding, this one gives the most precise estimate (Henckel, Perković and
+    Maathuis, 2022). It holds the other parents of the outcome, and of each variable through which the effect passes.
+
+    Parameters
+    ----------
+    graph : graph
+        A DAG in any of the :ref:`forms of a graph <graph-arguments>`. Its edges are read as causes.
+    treatment, outcome : label
+        Two different variables.
+
+    Returns
+    -------
+    list of labels, or None
+        In the order of the graph's variables. If no directed path leads from the treatment to the outcome, the
+        effect is zero, and the treatment's parents are a set that shows it. If the outcome is itself one of
+        those, no set does, and the result is None.
+
+    Examples
+    --------
+    >>> from bnsuper.graph import adjustment_set
+    >>> graph = [("age", "drug"), ("age", "stroke"), ("drug", "pressure"), ("pressure", "stroke")]
+    >>> adjustment_set(graph, "drug", "stroke")
+    ['age']
+    """
+    labels = _arguments.common_labels(graph=graph)
+    dag = _arguments.as_dag(graph, labels, "graph")
+    cause, result = _arguments.treatment_and_outcome(treatment, outcome, labels)
+    found = _separation.optimal_adjustment(dag, cause, result)
+    return None if result in dag[cause] else [labels[j] for j in (dag[cause] if found is None else found)]
