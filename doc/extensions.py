@@ -26,7 +26,7 @@ class Picture(SphinxDirective):
         path = Path(self.env.srcdir, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         if hasattr(picture, "savefig"):
-            picture.savefig(path)
+            picture.savefig(path, bbox_inches="tight")
         else:
             path.write_text(picture._repr_svg_(), encoding="utf-8")
         return [nodes.figure("", nodes.image(uri=f"/{name}", alt=self.arguments[0]))]
