@@ -1,31 +1,36 @@
 """
-A real mixed table, as it comes
-===============================
+From a table to an effect
+=========================
 
-Learn a network of the diabetes study that comes with scikit-learn (Efron et al., 2004): 442 patients' age,
-sex, blood measurements and progress a year later. Choose the settings by held-out likelihood.
+How much would a BMI of 25, and not 30, slow diabetes? The study that comes with scikit-learn (Efron et al., 2004) has
+442 patients' age, sex and measurements, and the progression of their disease a year later.
 """
 
 from sklearn.datasets import load_diabetes
-from sklearn.model_selection import GridSearchCV, train_test_split
 
-from bnsuper import BayesianNetworkLearner
+from bnsuper import BayesianNetworkLearner, Knowledge, causal
 
-names = {"s1": "cholesterol", "s2": "LDL", "s3": "HDL", "s4": "cholesterol/HDL", "s5": "triglycerides", "s6": "glucose"}
-table = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=names | {"target": "progression"})
-train, test = train_test_split(table, random_state=0)
+names = {"s5": "triglycerides", "s6": "glucose", "target": "progression"}
+table = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=names)
+table = table[["age", "sex", "bmi", "bp", "triglycerides", "glucose", "progression"]]
 
-search = GridSearchCV(BayesianNetworkLearner(), {"edge_penalty": [1, "auto", 8], "max_parents": [2, None]}).fit(train)
-
-model = search.best_estimator_
-for parent, child in model.edges_:
-    print(f"{parent} -> {child}")
-print(f"\nContinuous: {model.network_.continuous}")
-print(f"Best parameters: {search.best_params_}")
-print(f"Proven optimal: {model.is_optimal_}")
-print(f"Held-out log-likelihood per row: {search.score(test):.3f}")
-print(model.network_.query("progression", evidence={"bmi": 32, "sex": 2}).round())
+# %%
+# We say what we know. Age and sex come first, and neither causes the other. We take weight to act on blood pressure
+# and the blood tests, and not the reverse. The outcome comes last.
+knowledge = Knowledge(
+    tiers=[["age", "sex"], ["bmi"], ["bp", "triglycerides", "glucose"], ["progression"]],
+    forbidden=[("age", "sex"), ("sex", "age")],
+)
+model = BayesianNetworkLearner(knowledge=knowledge).fit(table)
+for child, parents in model.network_.parents.items():
+    if parents:
+        print(f"{', '.join(parents)} -> {child}")
 
 # %%
 # In a notebook the network draws itself, if the ``plot`` extra is installed.
 model.network_
+
+# %%
+# The interval allows for doubt about the graph too. It is the effect of a cause only if :doc:`no common cause is
+# missing from the table </causes>`.
+print(causal.effect(model, table, "bmi", "progression", values=(30, 25)))
