@@ -18,7 +18,7 @@ from ..scores._score import Score
 from ..search._space import Result, Search, Space
 from ..search.exact._solver import EXACT_KERNELS, solve
 from ..search.local._hill_climbing import at_random, first_move, hill_climb, plain_climb, siding_with
-from ..search.local._order_search import ORDER_KERNELS, order_search
+from ..search.local._order_search import ORDER_KERNELS, improve, order_search
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
 from ._em import StructuralEM
 from ._likely_pairs import from_likely_pairs
@@ -114,12 +114,13 @@ def search_exactly(
 
 def _refine(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, progress: Progress) -> Result:
     """Go on from the DAG of a subsample. A kick makes large families, which on many rows take seconds to fit."""
-    if scorer.fits_families and scorer.n_rows > MOST_ROWS_TO_SURVEY:
-        return Result(plain_climb(scorer, space, start, budget), stopped_by="time" if budget.out_of_time() else None)
-    n_restarts = 0 if scorer.fits_families and scorer.n_rows > _MOST_ROWS_TO_KICK else None
-    return order_search(
-        scorer, space, start, budget.share(work=_WORK_IF_NEAR), rng, n_restarts=n_restarts, progress=progress
-    )
+    dag, n_rows = plain_climb(scorer, space, start, budget), scorer.n_rows * scorer.fits_families
+    if n_rows <= MOST_ROWS_TO_SURVEY:
+        # Where more rows change most families, the subsample was a poor guide to the order too.
+        is_near = 2 * sum(old != new for old, new in zip(start or dag, dag)) <= len(dag)
+        part = budget.share(work=_WORK_IF_NEAR) if is_near else budget
+        dag = improve(scorer, space, dag, part, rng, 0 if n_rows > _MOST_ROWS_TO_KICK else None, progress)
+    return Result(dag, stopped_by="time" if budget.out_of_time() else None)
 
 
 def search_orders(

@@ -23,6 +23,7 @@ from ._settings import Settings
 Stage = Callable[[Problem, Dag | None, Budget, bool], Outcome]
 
 _FEWEST_IF_FITTED, _FEWEST_IF_PLAIN = 2000, 25_000  # rows of a subsample
+_LEAST_RATIO = 4.0  # of the table to its subsample; a larger one saves too little for the risk of a worse start
 _LEAST_GROWTH, _MOST_GROWTH = 2.5, 10.0
 # In fits of one network: the least that a stage costs, and what is kept back for the steps that cannot be cut.
 _LEAST_COST, _LEAST_COST_IF_GAPPY, _RESERVE = 3.0, 5.0, 1.5
@@ -33,9 +34,9 @@ def _sizes(problem: Problem, settings: Settings) -> list[int]:
     dataset = problem.statistics.dataset
     is_mixed = 0 < len(dataset.continuous) < len(dataset.n_states)
     fewest = _FEWEST_IF_PLAIN if is_mixed or dataset.has_missing.any() else math.inf
-    if dataset.n_rows >= _LEAST_GROWTH * _FEWEST_IF_FITTED and settings.criterion.further_kinds(problem.statistics):
+    if dataset.n_rows >= _LEAST_RATIO * _FEWEST_IF_FITTED and settings.criterion.further_kinds(problem.statistics):
         fewest = _FEWEST_IF_FITTED
-    if (ratio := dataset.n_rows / fewest) < _LEAST_GROWTH:
+    if (ratio := dataset.n_rows / fewest) < _LEAST_RATIO:
         return [dataset.n_rows]
     return (
         np.geomspace(fewest, dataset.n_rows, 1 + math.ceil(math.log(ratio, _MOST_GROWTH))).round().astype(int).tolist()
