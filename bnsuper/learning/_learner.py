@@ -29,6 +29,7 @@ _MOST_NEIGHBOURS = 7
 # On discrete tables of fewer variables than this, a longer search and a wider proof hardly bring the truth nearer.
 _BRIEF_BELOW, _BRIEF_MOST_NEIGHBOURS, _BRIEF_MOST_ROUNDS = 100, 4, 1
 _MOST_FOR_ALL_PAIRS = 10  # variables
+_MOST_CELLS_TO_PROVE = 5e6  # where families are fitted; past this, the first few use up the work of a proof
 _N_NEAR_MISSES = 1
 _PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
 _MOST_ROUNDS = 4  # each costs a proof
@@ -52,7 +53,8 @@ def learn(
     outcome = search_orders(problem, settings, None, None, budget, is_brief=is_brief)
     budget.deadline -= outcome.reserve
     if outcome.subsample is not None or budget.out_of_time():
-        return _unproven(problem, outcome, given, budget)
+        budget.note_cut("The proof")
+        return _unproven(problem, outcome, given)
     scorer, space, dag = outcome.scorer, problem.space(None, settings.max_parents), outcome.result.dag
     rng = Rng(draw_seed(settings.random_state))
     climb = within_size(partial(hill_climb, must_finish=False), outcome.completed)
@@ -60,6 +62,8 @@ def learn(
     if start is not None:
         start = plain_climb(scorer, space, problem.admissible(start), budget)
         dag, kept = max(dag, start, key=scorer.score_dag), kept | to_skeleton(to_adjacency(start))
+    if scorer.fits_families and scorer.n_rows * len(dag) > _MOST_CELLS_TO_PROVE:
+        return _unproven(problem, outcome._replace(result=Result(dag)), kept)
     announce("proving")
     proofs = budget.share(work=_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * len(dag))
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
@@ -80,8 +84,7 @@ def learn(
     return outcome._replace(result=result._replace(dag=dag), skeleton=skeleton)
 
 
-def _unproven(problem: Problem, outcome: Outcome, given: Array | None, budget: Budget) -> Outcome:
-    budget.note_cut("The proof")
+def _unproven(problem: Problem, outcome: Outcome, given: Array | None) -> Outcome:
     skeleton = problem.add_required(to_skeleton(to_adjacency(outcome.result.dag)))
     return outcome._replace(skeleton=skeleton if given is None else skeleton | given)
 

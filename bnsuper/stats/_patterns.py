@@ -28,8 +28,8 @@ def make_patterns(n_rows: int) -> Patterns:
 def find_patterns(patterns: Patterns, terms: Terms, child: int, parents: Array) -> int:
     """Return the number of patterns. With no parents, each row is one."""
     states, weights, slots, n = terms.cells[child], terms.weights[terms.regime_of[child]], patterns.slots, 0
-    for slot in range(len(slots) if len(parents) else 0):
-        slots[slot, 0] = 0
+    for i in range(len(slots) if len(parents) else 0):
+        slots[i, 0] = 0
     for i in range(len(states)):
         key, pattern = np.int64(states[i]) << 56, n
         for parent in parents:
