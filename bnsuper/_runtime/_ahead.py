@@ -132,7 +132,8 @@ def _acquire(lock: filelock.BaseFileLock) -> Any:
             raise _TakenError
         if (line := _agenda.next_job()) is None:
             break
-        compile_unless_taken(line)
+        with suppress(Exception):  # a kernel that is truly needed will raise it again
+            compile_unless_taken(line)
     return lock.acquire()
 
 
