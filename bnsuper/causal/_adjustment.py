@@ -10,6 +10,7 @@ from .._utils._warnings import listing, warn
 from ._regression import Regression
 from ._table import Change, Column, Table
 
+_UNSEEN_EVENTS = 3.0  # the variance is at least that of so many events, as in the rule of three
 _LEAST_SPARE_ROWS = 5  # beyond one for each term
 _MOST_PREDICTORS_OF_GAPS, _LEAST_SIGN_OF_GAPS, _LEAST_CHANCE_OF_NO_GAP = 6, 2.0, 0.02
 _MOST_SHARE_OUTSIDE, _MOST_SHARE_UNMATCHED, _LEAST_CHANCE = 0.1, 0.15, 0.01
@@ -38,7 +39,7 @@ class Adjuster:
         """``on_paths`` are the variables that carry the effect. A row in which one was set does not show it."""
         self.table, self.pair, self.change, self.outcome = table, pair, change, outcome
         self.is_binary = bool(table.column(pair[1]).states)
-        self.is_natural = np.ones(len(outcome), np.bool_)
+        self.is_natural: Array = np.ones(len(outcome), np.bool_)
         if table.is_set is not None:
             self.is_natural = ~table.is_set[[pair[1], *on_paths]].any(axis=0)
         self._found: dict[tuple[int, ...] | None, Estimate] = {}
@@ -105,10 +106,12 @@ class Adjuster:
         solved = fit.design @ fit.inverse
         units = weights if self.table.is_survey else factors
         leverage = np.minimum((solved * fit.design).sum(axis=1) * fit.slopes * units, 0.9)
-        influence = solved @ gradient * (outcome - fit.fitted) / (1 - leverage) + (differences - value) / total
+        pull = solved @ gradient  # of each row's outcome on the estimate
+        influence = pull * (outcome - fit.fitted) / (1 - leverage) + (differences - value) / total
         variance = max(float(weights * each @ influence**2) for each in (units, factors))
         if self.is_binary:  # a group without events has no residuals, yet its risk is not known to be 0
-            variance = max(variance, float(gradient @ fit.inverse @ gradient))
+            unseen = _UNSEEN_EVENTS * (weights @ pull**4) / max(weights @ pull**2, 1e-300)
+            variance = max(variance, float(gradient @ fit.inverse @ gradient), float(unseen))
         size = min(total, total**2 / (weights @ units))
         freedom = max(size - float(counts @ (leverage * factors / units)), 1.0)
         return Estimate(value, variance**0.5, freedom, float(weights @ means[0] / total), len(rows))

@@ -1,6 +1,6 @@
 """From a question, through the graphs that are possible, to an effect and its interval."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,7 +39,7 @@ def effect(
     interval: float = 0.95,
     sample_weight: Any = None,
     interventions: Any = None,
-    n_resamples: int = 20,
+    n_resamples: int = 10,
     random_state: Any = None,
 ) -> Effect:
     """Estimate how much an outcome would change, on average, if a treatment were changed.
@@ -69,9 +69,9 @@ def effect(
         How many rows each row :ref:`counts as <weights>`. Pass what the fit was given.
     interventions : table of bool, shape (n_samples, n_features), default=None
         True where a value was :ref:`set by an experiment <experiments>`. Pass what the fit was given.
-    n_resamples : int, default=20
+    n_resamples : int, default=10
         How often a search is refitted on resampled rows, which takes most of the time. A `~bnsuper.PosteriorConsensus`
-        draws ten times as many graphs from its posterior instead. A given graph needs neither.
+        draws 20 times as many graphs from its posterior instead. A given graph needs neither.
     random_state : int, RandomState or None, default=None
         Seeds those resamples or draws. None acts as a fixed seed.
 
@@ -110,10 +110,7 @@ def effect(
     own, equivalent = adjuster.estimate(own_set), possible_dags(graph.partial, graph.dag, *pair)
 
     groups = graph.draw(rows, design, pair, n_resamples, draw_seed(random_state))
-    drawn: Counter[tuple[tuple[int, ...], ...]] = Counter()
-    for group in groups:
-        drawn.update(dict.fromkeys(map(tuple, group), 1 / len(group) / len(groups)))  # type: ignore[arg-type]
-    shares = [(list(dag), share) for dag, share in drawn.most_common()]
+    shares = [(dag, 1 / len(group) / len(groups)) for group in groups for dag in group]
     rivals = _rivals(graph, [*equivalent[1:], *_dissenters(graph, shares, pair)], pair)
     open_edges = sorted(set().union(*(turned_edges(graph.dag, dag, pair[0]) for dag in rivals)))
 
@@ -126,10 +123,9 @@ def effect(
         found = adjuster.estimate(given := graph.adjustment(dag, *pair))
         edges = [(labels[u], labels[v]) for a, b in open_edges for u, v in ((a, b), (b, a)) if u in dag[v]]
         ways.append((edges, found.value, *limits({found: 1.0}), [labels[v] for v in given or ()]))
-    mixture: dict[Estimate, float] = {}
+    mixture: dict[Estimate, float] = defaultdict(float)
     for dag, share in shares:
-        found = adjuster.estimate(graph.adjustment(dag, *pair))
-        mixture[found] = mixture.get(found, 0.0) + share
+        mixture[adjuster.estimate(graph.adjustment(dag, *pair))] += share
     ends = [*(end for way in ways for end in way[2:4]), *limits(mixture or {own: 1.0})]
     if estimated := [given for dag in (graph.dag, *rivals) if (given := graph.adjustment(dag, *pair)) is not None]:
         adjuster.warn_of_extrapolation(estimated[0])

@@ -28,7 +28,7 @@ from ..network._network import BayesianNetwork
 from ._directions import extension, possible_dags
 from ._table import select_columns
 
-_DRAWS_PER_RESAMPLE = 10  # a draw from the posterior costs far less than a refit
+_DRAWS_PER_RESAMPLE = 20  # a draw from the posterior costs far less than a refit
 
 
 class GivenGraph:

@@ -27,7 +27,11 @@ class Form(NamedTuple):
     products: int  # 1: of the first column with each other; 2: of all pairs; 3: also a term for each cell of states
 
 
-_FORMS = (Form(7, 6, 3), Form(7, 6, 2), Form(7, 6, 1), Form(5, 4, 1), Form(4, 3, 1), Form(4, 3, 0), Form(2, 2, 0))
+_FORMS = (
+    *(Form(*knots, products) for knots in ((7, 6), (5, 4), (3, 3)) for products in (3, 2, 1)),
+    Form(3, 3, 0),
+    Form(2, 2, 0),
+)
 
 
 def _spline(values: Array, weights: Array, n_knots: int) -> Basis:
@@ -75,9 +79,10 @@ class Terms:
             pairs = combinations(range(len(columns)), 2) if form.products else ()
             self._pairs = [(i, j) for i, j in pairs if form.products > 1 or i == 0]
             n_cells = int(cells.max()) * (form.products > 2)
-            self.n_main = 1 + sum((n or k) - 1 for n, k in zip(n_states, knots))
-            self.size = self.n_main + sum(lines[i] * lines[j] for i, j in self._pairs) + n_cells * (1 + lines[0])
-            if self.size <= min(most, _MOST_TERMS):
+            size = 1 + sum((n or k) - 1 for n, k in zip(n_states, knots))
+            size += sum(lines[i] * lines[j] for i, j in self._pairs) + n_cells * (1 + lines[0])
+            # On few rows a fine curve would mostly widen the interval, even where there is room for its terms.
+            if max(size, form.n_knots**2) <= min(most, _MOST_TERMS):
                 break
         self._bases = [
             _indicators(column.values, weights) if column.states else _spline(column.values, weights, k)

@@ -1,5 +1,6 @@
 """An effect, and its account in plain words."""
 
+import math
 import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -100,24 +101,25 @@ class Effect:
             assert shift is not None
             change = f"{'Raising' if shift > 0 else 'Lowering'} {treatment} by {abs(shift):.6g} in every row"
         before, after, size = self.baseline, self.baseline + self.estimate, self._amount(self.estimate)
+        what = f"the mean of {outcome}" if state is None else f"the probability that {outcome} is {state}"
+        unit = "" if state is None else " percentage points"
         if state is None:
-            result = f"the mean of {outcome} by {size}, from {before:.6g} to {after:.6g}"
-            result = (
-                result if abs(before) > 1e3 else f"the mean of {outcome} by {size}, from {before:.4g} to {after:.4g}"
-            )
+            digits = max(0, 2 - math.floor(math.log10(abs(self.estimate) or 1)))  # as many as the estimate shows
+            course = f"from {before:,.{digits}f} to {after:,.{digits}f}"
         else:
-            result = f"the probability that {outcome} is {state} by {size} percentage points"
-            result += f", from {before:.1%} to {after:.1%}"
+            course = f"from {before:.1%} to {after:.1%}"
         span = f"{100 * self.interval:g}% interval: {self._amount(self.low)} to {self._amount(self.high)}"
+        if not self.is_settled:
+            return f"{change} would change {what} by an amount that is not settled ({span}{unit})."
         if not self._basis.is_estimated:
             return f"{change} would not change {outcome}, since no path of the graph leads there ({span})."
-        return f"{change} would change {result} ({span})."
+        return f"{change} would change {what} by {size}{unit}, {course} ({span})."
 
     def _doubts(self) -> list[str]:
         if self.is_settled:
             return []
         edges = _joined([f"the edge between {u} and {v}" for u, v in self.open_edges])
-        lines = [f"This is not settled: it depends on the direction of {edges}, which the data leave open."]
+        lines = [f"It depends on the direction of {edges}, which the data leave open."]
         for directions, estimate, low, high, _ in self.alternatives.itertuples(index=False):
             span = f" ({self._amount(low)} to {self._amount(high)})" if low < high else ""
             lines.append(f"- If {_joined([f'{u} → {v}' for u, v in directions])}: {self._amount(estimate)}{span}.")
