@@ -117,6 +117,31 @@ def treatment_and_outcome(treatment: Label, outcome: Label, labels: Sequence[Lab
     return cause, result
 
 
+def as_collection(items: Any, name: str, of_what: str) -> Iterable[Any]:
+    if isinstance(items, str | bytes | dict) or not np.iterable(items):
+        raise ValueError(f"{name} must be a list of {of_what}, got {items!r}.")
+    return items
+
+
+def read_tiers(tiers: Any) -> tuple[tuple[Label, ...], ...]:
+    if isinstance(tiers, set | frozenset):
+        raise ValueError("tiers must be a list, since a set has no order.")
+    return tuple(
+        tuple(as_collection(group, "Each tier", "labels")) for group in as_collection(tiers, "tiers", "groups")
+    )
+
+
+def tier_numbers(tiers: Sequence[Sequence[Label]], labels: Sequence[Label], name: str) -> dict[int, int]:
+    """Return the tier of each variable that has one, by position."""
+    tier_of: dict[int, int] = {}
+    for tier, group in enumerate(tiers):
+        members = positions_of(group, labels, name)
+        if repeated := [labels[member] for member in members if member in tier_of]:
+            raise ValueError(f"{name} puts {listing(repeated)} in more than one tier.")
+        tier_of |= dict.fromkeys(members, tier)
+    return tier_of
+
+
 def refuse_superstructure(graph: Any, name: str) -> None:
     estimator = steps_of(graph)[-1]
     if (learned := learned_graph(estimator)) and not learned.is_directed:

@@ -186,7 +186,8 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             model = fit_with_gaps(dag, completed, core.labels, criterion.prior, criterion)
             settled = [*search._constraints.settled_edges(dag), *completed.settled_edges(dag)]
             shaped = [(u, v) for u, v in core.shaped if u in dag[v]]
-            self.network_ = BayesianNetwork._around(Labelled(core.states, dag, model, settled, core.dtypes, shaped))
+            agreed = Labelled(core.states, dag, model, settled, core.dtypes, shaped, core.tiers.items())
+            self.network_ = BayesianNetwork._around(agreed)
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges
         return self
 

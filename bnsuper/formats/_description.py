@@ -23,6 +23,7 @@ class Description(NamedTuple):
     levels: Mapping[int, Array] = MappingProxyType({})
     guards: Mapping[int, Guard] = MappingProxyType({})
     shaped: frozenset[tuple[int, int]] = frozenset()  # the edges whose direction a curve or a shaped error gives
+    tiers: Mapping[int, int] = MappingProxyType({})  # by position, of the variables that knowledge put in one
 
 
 def nearest_plain(local: LocalModel, label: Label) -> Plain:

@@ -17,7 +17,7 @@ from ..data._columns import plain
 from ..data._dtypes import ordered_dtype
 from ..models._guard import Guard
 from ..models._kinds import KINDS
-from ..models._local import LocalModel, Signature, read_array
+from ..models._local import LocalModel, Signature, read_array, read_count
 from ._description import Description
 
 _FORMAT, _VERSION = "bnsuper.BayesianNetwork", 3
@@ -109,6 +109,8 @@ def _write_optional(network: Description, i: int) -> dict[str, Any]:
     for key, edges in (("settled_parents", network.settled), ("shaped_parents", network.shaped)):
         if parents := [parent for parent in network.parents[i] if (parent, i) in edges]:
             optional[key] = parents
+    if i in network.tiers:
+        optional["tier"] = network.tiers[i]
     if i in network.guards:
         optional["guard"] = network.guards[i].write()
     if isinstance(dtype := network.dtypes.get(i), pd.CategoricalDtype):
@@ -175,7 +177,8 @@ def _read_variables(variables: list[Any], version: int) -> Description:
     settled: set[tuple[int, int]] = set()
     shaped: set[tuple[int, int]] = set()
     guards: dict[int, Guard] = {}
-    network = Description(labels, [], [], [], cuts, dtypes=dtypes, guards=guards)
+    tiers: dict[int, int] = {}
+    network = Description(labels, [], [], [], cuts, dtypes=dtypes, guards=guards, tiers=tiers)
     for position, (label, variable) in enumerate(zip(labels, variables)):
         is_continuous = version > 1 and variable.get("continuous", False)
         if type(is_continuous) is not bool or (is_continuous and "states" in variable):
@@ -201,6 +204,9 @@ def _read_variables(variables: list[Any], version: int) -> Description:
         network.parameters.append(np.array(table, float))
         for key, edges in (("settled_parents", settled), ("shaped_parents", shaped)):
             edges.update((parent, position) for parent in _read_settled(variable, key, label))
+        if "tier" in variable:
+            with _naming_damage(label):
+                tiers[position] = read_count(variable, "tier")
         if "guard" in variable:
             with _naming_damage(label):
                 guards[position] = _read_guard(variable["guard"], is_continuous)

@@ -1,22 +1,16 @@
 """Prior knowledge of edges: as the user states it, and as positions in one table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._graphs._arguments import as_adjacency, positions_of, read_pairs
+from .._graphs._arguments import as_adjacency, as_collection, read_pairs, read_tiers, tier_numbers
 from .._graphs._dag import check_acyclic, labelled_edges, to_adjacency, to_dag
 from .._utils._checks import is_integer
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing
-
-
-def _as_collection(items: Any, name: str, of_what: str) -> Iterable[Any]:
-    if isinstance(items, str | bytes | dict) or not np.iterable(items):
-        raise ValueError(f"{name} must be a list of {of_what}, got {items!r}.")
-    return items
 
 
 def _as_pair(link: Any) -> Any:
@@ -60,16 +54,14 @@ class Knowledge:
         self, required: Iterable[Any] = (), forbidden: Iterable[Any] = (), tiers: Iterable[Iterable[Any]] = ()
     ) -> None:
         for name, pairs in (("required", required), ("forbidden", forbidden)):
-            object.__setattr__(self, name, tuple(read_pairs(map(_as_pair, _as_collection(pairs, name, "pairs")), name)))
-        if isinstance(tiers, set | frozenset):
-            raise ValueError("tiers must be a list, since a set has no order.")
-        groups = (_as_collection(group, "Each tier", "labels") for group in _as_collection(tiers, "tiers", "groups"))
-        object.__setattr__(self, "tiers", tuple(map(tuple, groups)))
+            object.__setattr__(self, name, tuple(read_pairs(map(_as_pair, as_collection(pairs, name, "pairs")), name)))
+        object.__setattr__(self, "tiers", read_tiers(tiers))
 
 
 class Constraints(NamedTuple):
     required: Dag
     forbidden: Array | None  # [parent, child]; None without knowledge, which then costs nothing
+    tiers: tuple[tuple[int, int], ...] = ()  # (variable, tier), for pictures; ``forbidden`` enforces them
 
     def is_one_way(self, parent: int, child: int) -> bool:
         return self.forbidden is not None and (parent in self.required[child] or bool(self.forbidden[child, parent]))
@@ -78,14 +70,9 @@ class Constraints(NamedTuple):
         return [(u, v) for v, parents in enumerate(dag) for u in parents if self.is_one_way(u, v)]
 
 
-def _against_tiers(tiers: Sequence[Sequence[Label]], labels: Sequence[Label]) -> Array:
-    tier_of = np.full(len(labels), np.nan)
-    for tier, group in enumerate(tiers):
-        members = positions_of(group, labels, "knowledge")
-        if repeated := [labels[member] for member in members if not np.isnan(tier_of[member])]:
-            raise ValueError(f"knowledge puts {listing(repeated)} in more than one tier.")
-        tier_of[members] = tier
-    return tier_of[:, None] > tier_of
+def _against_tiers(tier_of: Mapping[int, int], n_variables: int) -> Array:
+    tiers = np.array([tier_of.get(variable, np.nan) for variable in range(n_variables)])
+    return tiers[:, None] > tiers
 
 
 def moved(constraints: Constraints | None, places: Sequence[int], n_variables: int) -> Constraints | None:
@@ -97,7 +84,8 @@ def moved(constraints: Constraints | None, places: Sequence[int], n_variables: i
     required, forbidden = np.zeros((2, n_variables, n_variables), np.bool_)
     required[np.ix_(new, new)] = to_adjacency(constraints.required)[np.ix_(old, old)]
     forbidden[np.ix_(new, new)] = constraints.forbidden[np.ix_(old, old)]
-    return Constraints(to_dag(required), forbidden)
+    tiers = tuple((int(places[variable]), tier) for variable, tier in constraints.tiers if places[variable] >= 0)
+    return Constraints(to_dag(required), forbidden, tiers)
 
 
 def with_advice(
@@ -111,7 +99,7 @@ def with_advice(
         room = None if max_parents is None else max(max_parents - len(kept), 0)
         required += [(labels[parent], labels[child]) for parent in [*kept, *sorted({*wanted} - {*kept})[:room]]]
     forbidden = advice.forbidden if own.forbidden is None else advice.forbidden | own.forbidden
-    return resolve([Knowledge(required)], labels, Constraints([()] * len(labels), forbidden))
+    return resolve([Knowledge(required)], labels, Constraints([()] * len(labels), forbidden, own.tiers or advice.tiers))
 
 
 def resolve(statements: Sequence[Knowledge], labels: Sequence[Label], earlier: Constraints | None) -> Constraints:
@@ -121,11 +109,14 @@ def resolve(statements: Sequence[Knowledge], labels: Sequence[Label], earlier: C
         return earlier
     required = to_adjacency(earlier.required)
     forbidden = np.zeros_like(required) if earlier.forbidden is None else earlier.forbidden.copy()
+    tiers = earlier.tiers
     for knowledge in statements:
+        tier_of = tier_numbers(knowledge.tiers, labels, "knowledge")
+        tiers = tuple(tier_of.items()) or tiers
         required |= as_adjacency(knowledge.required, labels, "knowledge")
-        forbidden |= as_adjacency(knowledge.forbidden, labels, "knowledge") | _against_tiers(knowledge.tiers, labels)
+        forbidden |= as_adjacency(knowledge.forbidden, labels, "knowledge") | _against_tiers(tier_of, len(labels))
     if both := labelled_edges(required & forbidden, labels):
         raise ValueError(f"knowledge requires edges that it also forbids, by name or by its tiers: {listing(both)}.")
     dag = to_dag(required)
     check_acyclic(dag, labels, "The graph of required edges")
-    return Constraints(dag, forbidden)
+    return Constraints(dag, forbidden, tiers)

@@ -36,7 +36,8 @@ class Outcome(NamedTuple):
         )
         settled = problem.settled_edges(dag)
         shaped = shaped_edges(model, settled, self.scorer, self.completed.n_samples)
-        return Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes, shaped)
+        states = dict(zip(data.labels, data.states))
+        return Labelled(states, dag, model, settled, data.dtypes, shaped, problem.constraints.tiers)
 
 
 def note_gap(outcome: Outcome, budget: Budget) -> None:

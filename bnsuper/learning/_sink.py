@@ -87,7 +87,8 @@ class _Trial:
     def network(self, dag: Dag, dataset: Dataset, chosen: dict[int, LocalModel]) -> Labelled:
         data = self.problem.data
         model = with_guards(fit_model(dag, dataset, data.labels, self.criterion.prior, chosen), dataset, self.criterion)
-        return Labelled(dict(zip(data.labels, data.states)), dag, model, self.problem.settled_edges(dag), data.dtypes)
+        states, settled = dict(zip(data.labels, data.states)), self.problem.settled_edges(dag)
+        return Labelled(states, dag, model, settled, data.dtypes, tiers=self.problem.constraints.tiers)
 
     def log_losses(self, network: Labelled, rows: Array) -> Array:
         classes, rows = rows[-1].astype(np.int64), rows.copy()

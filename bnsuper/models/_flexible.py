@@ -189,6 +189,10 @@ class Flexible(LocalModel):
         middle = sign * ndtri((ndtr(sign * low) + ndtr(sign * high)) / 2)
         return np.where(np.isfinite(middle), middle, np.where(sign > 0, high, low))
 
+    def steps(self, values: Array, inputs: Array) -> Array:
+        low, high = map(self.errors.to_scores, self._errors_of(values, inputs)[:2])
+        return ndtr(high) - ndtr(low)
+
     def nearest_plain(self) -> Plain:
         slopes = [effect.nearest[0] for effect, size in zip(self.effects, self.parent_states) if not size]
         if (n_cells := math.prod(filter(None, self.parent_states)) * (len(slopes) + 2)) > MAX_TABLE_CELLS:

@@ -93,6 +93,10 @@ class LocalModel:
         """Return the normal score of each value's place in its distribution, at the middle of any step."""
         raise NotImplementedError
 
+    def steps(self, values: Array, inputs: Array) -> Array:
+        """Return the probability of the interval that each measurement stands for, if it is rounded or a spike."""
+        return np.zeros(len(values))
+
     def nearest_plain(self) -> Plain:
         """A table may be huge, so ask only when it is needed. One past the limit on cells raises ValueError."""
         raise NotImplementedError

@@ -19,6 +19,7 @@ from .._utils._files import replace_file
 from .._utils._optional import import_optional
 from .._utils._typing import Array, Label
 from ._labelled import Labelled
+from ._tiers import band_statements, tiers_to_draw, upward_edges
 
 _FORMATS = ("svg", "png", "pdf")
 _MOST_DRAWN_UNASKED = 600  # variables and edges
@@ -166,6 +167,7 @@ def dag_to_dot(
     strengths: Any,
     reference: Any,
     show_strengths: bool,
+    tiers: Any,
     part: Sequence[int] | None = None,
 ) -> str:
     """Only the variables in ``part`` are shown, but directions are those of the whole graph."""
@@ -190,9 +192,15 @@ def dag_to_dot(
     nodes = dict(enumerate(labels)) if part is None else {i: labels[i] for i in part}
     edges = [edge for edge in edges if edge[0] in nodes and edge[1] in nodes]
     statements = [f"n{i} [{CONTINUOUS_NODE}]" for i in nodes if network.is_continuous[i]]
+    tier_of = tiers_to_draw(network, tiers)
+    upward = upward_edges(network.dag, tier_of)
+    if tier_of and len(edges) + 2 * len(nodes) > _MOST_LAYERED_EDGES:
+        raise ValueError("This picture is too large to lay out by tier. Draw a subnetwork, or leave out tiers.")
+    statements += band_statements(tier_of, nodes)
     for u, v, kind, has_head in edges:
+        is_loose = kind is _UNUSED or (u, v) in upward or (kind is _MISSING and bool(tier_of))
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
-        options += ["dir=none"] * (not has_head) + ["constraint=false"] * (kind is _UNUSED)
+        options += ["dir=none"] * (not has_head) + ["constraint=false"] * is_loose
         options += ["arrowhead=empty, arrowsize=0.9"] * bool(is_shaped[u, v])
         if by_edge is not None and adjacency[u, v]:
             width, text = by_edge.get((u, v), (0, ""))

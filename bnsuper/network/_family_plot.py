@@ -16,10 +16,10 @@ from ._rows import read_rows
 _N_DRAWS, _N_POINTS, _MOST_DOTS = 4000, 200, 2000
 _MOST_ACROSS, _MOST_NAMED = 4, 20  # panels in a row, and states on an axis or in a legend
 _LEVELS = 0.025, 0.25, 0.5, 0.75, 0.975
-_COLOUR = "#0072b2"
+COLOUR = "#0072b2"
 
 
-def _name_states(ax: Any, states: Sequence[Any]) -> None:
+def name_states(ax: Any, states: Sequence[Any]) -> None:
     places = range(0, len(states), len(states) // _MOST_NAMED + 1)
     texts = [str(states[place]) for place in places]
     ax.set_xticks(places, texts, parse_math=False, rotation=90 * (sum(map(len, texts)) > 30))
@@ -54,12 +54,12 @@ class _Family:
         ax.set_xlabel(str(self.network.labels[across]), parse_math=False)
         ax.set_ylabel(upwards, parse_math=False)
         if not self.model.is_continuous[across]:
-            _name_states(ax, self.states[across])
+            name_states(ax, self.states[across])
 
     def draw_alone(self, ax: Any, own: Array) -> None:
         grid, is_continuous = self._grid(self.variable), self.model.is_continuous[self.variable]
         heights = np.exp(self.local.log_density(grid, np.empty((0, len(grid)))))
-        (ax.plot if is_continuous else ax.bar)(grid, heights, color=_COLOUR)
+        (ax.plot if is_continuous else ax.bar)(grid, heights, color=COLOUR)
         if len(own) and is_continuous:
             ax.hist(own, 40, density=True, color="0.8")
         elif len(own):
@@ -73,10 +73,10 @@ class _Family:
         is_continuous = self.model.is_continuous[parent]
         for low, high in ((curves[0], curves[4]), (curves[1], curves[3])):
             if is_continuous:
-                ax.fill_between(grid, low, high, color=_COLOUR, alpha=0.2, linewidth=0)
+                ax.fill_between(grid, low, high, color=COLOUR, alpha=0.2, linewidth=0)
             else:
-                ax.bar(grid, high - low, 0.6, low, color=_COLOUR, alpha=0.2)
-        ax.plot(grid, curves[2], "-" if is_continuous else "o", color=_COLOUR)
+                ax.bar(grid, high - low, 0.6, low, color=COLOUR, alpha=0.2)
+        ax.plot(grid, curves[2], "-" if is_continuous else "o", color=COLOUR)
         ax.use_sticky_edges = False
         if len(values):
             ax.scatter(values, self.local.at_scores(scores, self._inputs(place, values)), 4, "0.3", alpha=0.4)

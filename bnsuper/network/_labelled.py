@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ def _bins(cuts: Array, label: Label) -> pd.Index:
 
 
 class Labelled:
+    tiers: Mapping[int, int] = MappingProxyType({})  # an older pickle has none
+
     def __init__(
         self,
         states: Mapping[Label, tuple[Any, ...]],
@@ -38,14 +41,16 @@ class Labelled:
         settled: Iterable[tuple[int, int]] = (),
         dtypes: Mapping[int, Any] | None = None,
         shaped: Iterable[tuple[int, int]] = (),
+        tiers: Iterable[tuple[int, int]] = (),
     ) -> None:
-        """``settled``, ``dtypes`` and ``shaped`` are as in `Description`."""
+        """``settled``, ``dtypes``, ``shaped`` and the items of ``tiers`` are as in `Description`."""
         self.labels, self.states, self.dag, self.model = tuple(states), dict(states), dag, model
         self.settled, self.dtypes, self.shaped = frozenset(settled), dict(dtypes or {}), frozenset(shaped)
+        self.tiers = dict(tiers)
 
     def __getstate__(self) -> dict[str, Any]:
         kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped"
-        return {name: self.__dict__[name] for name in kept}
+        return {name: self.__dict__[name] for name in kept} | {"tiers": dict(self.tiers)}
 
     def add_dtypes(self, of_features: Mapping[int, Any], target: Any) -> None:
         """Take the dtypes of a predictor's features, and that of the array of its target, the last variable."""
@@ -198,5 +203,7 @@ class Labelled:
     def description(self) -> Description:
         model, names, states = self.model, list(self.labels), list(self.states.values())
         cuts = {i: model.cuts[i] for i in np.flatnonzero(self.is_continuous).tolist()}
-        plain = Description(names, states, self.dag, model.parameters, cuts, self.settled, self.dtypes)
+        plain = Description(
+            names, states, self.dag, model.parameters, cuts, self.settled, self.dtypes, tiers=self.tiers
+        )
         return plain._replace(chosen=model.chosen, levels=model.levels, guards=model.guards, shaped=self.shaped)

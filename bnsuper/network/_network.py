@@ -541,6 +541,7 @@ class BayesianNetwork:
         strengths: Any = None,
         show_strengths: bool = False,
         reference: Any = None,
+        tiers: Any = None,
         ax: Any = None,
     ) -> Drawing:
         """Draw the graph with Graphviz, which comes with the ``plot`` extra.
@@ -565,6 +566,9 @@ class BayesianNetwork:
         reference : graph, default=None
             Colour the edges that are extra, missing or otherwise directed than in this graph, or with
             ``cpdag`` in its CPDAG.
+        tiers : list of lists, or bool, default=None
+            Groups of variables, each drawn as a band above the next. True takes the tiers of the
+            `~bnsuper.Knowledge` that the network was learned with. A variable in no group goes wherever it fits.
         ax : matplotlib Axes, default=None
             Also show the picture there, as an image.
 
@@ -584,6 +588,7 @@ class BayesianNetwork:
             strengths=strengths,
             show_strengths=show_strengths,
             reference=reference,
+            tiers=tiers,
         )
         return Drawing(dot, path, ax)
 
@@ -621,12 +626,13 @@ class BayesianNetwork:
         strengths: Any = None,
         show_strengths: bool = False,
         reference: Any = None,
+        tiers: Any = None,
     ) -> str:
         """Return the DOT source of `plot`, which needs no Graphviz.
 
         Parameters
         ----------
-        cpdag, superstructure, strengths, show_strengths, reference
+        cpdag, superstructure, strengths, show_strengths, reference, tiers
             As for `plot`.
 
         Returns
@@ -639,7 +645,7 @@ class BayesianNetwork:
         >>> load_asia().to_dot().count("->")
         8
         """
-        return dag_to_dot(self._core, cpdag, superstructure, strengths, reference, show_strengths)
+        return dag_to_dot(self._core, cpdag, superstructure, strengths, reference, show_strengths, tiers)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network as JSON, which every later release can read.

@@ -44,9 +44,10 @@ class Subnetwork:
         strengths: Any = None,
         show_strengths: bool = False,
         reference: Any = None,
+        tiers: Any = None,
     ) -> str:
         """Return the DOT source of `plot`."""
-        return dag_to_dot(self._whole, cpdag, superstructure, strengths, reference, show_strengths, self._kept)
+        return dag_to_dot(self._whole, cpdag, superstructure, strengths, reference, show_strengths, tiers, self._kept)
 
     def __repr__(self) -> str:
         return f"<{len(self._kept)} of a network's {len(self._whole.labels)} variables, for drawing: call plot>"

@@ -1,0 +1,154 @@
+"""Checking a fitted network against a table."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from .._graphs._dag import topological_order
+from .._utils._checks import check_number
+from .._utils._typing import Array
+from .._utils._warnings import listing, warn
+from ..data._columns import column_labels
+from ..data._design import are_survey_weights, read_design
+from ..inference._guarding import known_families
+from ..network._labelled import Labelled
+from ..network._network import BayesianNetwork
+from ..network._rows import read_rows
+from ._family_checks import LEAST_ROWS, Family, features_of
+from ._fit_report import Finding, FitReport
+
+
+def check_fit(
+    model: Any, X: Any, *, alpha: float = 0.05, sample_weight: Any = None, interventions: Any = None
+) -> FitReport:
+    """Test whether a network agrees with a table, and say what to change if it does not.
+
+    It tests each variable against the earlier variables that are not its parents, which finds missing edges. It also
+    tests each variable's residuals for a missed curve, shape, spread or dependence on the previous row. See
+    :doc:`the guide </checking>`.
+
+    Parameters
+    ----------
+    model : BayesianNetwork, or a fitted estimator or Pipeline that has one
+    X : table of shape (n_samples, n_features)
+        The rows of the fit, or new ones, with a column for every variable. Each variable is judged on the rows that
+        know it and its parents.
+    alpha : float, default=0.05
+        The chance that a true network may fail. Holm's correction shares it among all the tests.
+    sample_weight : array of shape (n_samples,), default=None
+        How many rows each row :ref:`counts as <weights>`. Counts leave rows no order, so with them the previous row
+        is not tested.
+    interventions : table of bool, shape (n_samples, n_features), default=None
+        True where a value was :ref:`set by an experiment <experiments>`. Its own model is not judged by that row.
+
+    Returns
+    -------
+    object
+        Printed, it gives the worst findings and a remedy. All its p-values are corrected, and are NaN where there
+        was nothing to test.
+
+        ``passed``
+            Whether no p-value is below ``alpha``.
+        ``independences``
+            A frame, worst first. The graph says that ``variable`` is independent of ``other``, ``given`` its parents.
+            ``size`` is about the share of the residuals' variance that ``other`` explains. Then come ``pvalue`` and
+            ``passed``.
+        ``variables``
+            A frame with a row for each variable: the p-values ``curve``, ``shape``, ``spread`` and ``previous_row``,
+            whether it ``passed`` them all, and the ``n_rows`` used. Only measurements have a shape and a spread.
+        ``plot()``
+            Returns a matplotlib figure of all the variables' p-values, and of the residuals behind the worst.
+
+    Examples
+    --------
+    >>> from bnsuper import BayesianNetwork
+    >>> from bnsuper.datasets import load_asia
+    >>> from bnsuper.metrics import check_fit
+    >>> asia = load_asia()
+    >>> X = asia.sample(5000, random_state=0)
+    >>> check_fit(asia, X).passed
+    True
+    >>> lacking = BayesianNetwork.from_data(X, [edge for edge in asia.edges if edge != ("smoke", "bronc")])
+    >>> check_fit(lacking, X).independences.loc[0, ["variable", "other", "passed"]].tolist()
+    ['bronc', 'smoke', np.False_]
+    """
+    check_number("alpha", alpha, 0, 1, above_low=True)
+    network, X = _network_and_table(model, X)
+    values, weights, is_free = _read(network, X, sample_weight, interventions)
+    is_known = ~network.is_unknown(values)
+    features = [features_of(*column, weights) for column in zip(values, is_known, network.is_continuous)]
+    is_judged, order = known_families(network.model, is_known) & is_free, topological_order(network.dag)
+    n_rows, has_order = is_judged @ weights, bool((weights == 1).all()) or are_survey_weights(weights)
+    _report_scarce(network, n_rows < LEAST_ROWS)
+    findings, scores = [], {}
+    for place, variable in enumerate(order):
+        if n_rows[variable] < LEAST_ROWS or _is_constant(network, variable, values):
+            continue
+        family = Family(network.model, variable, values, np.flatnonzero(is_judged[variable]), weights, features)
+        others = [other for other in order[:place] if other not in family.parents]
+        for other, (pvalue, size, _) in zip(others, family.independences(others)):
+            findings.append(Finding("independence", variable, pvalue, size, (other,)))
+        checks = [family.curve] + [family.previous_row] * has_order
+        checks += [family.shape] + [family.spread] * bool(family.parents) if family.is_continuous else []
+        findings += [Finding(check.__name__, variable, *check()) for check in checks]
+        scores[variable] = np.full(len(weights), np.nan)
+        scores[variable][family.rows] = family.scores if family.is_continuous else family.residuals.values[0]
+    corrected = holm(np.array([finding.pvalue for finding in findings]))
+    ranked = np.lexsort([[-finding.size for finding in findings], [finding.pvalue for finding in findings]])
+    findings = [findings[i]._replace(pvalue=float(corrected[i])) for i in ranked]
+    return FitReport(network, findings, alpha, n_rows, np.where(is_known, values, np.nan), scores)
+
+
+def holm(pvalues: Array) -> Array:
+    """Correct p-values for their number, leaving out any NaN."""
+    order, corrected = pvalues.argsort()[: np.count_nonzero(~np.isnan(pvalues))], pvalues.copy()
+    corrected[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)).clip(0, 1)
+    return corrected
+
+
+def _network_and_table(model: Any, X: Any) -> tuple[Labelled, Any]:
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        return _network_and_table(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if not isinstance(network := getattr(model, "network_", model), BayesianNetwork):
+        raise ValueError(
+            f"model must be a BayesianNetwork, or a fitted estimator that has one, got {type(model).__name__}. For a "
+            "bare graph, pass BayesianNetwork.from_data(X, graph)."
+        )
+    return network._core, X
+
+
+def _read(network: Labelled, X: Any, sample_weight: Any, interventions: Any) -> tuple[Array, Array, Array]:
+    """Return the values, the weights and the marks of the values that were not set, in the rows that have weight."""
+    table, columns = network.align(X)
+    position = {label: j for j, label in enumerate(column_labels(table))}
+    if absent := [label for label in network.labels if columns[label] not in position]:
+        raise ValueError(f"X needs a column for every variable of the network, but lacks {listing(absent)}.")
+    design = read_design(table, sample_weight, interventions)
+    for remark in design.remarks():
+        warn(remark)
+    table, design, _ = design.without_weightless(table)
+    rows = read_rows(network, table, columns, warns=False)
+    if strange := [network.labels[j] for j in np.flatnonzero(rows.unseen.any(axis=1))]:
+        warn(f"X holds labels that the network lacks, in {listing(strange)}. The check takes them for gaps.")
+    is_free = np.ones(rows.values.shape, np.bool_)
+    if design.is_set is not None:
+        is_free = ~design.is_set[[position[columns[label]] for label in network.labels]]
+    return rows.values, np.ones(table.shape[0]) if design.weights is None else design.weights, is_free
+
+
+def _report_scarce(network: Labelled, is_scarce: Array) -> None:
+    need = f"{LEAST_ROWS} rows that know a variable and all its parents"
+    if is_scarce.all():
+        raise ValueError(f"A check needs {need}, and X has fewer for every variable.")
+    if is_scarce.any():
+        warn(f"A check needs {need}, so it leaves out {listing(network.labels[j] for j in np.flatnonzero(is_scarce))}.")
+
+
+def _is_constant(network: Labelled, variable: int, values: Array) -> bool:
+    """Whether the model knows only one value, and the table holds no other."""
+    if not network.is_continuous[variable]:
+        return bool(network.model.n_states[variable] < 2)
+    guard, column = network.model.guards.get(variable), values[variable]
+    return guard is not None and np.allclose(column[~np.isnan(column)], guard.mean, rtol=1e-12, atol=0)
