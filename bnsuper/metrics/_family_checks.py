@@ -88,8 +88,9 @@ class Family:
             if self.is_continuous:
                 self.scores, steps = np.nan_to_num(local.residuals(own, inputs)), local.steps(own, inputs)
                 # A rounded value or a spike gets the mean over its step, so that each still has a mean of zero.
-                levels = ndtr(self.scores)
-                self.moments = sum(w / 2 * _polynomials(levels + x / 2 * steps) for x, w in zip(*leggauss(3)))
+                nodes, heights = leggauss(3)
+                levels = ndtr(self.scores)[:, None] + steps[:, None] * nodes / 2
+                self.moments = heights @ _polynomials(levels) / 2
                 self.residuals, self.has_impossible = self._measured(self.moments[:1]), False
             else:
                 n_marked = min(_MOST_STATES, model.n_states[variable] - 1)
@@ -102,7 +103,7 @@ class Family:
         self._ones = np.ones((1, len(rows)))
         self._inputs = [features[parent][:, rows] for parent in self.parents]
         self._labels = tuple(parent for parent in self.parents if not model.is_continuous[parent])
-        self._strata = self._find_strata(np.nan_to_num(values[np.ix_(self._labels, rows)]))
+        self._strata = self._find_strata(np.nan_to_num(values[np.ix_(np.array(self._labels, np.int64), rows)]))
 
     def _measured(self, moments: Array) -> Residuals:
         weights = self._weights[0]

@@ -18,6 +18,8 @@ from ..network._rows import read_rows
 from ._family_checks import LEAST_ROWS, Family, features_of
 from ._fit_report import Finding, FitReport
 
+_EXACT = 1e-3  # residuals below this are those of a constant, or of an exact function of the parents
+
 
 def check_fit(
     model: Any, X: Any, *, alpha: float = 0.05, sample_weight: Any = None, interventions: Any = None
@@ -83,9 +85,11 @@ def check_fit(
     _report_scarce(network, n_rows < LEAST_ROWS)
     findings, scores = [], {}
     for place, variable in enumerate(order):
-        if n_rows[variable] < LEAST_ROWS or _is_constant(network, variable, values):
+        if n_rows[variable] < LEAST_ROWS or (not network.is_continuous[variable] and network.model.n_states[variable] < 2):
             continue
         family = Family(network.model, variable, values, np.flatnonzero(is_judged[variable]), weights, features)
+        if family.is_continuous and np.abs(family.scores).max() < _EXACT:
+            continue
         others = [other for other in order[:place] if other not in family.parents]
         for other, (pvalue, size, _) in zip(others, family.independences(others)):
             findings.append(Finding("independence", variable, pvalue, size, (other,)))
@@ -144,11 +148,3 @@ def _report_scarce(network: Labelled, is_scarce: Array) -> None:
         raise ValueError(f"A check needs {need}, and X has fewer for every variable.")
     if is_scarce.any():
         warn(f"A check needs {need}, so it leaves out {listing(network.labels[j] for j in np.flatnonzero(is_scarce))}.")
-
-
-def _is_constant(network: Labelled, variable: int, values: Array) -> bool:
-    """Whether the model knows only one value, and the table holds no other."""
-    if not network.is_continuous[variable]:
-        return bool(network.model.n_states[variable] < 2)
-    guard, column = network.model.guards.get(variable), values[variable]
-    return guard is not None and np.allclose(column[~np.isnan(column)], guard.mean, rtol=1e-12, atol=0)

@@ -137,9 +137,9 @@ def test_what_cannot_be_checked_is_said():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_constants_pass():
-    table = LINE.sample(200, random_state=0).assign(number=1.5, label="a")
-    assert check_fit(fitted(table, [("x", "y"), ("label", "y")]), table).passed
+def test_constants_and_exact_functions_pass():
+    table = LINE.sample(200, random_state=0).assign(number=1.5, label="a", double=lambda rows: 2 * rows["x"])
+    assert check_fit(fitted(table, [("x", "y"), ("label", "y"), ("x", "double")]), table).passed
 
 
 def test_the_manuals_recipe_traces_a_shock_whatever_the_units():

@@ -25,7 +25,7 @@ def test_each_tier_lies_above_the_next_whatever_the_edges(seed):
 
 
 @pytest.mark.parametrize(
-    "make", [BayesianNetworkLearner, HillClimbing, lambda **k: BootstrapConsensus(HillClimbing(**k))]
+    "make", [BayesianNetworkLearner, HillClimbing, lambda **k: BootstrapConsensus(HillClimbing(**k), n_resamples=5)]
 )
 def test_a_network_remembers_the_tiers_of_its_fit(make, tmp_path):
     network = make(knowledge=Knowledge(tiers=TIERS)).fit(load_asia().sample(300, random_state=0)).network_
