@@ -20,6 +20,7 @@ from ._association import Residuals, associations
 TOLERANCE = 0.01
 LEAST_ROWS = 20  # of a family, and of a stratum that is tested by itself
 _DEGREE = 4
+_FARTHEST = 40  # an impossible value has an infinite residual
 _MOST_STATES = 8  # rarer ones are pooled
 _MOST_STRATA = 32
 _MOST_PAIRED = 8  # parents whose products are tried
@@ -85,11 +86,11 @@ class Family:
         )
         local, (own, inputs) = model.local(variable), family_in(model, variable, values, rows)
         with np.errstate(all="ignore"):  # far values overflow
+            self.scores = np.nan_to_num(local.residuals(own, inputs)).clip(-_FARTHEST, _FARTHEST)
             if self.is_continuous:
-                self.scores, steps = np.nan_to_num(local.residuals(own, inputs)), local.steps(own, inputs)
                 # A rounded value or a spike gets the mean over its step, so that each still has a mean of zero.
                 nodes, heights = leggauss(3)
-                levels = ndtr(self.scores)[:, None] + steps[:, None] * nodes / 2
+                levels = ndtr(self.scores)[:, None] + local.steps(own, inputs)[:, None] * nodes / 2
                 self.moments = heights @ _polynomials(levels) / 2
                 self.residuals, self.has_impossible = self._measured(self.moments[:1]), False
             else:
@@ -155,7 +156,8 @@ class Family:
 
     def shape(self) -> Outcome:
         """Are the residuals' levels uniform? This is Neyman's smooth test."""
-        tests = associations(self._measured(self.moments[1:]), [self._ones])
+        unit = np.eye(_DEGREE - 1)[..., None] * self._ones  # steps only lower the variance
+        tests = associations(Residuals(self.moments[1:], unit, *self._weights), [self._ones])
         return Outcome(*_least_likely(tests, self.residuals.size, TOLERANCE)[:2])
 
     def spread(self) -> Outcome:

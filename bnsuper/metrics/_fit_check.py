@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from .._graphs._dag import topological_order
+from .._graphs._dag import nearest_order, topological_order
 from .._utils._checks import check_number
 from .._utils._typing import Array
 from .._utils._warnings import listing, warn
@@ -80,12 +80,14 @@ def check_fit(
     values, weights, is_free = _read(network, X, sample_weight, interventions)
     is_known = ~network.is_unknown(values)
     features = [features_of(*column, weights) for column in zip(values, is_known, network.is_continuous)]
-    is_judged, order = known_families(network.model, is_known) & is_free, topological_order(network.dag)
+    is_judged, order = known_families(network.model, is_known) & is_free, _order(network)
     n_rows, has_order = is_judged @ weights, bool((weights == 1).all()) or are_survey_weights(weights)
     _report_scarce(network, n_rows < LEAST_ROWS)
     findings, scores = [], {}
     for place, variable in enumerate(order):
-        if n_rows[variable] < LEAST_ROWS or (not network.is_continuous[variable] and network.model.n_states[variable] < 2):
+        if n_rows[variable] < LEAST_ROWS or (
+            not network.is_continuous[variable] and network.model.n_states[variable] < 2
+        ):
             continue
         family = Family(network.model, variable, values, np.flatnonzero(is_judged[variable]), weights, features)
         if family.is_continuous and np.abs(family.scores).max() < _EXACT:
@@ -97,7 +99,7 @@ def check_fit(
         checks += [family.shape] + [family.spread] * bool(family.parents) if family.is_continuous else []
         findings += [Finding(check.__name__, variable, *check()) for check in checks]
         scores[variable] = np.full(len(weights), np.nan)
-        scores[variable][family.rows] = family.scores if family.is_continuous else family.residuals.values[0]
+        scores[variable][family.rows] = family.scores
     corrected = holm(np.array([finding.pvalue for finding in findings]))
     ranked = np.lexsort([[-finding.size for finding in findings], [finding.pvalue for finding in findings]])
     findings = [findings[i]._replace(pvalue=float(corrected[i])) for i in ranked]
@@ -109,6 +111,12 @@ def holm(pvalues: Array) -> Array:
     order, corrected = pvalues.argsort()[: np.count_nonzero(~np.isnan(pvalues))], pvalues.copy()
     corrected[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)).clip(0, 1)
     return corrected
+
+
+def _order(network: Labelled) -> list[int]:
+    """Follow any tiers, so that an edge which the report suggests does not run against them."""
+    by_tier = sorted(topological_order(network.dag), key=lambda variable: network.tiers.get(variable, np.inf))
+    return nearest_order(network.dag, by_tier)
 
 
 def _network_and_table(model: Any, X: Any) -> tuple[Labelled, Any]:

@@ -90,7 +90,7 @@ class FitReport:
         is_tabular = not model.is_continuous[[finding.variable, *model.dag[finding.variable]]].any()
         if model.local(finding.variable).is_plain and is_tabular:
             return "Its probabilities do not suit these rows. Fit the network to them again."
-        if model.is_plain:
+        if model.is_plain and not model.guards:  # which a fit with local_models="auto" would have
             return "Fit these rows with local_models='auto', which can follow curves, skew and a changing spread."
         return (
             "Look at plot_family for this variable. A code for a gap, such as 0, a mix of groups or a missing cause "
@@ -174,4 +174,4 @@ class FitReport:
 
 
 def _as_text(pvalue: float) -> str:
-    return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.2g}"
+    return "p<0.001" if pvalue < 0.001 else f"p={pvalue:.2g}"

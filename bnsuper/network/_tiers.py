@@ -43,5 +43,5 @@ def band_statements(tier_of: Mapping[int, int], shown: Collection[int]) -> Seque
     statements = [f"subgraph cluster_{k} {{ graph [{_BAND}]; {band} }}" for k, band in enumerate(bands)]
     for k, (upper, lower) in enumerate(pairwise(bands)):
         statements.append(f'gap{k} [label="", shape=point, style=invis, height=0, width=0]')
-        statements.append(f"{{{upper}}} -> gap{k} -> {{{lower}}} [style=invis, weight=0]")
+        statements += [f"{{{upper}}} -> gap{k} [style=invis, weight=0]", f"gap{k} -> {{{lower}}} [style=invis]"]
     return ["newrank=true", "ranksep=0.28", *statements] if statements else []

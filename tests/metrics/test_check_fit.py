@@ -4,7 +4,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from bnsuper import BayesianNetwork, HillClimbing
+from bnsuper import BayesianNetwork, HillClimbing, Knowledge
 from bnsuper.datasets import load_asia, make_network
 from bnsuper.metrics import check_fit
 from bnsuper.metrics._association import Residuals, associations
@@ -155,3 +155,16 @@ def test_the_manuals_recipe_traces_a_shock_whatever_the_units():
     surprise = usual - network.log_prob(new, by_variable=True)
     assert (surprise.idxmax(axis=1) == culprits).mean() > 0.95
     assert (network.log_prob(new, by_variable=True).idxmin(axis=1) == culprits).mean() < 0.85
+
+
+def test_a_suggested_edge_follows_the_tiers():
+    table = LINE.sample(500, random_state=0)
+    knowledge = Knowledge(forbidden=[("y", "x")], tiers=[["y"], ["x"]])
+    report = check_fit(HillClimbing(knowledge=knowledge, continuous="auto").fit(table), table)
+    assert report.independences[["other", "variable", "passed"]].to_numpy().tolist() == [["y", "x", False]]
+
+
+def test_auto_is_not_suggested_where_it_was_used():
+    table = LINE.sample(500, random_state=0)
+    report = check_fit(fitted(table, LINE.edges, local_models="auto"), table.assign(y=table["y"] + 1))
+    assert "If these rows are new" in " ".join(str(report).split())
