@@ -219,7 +219,8 @@ class GeneralEngine:
         """Write the answers to a group's ``asked`` cells, which are all of one kind, or to the first of them."""
         unknown, first = np.array(group.unknown), group.unknown[0]
         if group.families == [first] and self.model.is_continuous[first]:
-            filled[first, rows] = self._network.local(first).moments(self._network.inputs(first, filled[:, rows]))[0]
+            inputs = inputs_of(self._network, first, group.given(filled, rows), len(rows))
+            filled[first, rows] = self._network.local(first).moments(inputs)[0]
             return
         patterns, which = np.unique(asked[np.ix_(unknown, rows)], axis=1, return_inverse=True)
         for k, pattern in enumerate(patterns.T):

@@ -21,12 +21,8 @@ class Model(NamedTuple):
     table_starts: Array
     tables: Array
 
-    def table(self, variable: int) -> Array:
-        """Return a view with a row per configuration of the parents, the last of which varies fastest."""
-        cells = self.tables[self.table_starts[variable] : self.table_starts[variable + 1]]
-        return cells.reshape(-1, self.n_states[variable])
-
     def all_tables(self) -> list[Array]:
+        """Return views with a row per configuration of the parents, the last of which varies fastest."""
         starts, widths = self.table_starts.tolist(), self.n_states.tolist()
         return [self.tables[start:end].reshape(-1, width) for start, end, width in zip(starts, starts[1:], widths)]
 

@@ -52,12 +52,8 @@ class Network:
         sizes, cuts = tuple(int(self.n_states[p]) for p in parents), tuple(self.cuts[p] for p in parents)
         return Table(self.parameters[variable], sizes, cuts)
 
-    def inputs(self, variable: int, rows: Array) -> Array:
-        """Return what a variable's local model takes, from (variable, row) in which its parents are known."""
-        return self.as_inputs(variable, rows[list(self.dag[variable])].astype(float, copy=False))
-
     def as_inputs(self, variable: int, inputs: Array) -> Array:
-        """Do as `inputs` does, in place, to floats of shape (parent, row)."""
+        """Turn known floats of shape (parent, row), in place, into what a variable's local model takes."""
         parents = self.dag[variable]
         for place in self.chosen[variable].by_value if variable in self.chosen else ():
             inputs[place] = self.levels[parents[place]][inputs[place].astype(np.int64)]

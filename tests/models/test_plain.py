@@ -30,7 +30,7 @@ def network(table):
 
 def test_the_local_densities_add_up_to_the_networks(table, network):
     model, rows = pickle.loads(pickle.dumps(network))._core.model, table.to_numpy().T
-    total = sum(model.local(v).log_density(rows[v], model.inputs(v, rows)) for v in range(4))
+    total = sum(model.local(v).log_density(rows[v], model.as_inputs(v, rows[list(model.dag[v])])) for v in range(4))
     assert total == pytest.approx(network.log_prob(table))
 
 
