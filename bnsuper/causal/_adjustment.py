@@ -41,7 +41,7 @@ class Adjuster:
         self.is_binary = bool(table.column(pair[1]).states)
         self.is_natural: Array = np.ones(len(outcome), np.bool_)
         if table.is_set is not None:
-            self.is_natural = ~table.is_set[[pair[1], *on_paths]].any(axis=0)
+            self.is_natural &= ~table.is_set[[pair[1], *on_paths]].any(axis=0)
         self._found: dict[tuple[int, ...] | None, Estimate] = {}
 
     def estimate(self, given: tuple[int, ...] | None) -> Estimate:

@@ -62,7 +62,7 @@ def _partly_directed(network: Labelled) -> Array:
     return to_cpdag_given(network.dag, network.directed)
 
 
-class LearnedGraph(GivenGraph):
+class SearchedGraph(GivenGraph):
     """The graph of a fitted search, which other rows would have made another."""
 
     def __init__(self, model: Any, table: Any) -> None:
@@ -121,4 +121,4 @@ class LearnedGraph(GivenGraph):
 
 
 def read_model(model: Any, table: Any) -> GivenGraph:
-    return LearnedGraph(model, table) if is_estimator(model) else GivenGraph(model, table)
+    return SearchedGraph(model, table) if is_estimator(model) else GivenGraph(model, table)
