@@ -1,14 +1,11 @@
 """Learning how each step of a time series depends on the steps before it."""
 
-import math
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils._checks import check_integer, check_number, check_seed, require
@@ -23,21 +20,17 @@ from ..learning._knowledge import Knowledge
 from ..network._distributions import seed_from
 from ..network._drawing import Drawing
 from ..network._network import BayesianNetwork
-from ..scores._criteria import Criterion
 from ..series._drift import count_drifting
 from ..series._file import read_series, write_series
-from ..series._gaps import count_refits, first_fill, redraw
-from ..series._layout import Rules, lagged_names, lay_out, links_frame, links_of
-from ..series._model import SeriesModel, decode
+from ..series._layout import Rules, links_frame, links_of
+from ..series._model import SeriesModel
 from ..series._picture import steps_to_dot, summary_to_dot
-from ..series._process import Process
 from ..series._timeline import as_frame, read_timeline
 from ._density import DensityMixin
-from ._inheritance import Inheritance, heir_of, is_auto, levels_in, own_values
+from ._inheritance import own_values
+from ._lagged import EXPECTED, fit_to_lags, for_lags
 from ._learner import BayesianNetworkLearner
 from ._wrapper import Wrapper
-
-_EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
 
 
 def _as_values(data: Encoded) -> Array:
@@ -129,7 +122,7 @@ class TimeSeriesLearner(Wrapper):
     def _check_parameters(self) -> None:
         given = self._wrapped()
         is_ours = is_estimator(given) and all(isinstance(step, DensityMixin) for step in steps_of(given))
-        require(is_ours, "estimator", _EXPECTED, given)
+        require(is_ours, "estimator", EXPECTED, given)
         check_integer("max_lag", self.max_lag, 1)
         require(self.instantaneous in (True, False), "instantaneous", "True or False", self.instantaneous)
         require(isinstance(self.knowledge, Knowledge | None), "knowledge", "a Knowledge or None", self.knowledge)
@@ -174,7 +167,8 @@ class TimeSeriesLearner(Wrapper):
         n_drifting = count_drifting(
             values[measured], [data.labels[v] for v in measured], timeline.depth, timeline.units
         )
-        estimator = self._learn(self._for_lags(len(values), n_drifting, n_usable), data, values, timeline.depth, rules)
+        search = for_lags(self._wrapped(), n_columns, n_drifting / len(values), n_usable)
+        estimator = fit_to_lags(search, data, values, timeline.depth, rules)
         first_time = None if timeline.times is None else timeline.times.min()
         network = steps_of(estimator)[-1].network_._core
         with self._all_or_nothing():
@@ -193,53 +187,6 @@ class TimeSeriesLearner(Wrapper):
             )
             self.estimator_ = estimator
         return self
-
-    def _for_lags(self, n_variables: int, n_drifting: int, n_rows: int) -> Any:
-        """Return a copy of the search that takes the columns' kinds from us, and is wary of drifting series."""
-        search, changes = clone(self._wrapped()), dict[str, Any]()
-        # A slope on a random walk is known to 1 / N and not 1 / sqrt(N), so Bayes charges twice BIC's price for it.
-        for_drift = n_drifting / n_variables * math.log(n_rows) / 2
-        for key, value in (parameters := search.get_params()).items():
-            step, _, name = key.rpartition("__")
-            if name in ("categories", "continuous"):
-                changes[key] = "auto" if name == "categories" else None
-            elif name == "edge_penalty" and is_auto(value) and n_drifting:
-                criterion = Criterion(parameters[f"{step}__criterion".lstrip("_")])
-                changes[key] = criterion.charge_for_edge(n_variables * (self.max_lag + 1)) + for_drift
-        return search.set_params(**changes)
-
-    def _learn(self, search: Any, data: Encoded, values: Array, depth: Array, rules: Rules) -> Any:
-        """Fit the search, and fit it again after each new draw of the gaps, or if a required pair has no link."""
-        rng, is_missing = np.random.default_rng(0), np.isnan(values)
-        filled, n_refits = first_fill(values, data.dataset.is_continuous, rng), count_refits(is_missing)
-        # Given their lags the rows are independent, and in their own order the search would doubt that.
-        rows = rng.permutation(np.flatnonzero(depth >= self.max_lag))
-        while True:
-            estimator = self._search(search, data, lay_out(filled, rows, self.max_lag), rules)
-            model = steps_of(estimator)[-1].network_._core.model
-            if n_refits:
-                redraw(Process(model, len(values)), filled, is_missing, depth, rng)
-                n_refits -= 1
-            elif not rules.require_what_lacks(links_of(model.dag, len(values))):
-                return estimator
-
-    def _search(self, search: Any, data: Encoded, lags: Array, rules: Rules) -> Any:
-        """The lags of a variable share its kind, states and order."""
-        names, p, levels = lagged_names(data.labels, self.max_lag), len(data.labels), levels_in(data)
-        columns = {j: decode(row, data.states[j % p], data.dtypes.get(j % p)) for j, row in enumerate(lags)}
-        known = Inheritance(
-            names,
-            {name: data.states[j % p] for j, name in enumerate(names) if data.states[j % p]},
-            np.tile(data.dataset.is_continuous, self.max_lag + 1),
-            binding=rules.constraints(),
-            is_settled=True,
-            levels={name: levels[data.labels[j % p]] for j, name in enumerate(names) if data.labels[j % p] in levels},
-        )
-        estimator = heir_of(search, known)
-        with config_context(transform_output="default"):
-            estimator.fit(pd.DataFrame(columns).set_axis(names, axis=1))
-        require(hasattr(steps_of(estimator)[-1], "network_"), "estimator", _EXPECTED, self._wrapped())
-        return estimator
 
     def _remember(self, model: SeriesModel) -> None:
         self._model, self.network_ = model, BayesianNetwork._around(model.network)

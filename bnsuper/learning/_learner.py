@@ -46,7 +46,8 @@ def learn(
     """``given`` is part of the super-structure. The proof is of the last completion of any gaps."""
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
-    is_brief = not problem.data.dataset.continuous and len(problem.data.labels) < _BRIEF_BELOW
+    has_only_tables = not problem.data.dataset.continuous and not settings.criterion.further_kinds(problem.statistics)
+    is_brief = has_only_tables and len(problem.data.labels) < _BRIEF_BELOW
     most_neighbours, most_rounds = (
         (_BRIEF_MOST_NEIGHBOURS, _BRIEF_MOST_ROUNDS) if is_brief else (_MOST_NEIGHBOURS, _MOST_ROUNDS)
     )

@@ -47,7 +47,7 @@ class Rules:
     """What knowledge and time allow."""
 
     def __init__(self, knowledge: Knowledge, labels: Sequence[Label], max_lag: int, instantaneous: bool) -> None:
-        self.labels, p = labels, len(labels)
+        self.labels, self.max_lag, p = labels, max_lag, len(labels)
         self.required, self.forbidden = np.zeros((2, max_lag + 1, p, p), np.bool_)
         self.forbidden[:] = resolve([Knowledge(tiers=knowledge.tiers)], labels, None).forbidden
         self.forbidden[0] |= np.identity(p, np.bool_) | (not instantaneous)

@@ -108,6 +108,13 @@ def peak_megabytes(job: Job) -> float:
     return peak / 1e6
 
 
+def seconds_and_megabytes(job: Job) -> tuple[float, float]:
+    """Measure both in one run, of a job that is long enough for tracing to cost little."""
+    start = time.perf_counter()
+    megabytes = peak_megabytes(job)
+    return time.perf_counter() - start, megabytes
+
+
 def figure(value: float) -> str:
     """Show three significant digits."""
     return f"{value:,.{max(2 - math.floor(math.log10(value)), 0)}f}"

@@ -3,7 +3,6 @@
 It takes its samplers and tables from the reference folder.
 """
 
-import runpy
 import warnings
 from functools import partial
 
@@ -23,13 +22,12 @@ def with_gaps(table: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def warm_fits(benchmark: Benchmark) -> None:
-    draw_shapes, seed = runpy.run_path(benchmark.reference / "tools/sample_shapes.py")["sample"], benchmark.seed
+    seed = benchmark.seed
     short, edges = benchmark.measurements("mixed-20-3", 10_000)
     samples = {
         "mixed-20-3, 10,000 rows": (short, edges),
         "mixed-20-3, 10,000 rows with gaps": (with_gaps(short, seed), edges),
         "mixed-20-3, 100,000 rows": benchmark.measurements("mixed-20-3", 100_000),
-        **{f"rough-20-3, {10**power:,} rows": draw_shapes("rough-20-3", 10**power, seed) for power in range(3, 7)},
         **{name: (pd.read_table(benchmark.reference / f"data/{name}.txt.gz"), None) for name in REAL_TABLES},
     }
     rows = {}

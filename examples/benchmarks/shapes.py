@@ -6,7 +6,7 @@ from statistics import mean
 from typing import Any
 
 import pandas as pd
-from common import Benchmark, figure, peak_megabytes, race, timed
+from common import Benchmark, figure, race, seconds_and_megabytes, timed
 
 from bnsuper import BayesianNetworkLearner
 from bnsuper.metrics import structural_hamming_distance
@@ -68,9 +68,10 @@ def scaling(benchmark: Benchmark) -> None:
     model.fit(draw(benchmark, "rough-20-3", 1000)[0])
     for n_rows in (10_000, 100_000, 1_000_000):
         X, true = draw(benchmark, "rough-20-3", n_rows)
+        seconds, megabytes = seconds_and_megabytes(partial(model.fit, X))
         rows[f"{n_rows:,}"] = {
-            "seconds": figure(timed(partial(model.fit, X))),
-            "MB": figure(peak_megabytes(partial(model.fit, X))),
+            "seconds": figure(seconds),
+            "MB": figure(megabytes),
             "wrong pairs": wrong_pairs("rough", true, model.edges_),
         }
     benchmark.save("shapes_scaling", rows, "rows")

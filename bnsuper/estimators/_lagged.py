@@ -1,0 +1,72 @@
+"""Running one of our searches on the table of lags of a time series."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.base import clone
+
+from .._utils._checks import require
+from .._utils._nesting import steps_of
+from .._utils._typing import Array
+from ..data._encoding import Encoded
+from ..scores._criteria import Criterion
+from ..series._gaps import count_refits, first_fill, redraw
+from ..series._layout import Rules, lagged_names, lay_out, links_of
+from ..series._model import decode
+from ..series._process import Process
+from ._inheritance import Inheritance, heir_of, is_auto, levels_in
+
+EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
+
+
+def for_lags(search: Any, n_columns: int, share_drifting: float, n_rows: int) -> Any:
+    """Return a copy of a search that takes the columns' kinds from us, and is wary of drifting series."""
+    search, changes = clone(search), dict[str, Any]()
+    # A slope on a random walk is known to 1 / N and not 1 / sqrt(N), so Bayes charges twice BIC's price for it.
+    for_drift = share_drifting * math.log(n_rows) / 2
+    for key, value in (parameters := search.get_params()).items():
+        step, _, name = key.rpartition("__")
+        if name in ("categories", "continuous"):
+            changes[key] = "auto" if name == "categories" else None
+        elif name == "edge_penalty" and is_auto(value) and share_drifting:
+            criterion = Criterion(parameters[f"{step}__criterion".lstrip("_")])
+            changes[key] = criterion.charge_for_edge(n_columns) + for_drift
+    return search.set_params(**changes)
+
+
+def _fit_once(search: Any, data: Encoded, lags: Array, rules: Rules) -> Any:
+    """The lags of a variable share its kind, states and order."""
+    names, p, levels = lagged_names(data.labels, rules.max_lag), len(data.labels), levels_in(data)
+    columns = {j: decode(row, data.states[j % p], data.dtypes.get(j % p)) for j, row in enumerate(lags)}
+    known = Inheritance(
+        names,
+        {name: data.states[j % p] for j, name in enumerate(names) if data.states[j % p]},
+        np.tile(data.dataset.is_continuous, rules.max_lag + 1),
+        binding=rules.constraints(),
+        is_settled=True,
+        levels={name: levels[data.labels[j % p]] for j, name in enumerate(names) if data.labels[j % p] in levels},
+    )
+    estimator = heir_of(search, known)
+    with config_context(transform_output="default"):
+        estimator.fit(pd.DataFrame(columns).set_axis(names, axis=1))
+    require(hasattr(steps_of(estimator)[-1], "network_"), "estimator", EXPECTED, search)
+    return estimator
+
+
+def fit_to_lags(search: Any, data: Encoded, values: Array, depth: Array, rules: Rules) -> Any:
+    """Fit a copy of the search, and again after each new draw of the gaps, or if a required pair has no link."""
+    rng, is_missing = np.random.default_rng(0), np.isnan(values)
+    filled, n_refits = first_fill(values, data.dataset.is_continuous, rng), count_refits(is_missing)
+    # Given their lags the rows are independent, and in their own order the search would doubt that.
+    rows = rng.permutation(np.flatnonzero(depth >= rules.max_lag))
+    while True:
+        estimator = _fit_once(search, data, lay_out(filled, rows, rules.max_lag), rules)
+        model = steps_of(estimator)[-1].network_._core.model
+        if n_refits:
+            redraw(Process(model, len(values)), filled, is_missing, depth, rng)
+            n_refits -= 1
+        elif not rules.require_what_lacks(links_of(model.dag, len(values))):
+            return estimator
