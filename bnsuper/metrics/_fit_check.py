@@ -123,6 +123,11 @@ def _network_and_table(model: Any, X: Any) -> tuple[Labelled, Any]:
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
         return _network_and_table(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if hasattr(model, "links_"):
+        raise ValueError(
+            "check_fit is for independent rows, so it cannot judge a TimeSeriesLearner. Fit that on the earlier steps, "
+            "and compare its score or forecast with the later ones."
+        )
     if not isinstance(network := getattr(model, "network_", model), BayesianNetwork):
         raise ValueError(
             f"model must be a BayesianNetwork, or a fitted estimator that has one, got {type(model).__name__}. For a "

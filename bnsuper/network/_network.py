@@ -273,8 +273,8 @@ class BayesianNetwork:
             ``"ignore"`` sums it out, which makes its row look more probable. ``"rare"`` gives it
             :ref:`a tenth <unseen-labels>` of the probability of the least probable label in that row.
         by_variable : bool, default=False
-            Give each value's log-probability given its parents, which shows :ref:`why a row is improbable
-            <checking-families>`. It is NaN where the value or a parent is unknown. A complete row's terms add up
+            Give each value's log-probability given its parents, which shows :doc:`why a row is improbable
+            </checking>`. It is NaN where the value or a parent is unknown. A complete row's terms add up
             to its total.
 
         Returns

@@ -4,7 +4,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from bnsuper import BayesianNetwork, HillClimbing, Knowledge
+from bnsuper import BayesianNetwork, HillClimbing, Knowledge, TimeSeriesLearner
 from bnsuper.datasets import load_asia, make_network
 from bnsuper.metrics import check_fit
 from bnsuper.metrics._association import Residuals, associations
@@ -168,3 +168,10 @@ def test_auto_is_not_suggested_where_it_was_used():
     table = LINE.sample(500, random_state=0)
     report = check_fit(fitted(table, LINE.edges, local_models="auto"), table.assign(y=table["y"] + 1))
     assert "If these rows are new" in " ".join(str(report).split())
+
+
+def test_a_time_series_is_refused_by_name():
+    table = load_asia().sample(100, random_state=0)[["smoke", "bronc"]]
+    model = TimeSeriesLearner(HillClimbing()).fit(table)
+    with pytest.raises(ValueError, match="cannot judge a TimeSeriesLearner"):
+        check_fit(model, table)
