@@ -9,6 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numba
+import numpy as np
 from numba import types
 
 from ._records import RecordType
@@ -43,7 +45,9 @@ def _find(name: str) -> Any:
 
 def _write(kind: Any) -> Any:
     if isinstance(kind, types.Array):
-        return f"{kind.dtype} {kind.ndim}{kind.layout}{'' if kind.mutable else ' read-only'}"
+        return f"{_write(kind.dtype)} {kind.ndim}{kind.layout}{'' if kind.mutable else ' read-only'}"
+    if isinstance(kind, types.Record):  # numpy's kind of record
+        return ",".join(f"{name}:{member}" for name, member in kind.members)
     if isinstance(kind, RecordType):
         return {name_of(kind.instance_class): list(map(_write, kind.members))}
     if isinstance(kind, types.BaseNamedTuple):
@@ -58,7 +62,9 @@ def _read(written: Any) -> Any:
     if isinstance(written, list):
         return types.BaseTuple.from_types(list(map(_read, written[1:])), _find(written[0]))
     scalar, *array = written.split()
-    kind = types.boolean if scalar == "bool" else getattr(types, scalar)
+    kind = numba.from_dtype(
+        np.dtype([tuple(field.split(":")) for field in scalar.split(",")] if ":" in scalar else scalar)
+    )
     return types.Array(kind, int(array[0][0]), array[0][1], readonly=len(array) > 1) if array else kind
 
 

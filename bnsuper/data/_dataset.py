@@ -68,6 +68,13 @@ class Dataset:
             return np.empty((0, self.codes.shape[1]), np.bool_)
         return self.is_set[[int(np.argmax(self.regime_of == regime)) for regime in range(1, self.regime_of.max() + 1)]]
 
+    def as_floats(self) -> Array:
+        """Return codes and measurements as (variable, row), with NaN for the unknown."""
+        values = np.where(self.codes < 0, np.nan, self.codes)
+        if self.measurements is not None:
+            values[list(self.continuous)] = self.measurements.values
+        return values
+
     def own_weights(self, variable: int) -> Array:
         """Return what each row counts in a variable's family."""
         weights = (

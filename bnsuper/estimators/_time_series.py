@@ -33,12 +33,7 @@ from ._learner import BayesianNetworkLearner
 from ._wrapper import Wrapper
 
 
-def _as_values(data: Encoded) -> Array:
-    """Return (variable, row), with NaN for the unknown."""
-    dataset = data.dataset
-    values = np.where(dataset.codes < 0, np.nan, dataset.codes)
-    if dataset.measurements is not None:
-        values[list(dataset.continuous)] = dataset.measurements.values
+def _check_variables(data: Encoded, values: Array) -> None:
     if identifiers := [label for label, is_it in zip(data.labels, data.is_identifier) if is_it]:
         raise ValueError(
             f"These columns have a distinct label in most rows: {listing(identifiers)}. Name such a column in time if "
@@ -46,7 +41,6 @@ def _as_values(data: Encoded) -> Array:
         )
     if empty := [label for label, row in zip(data.labels, values) if np.isnan(row).all()]:
         raise ValueError(f"These columns have no known value: {listing(empty)}. Drop them.")
-    return values
 
 
 class TimeSeriesLearner(Wrapper):
@@ -160,7 +154,8 @@ class TimeSeriesLearner(Wrapper):
                 f"Only {n_usable} of the n_samples={len(frame)} rows follow max_lag={self.max_lag} successive steps of "
                 "their unit, and a fit needs two. Lower max_lag, or check time and unit."
             )
-        values, measured = _as_values(data), list(data.dataset.continuous)
+        values, measured = data.dataset.as_floats(), list(data.dataset.continuous)
+        _check_variables(data, values)
         rules = Rules(self.knowledge or Knowledge(), data.labels, self.max_lag, self.instantaneous)
         for remark in data.remarks:
             warn(remark)

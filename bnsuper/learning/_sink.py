@@ -34,14 +34,6 @@ _MOST_STEPS = 5  # of EM
 _ENOUGH_ROWS = 2000  # distinct and held out, after which no further fold is needed
 
 
-def _as_rows(dataset: Dataset) -> Array:
-    """Return (variable, row) as floats, with NaN for the unknown."""
-    rows = np.where(dataset.codes < 0, np.nan, dataset.codes)
-    if dataset.measurements is not None:
-        rows[list(dataset.continuous)] = dataset.measurements.values
-    return rows
-
-
 def _folds(rows: Array) -> list[Array]:
     """Deal out the distinct rows class by class. So copies stay together, and the order of the rows does not count."""
     distinct, ranks = np.unique(np.nan_to_num(rows[::-1].T, nan=np.inf), axis=0, return_inverse=True)
@@ -102,7 +94,7 @@ class _Trial:
     def sink_predicts_better(self, joint: Dag, features: Dag, dataset: Dataset) -> bool:
         """Cross-validate. Each fold chooses the sink's parents anew, and refits the families that hold the class."""
         observed, target = self.problem.statistics.dataset, self.target
-        rows, weights, lead = _as_rows(observed), observed.own_weights(target), 0.0
+        rows, weights, lead = observed.as_floats(), observed.own_weights(target), 0.0
         touched = {target, *(child for child, parents in enumerate(joint) if target in parents)}
         of_joint = self.models(joint, set(range(target)) - touched, dataset, False)
         of_features = self.models([*features, ()], range(target), dataset, False)

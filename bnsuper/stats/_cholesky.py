@@ -109,15 +109,16 @@ def least_residual(factor: Array, n: int, residual: float, slopes: Array) -> flo
     """Bound from below the residual of every subset of the parents just factorised.
 
     A subset may keep a parent that dropped out here. It gains at most twice that parent's slope times its covariance
-    with the residual, which is nothing for an exact copy or sum.
+    with the residual, which is nothing for an exact copy or sum. And where parents are nearly collinear, a subset may
+    have far steeper slopes than they all have, and so more rounding.
     """
     find_slopes(factor, n, slopes)
-    size = 1.0
+    size = steepness = 1.0
     for i in range(n):
-        size += abs(slopes[i])
+        size, steepness = size + abs(slopes[i]), max(steepness, factor[i, i] ** 2 or 1 / LEAST_VARIANCE)
         if factor[i, i] == 0:
             shared = 0.0
             for j in range(n + 1):
                 shared += slopes[j] * factor[min(i, j), max(i, j)]
             residual -= 2 * _STEEPEST * abs(shared)
-    return max(residual - _ROUNDING * size * size, 0.0)
+    return max(residual - _ROUNDING * max(size * size, steepness), 0.0)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
@@ -68,6 +68,7 @@ def test_no_dag_at_all_beats_a_proof(rng, flavour, criterion, has_required):
 
 
 @settings(max_examples=100)
+@example(np.random.default_rng(400), "collinear")  # a subset has far steeper slopes than all the parents
 @given(rngs, flavours)
 def test_a_ceiling_covers_every_subset_and_no_score_depends_on_the_order(rng, flavour):
     X, is_continuous, is_set = delicate_problem(rng, flavour)
@@ -91,7 +92,7 @@ def test_an_exact_copy_among_the_parents_leaves_the_ceiling_tight():
     X[:, 2] = 3 * X[:, 0]
     scorer = scorer_of(X, np.ones(4, bool), None)
     with_copy, without = scorer.ceilings(np.array([3, 3]), pad_parents([[0, 1, 2], [0, 1]]))
-    assert with_copy == pytest.approx(without, abs=1e-3)
+    assert with_copy == pytest.approx(without, abs=0.01)
 
 
 def test_a_parent_that_only_a_subset_keeps_is_found():
