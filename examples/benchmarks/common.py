@@ -3,7 +3,6 @@
 import argparse
 import math
 import multiprocessing
-import os
 import runpy
 import time
 import tracemalloc
@@ -14,6 +13,7 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from bnsuper import BayesianNetwork
 from bnsuper.datasets import fetch_network
 
 EIGHT_NETWORKS = ["alarm", "insurance", "hailfinder", "hepar2", "win95pts", "barley", "andes", "pigs"]
@@ -36,17 +36,20 @@ class Benchmark:
         options = parser.parse_args()
         threadpool_limits(1)
         self.seed, self.reference, self._output = options.seed, options.reference, options.output
-        if self.reference:
-            os.environ.setdefault("BNSUPER_DATA", str(self.reference / "networks"))
         self._only = options.only
         self._output.mkdir(parents=True, exist_ok=True)
+
+    def network(self, name: str) -> BayesianNetwork:
+        if self.reference:
+            return fetch_network(name, data_home=self.reference / "networks", download_if_missing=False)
+        return fetch_network(name)
 
     def sample(self, name: str, n_rows: int = 5000, seed: int | None = None) -> pd.DataFrame:
         """Return a categorical frame with shuffled columns, and only the states that occur."""
         seed = self.seed if seed is None else seed
         if self.reference:
             return runpy.run_path(self.reference / "tools/sample.py")["sample"](name, n_rows, seed).astype("category")
-        table = fetch_network(name).sample(n_rows, random_state=seed).sample(frac=1, axis=1, random_state=seed)
+        table = self.network(name).sample(n_rows, random_state=seed).sample(frac=1, axis=1, random_state=seed)
         return table.apply(lambda column: column.cat.remove_unused_categories())
 
     def measurements(self, name: str, n_rows: int = 5000, seed: int | None = None) -> tuple[pd.DataFrame, list[Any]]:

@@ -11,7 +11,6 @@ import peers
 from common import EIGHT_NETWORKS, PEER_LIMIT, Benchmark, figure, race
 
 from bnsuper import BayesianNetwork, ConstrainedOptimalSearch, COSPlus
-from bnsuper.datasets import fetch_network
 
 
 def measure(model: Any, X: pd.DataFrame, with_peer: bool = True) -> tuple[dict[str, Any], float]:
@@ -45,7 +44,7 @@ def main() -> None:
         ]
         for name in ("insurance", "barley", "alarm", "hailfinder")
     }
-    model = ConstrainedOptimalSearch(fetch_network("munin"), max_parents=4)
+    model = ConstrainedOptimalSearch(benchmark.network("munin"), max_parents=4)
     rows["munin, true skeleton, 4 parents"] = measure(model, benchmark.sample("munin"))[0]
     model = ConstrainedOptimalSearch(n_best=20)
     rows["alarm, MMPC's super-structure, 20 best"] = measure(model, benchmark.sample("alarm"))[0]

@@ -14,7 +14,6 @@ from common import Benchmark, figure, race
 from pgmpy.inference import VariableElimination
 
 from bnsuper import BayesianNetwork
-from bnsuper.datasets import fetch_network
 
 TARGET = "HYPOVOLEMIA"
 N_ROWS, N_PEER_ROWS = 100_000, 500
@@ -46,7 +45,7 @@ def as_pyagrum(network: BayesianNetwork) -> Any:
 
 def predictions(benchmark: Benchmark) -> None:
     pyagrum.setNumberOfThreads(1)
-    alarm = fetch_network("alarm")
+    alarm = benchmark.network("alarm")
     whole = benchmark.sample("alarm", N_ROWS).drop(columns=TARGET)
     holed = whole.mask(np.random.default_rng(benchmark.seed).random(whole.shape) < 0.1)
     rows = {}
@@ -72,7 +71,7 @@ def by_queries(network: BayesianNetwork, evidence: dict[str, str]) -> dict[Any, 
 def marginals(benchmark: Benchmark) -> None:
     rows = {}
     for name, most_observed in ("andes", 5), ("munin1", 2):
-        network = fetch_network(name)
+        network = benchmark.network(name)
         leaves = network.sample(1, random_state=benchmark.seed).iloc[0].drop([parent for parent, _ in network.edges])
         for n_observed in 0, most_observed:
             evidence = leaves.sample(n_observed, random_state=benchmark.seed).to_dict()

@@ -15,7 +15,7 @@ from common import EIGHT_NETWORKS, FIVE_GAUSSIAN, Benchmark, figure, race, timed
 from orders import extension
 
 from bnsuper import BayesianNetworkLearner, COSPlus
-from bnsuper.datasets import fetch_network, make_network
+from bnsuper.datasets import make_network
 from bnsuper.metrics import structural_hamming_distance as shd
 
 NETWORKS = ["child", "insurance", "alarm", "water", "hailfinder", "hepar2", "win95pts", "barley"]
@@ -34,7 +34,7 @@ def accuracy(benchmark: Benchmark, seeds: range) -> None:
     for n_rows in (500, 5000, 20_000):
         results = np.empty((len(NETWORKS), len(seeds), 2, 2))
         for i, j in np.ndindex(results.shape[:2]):
-            X, truth = benchmark.sample(NETWORKS[i], n_rows, seeds[j]), fetch_network(NETWORKS[i])
+            X, truth = benchmark.sample(NETWORKS[i], n_rows, seeds[j]), benchmark.network(NETWORKS[i])
             test = benchmark.sample(NETWORKS[i], 5000, 1000 + seeds[j])[X.columns]
             models = BayesianNetworkLearner().fit(X), COSPlus().fit(X)
             results[i, j] = [(shd(truth, model), model.score(test)) for model in models]
@@ -66,9 +66,11 @@ def other_cases(benchmark: Benchmark, seeds: range) -> None:
     trials = []
     for seed in seeds:
         rng, alarm = np.random.default_rng(seed), benchmark.sample("alarm", seed=seed)
-        trial = {"SHD on asia": shd(fetch_network("asia"), fit(benchmark.sample("asia", seed=seed)))}
-        trial["SHD on alarm"] = shd(fetch_network("alarm"), fit(alarm))
-        trial["SHD on alarm, 10% missing"] = shd(fetch_network("alarm"), fit(alarm.mask(rng.random(alarm.shape) < 0.1)))
+        trial = {"SHD on asia": shd(benchmark.network("asia"), fit(benchmark.sample("asia", seed=seed)))}
+        trial["SHD on alarm"] = shd(benchmark.network("alarm"), fit(alarm))
+        trial["SHD on alarm, 10% missing"] = shd(
+            benchmark.network("alarm"), fit(alarm.mask(rng.random(alarm.shape) < 0.1))
+        )
         errors = []
         for name in FIVE_GAUSSIAN:
             X, edges = benchmark.measurements(name, seed=seed)

@@ -7,7 +7,7 @@ import pandas as pd
 from common import Benchmark, figure, race
 
 from bnsuper import BayesianNetwork, COSPlus
-from bnsuper.datasets import fetch_network, make_network
+from bnsuper.datasets import make_network
 from bnsuper.metrics import structural_hamming_distance
 
 
@@ -26,7 +26,7 @@ def compare(truth: BayesianNetwork, X: pd.DataFrame, seed: int) -> dict[str, flo
 
 def main() -> None:
     benchmark = Benchmark(__doc__)
-    alarm, wide = fetch_network("alarm"), make_network(120, 2.5, 3, random_state=benchmark.seed)
+    alarm, wide = benchmark.network("alarm"), make_network(120, 2.5, 3, random_state=benchmark.seed)
     seeds = range(benchmark.seed, benchmark.seed + 5)
     trials = {
         "alarm, 5,000 rows": [compare(alarm, benchmark.sample("alarm", seed=seed), seed) for seed in seeds],

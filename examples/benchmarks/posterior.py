@@ -8,7 +8,7 @@ import pandas as pd
 from common import Benchmark, figure, timed
 
 from bnsuper import BootstrapConsensus, COSPlus, PosteriorConsensus
-from bnsuper.datasets import fetch_network, make_network
+from bnsuper.datasets import make_network
 
 
 def arrows(model: Any, labels: pd.Index) -> np.ndarray:
@@ -36,7 +36,7 @@ def adjacencies(model: Any, labels: pd.Index, edges: list[Any]) -> tuple[np.ndar
 def draw(benchmark: Benchmark, name: str, n_rows: int) -> tuple[pd.DataFrame, list[Any]]:
     if name == "ecoli70":
         return benchmark.measurements(name, n_rows)
-    return benchmark.sample(name, n_rows), fetch_network(name).edges
+    return benchmark.sample(name, n_rows), benchmark.network(name).edges
 
 
 def against_exact(benchmark: Benchmark) -> None:

@@ -13,7 +13,6 @@ from common import Benchmark, figure, peak_megabytes, race, speed_up
 from sklearn.exceptions import ConvergenceWarning
 
 from bnsuper import ConstrainedOptimalSearch, HillClimbing, MMPCSuperstructure
-from bnsuper.datasets import fetch_network
 from bnsuper.scores._compiled import CompiledScore
 
 TWO_FITS = """
@@ -72,7 +71,7 @@ def many_rows(benchmark: Benchmark) -> dict[str, str]:
 
 
 def dynamic_program(benchmark: Benchmark) -> dict[str, str]:
-    model = ConstrainedOptimalSearch(fetch_network("insurance"), solver="dp", max_time=None)
+    model = ConstrainedOptimalSearch(benchmark.network("insurance"), solver="dp", max_time=None)
     fit = partial(model.fit, benchmark.sample("insurance"))
     start, megabytes = time.perf_counter(), peak_megabytes(fit)
     seconds = time.perf_counter() - start

@@ -6,7 +6,6 @@ import pandas as pd
 from common import EIGHT_NETWORKS, Benchmark, figure, timed
 
 from bnsuper import COSPlus
-from bnsuper.datasets import fetch_network
 from bnsuper.metrics import structural_hamming_distance
 
 
@@ -21,7 +20,7 @@ def main() -> None:
     peers = best_of_peers(benchmark) if benchmark.reference else pd.DataFrame()
     rows = {}
     for name in EIGHT_NETWORKS:
-        X, truth = benchmark.sample(name), fetch_network(name)
+        X, truth = benchmark.sample(name), benchmark.network(name)
         plain, wide = COSPlus().fit(X), COSPlus(max_rounds=5)
         rows[name] = row = {"seconds": figure(timed(partial(wide.fit, X))), "BIC": f"{wide.network_score_:,.1f}"}
         row["above 1 round"] = f"{wide.network_score_ - plain.network_score_:,.1f}"
