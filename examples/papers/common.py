@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from bnsuper import BayesianNetwork
+from bnsuper.datasets import fetch_network
 
 
 class Experiment:
@@ -21,9 +22,16 @@ class Experiment:
         parser.add_argument("--quick", action="store_true", help="a few small cases, to see that the script works")
         parser.add_argument("--jobs", type=int, default=-1, help="worker processes (default: one per processor)")
         parser.add_argument("--output", type=Path, default=Path("build/results"), help="folder for tables and figures")
+        parser.add_argument(
+            "--networks", type=Path, help="a folder that holds the networks, so that none is downloaded"
+        )
         options = parser.parse_args()
         self.is_quick, self._n_jobs, self._output = options.quick, options.jobs, options.output
+        self._networks = options.networks
         self._output.mkdir(parents=True, exist_ok=True)
+
+    def network(self, name: str) -> BayesianNetwork:
+        return fetch_network(name, data_home=self._networks, download_if_missing=self._networks is None)
 
     def run(self, trial: Callable[..., list[dict[str, Any]]], cases: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
         """Call ``trial(*case)`` for every case, and gather the rows that it returns."""

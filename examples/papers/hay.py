@@ -14,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 from bnsuper import BayesianNetwork, ConstrainedOptimalSearch, HillClimbing, Knowledge, MMPCSuperstructure
-from bnsuper.datasets import fetch_network
 
 EQUIVALENT_SAMPLE_SIZE = 10  # the paper does not state its own
 GENERATING = "generating distribution"
@@ -56,9 +55,10 @@ def searches(truth: BayesianNetwork, max_time: float, seed: int) -> dict[str, An
     return {method: make_pipeline(*listed) for method, listed in steps.items()}
 
 
-def trials(name: str, n_rows: int, n_samples: int, n_test_rows: int, max_time: float) -> list[dict[str, Any]]:
+def trials(
+    truth: BayesianNetwork, name: str, n_rows: int, n_samples: int, n_test_rows: int, max_time: float
+) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore", ConvergenceWarning)  # the proofs are counted instead
-    truth = fetch_network(name)
     test = truth.sample(n_test_rows, random_state=0)
     HillClimbing(MMPCSuperstructure()).fit(test[:50])  # loads the compiled code, which is not to be timed
     rows: list[dict[str, Any]] = []
@@ -133,7 +133,7 @@ def main() -> None:
     cases = product(TABLE_2, [500, 1000, 2000, 5000], [5], [500_000], [10.0])
     if experiment.is_quick:
         cases = product(["alarm", "insurance"], [500, 1000], [1], [2000], [1.0])
-    results = experiment.run(trials, cases)
+    results = experiment.run(trials, [(experiment.network(case[0]), *case) for case in cases])
     likelihoods = results.pivot_table("held out", ["network", "method"], "rows", sort=False)
     save_likelihoods(experiment, likelihoods)
     save_ratios(experiment, results, likelihoods)

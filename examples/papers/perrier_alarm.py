@@ -7,8 +7,7 @@ import pandas as pd
 from common import Experiment, draw
 from perrier_methods import cos_plus, five_methods
 
-from bnsuper import ConstrainedOptimalSearch
-from bnsuper.datasets import fetch_network
+from bnsuper import BayesianNetwork, ConstrainedOptimalSearch
 from bnsuper.metrics import structural_error_ratio
 
 MMHC_ALPHA = 0.01
@@ -23,8 +22,7 @@ PUBLISHED = {
 }
 
 
-def measure(models: dict[str, Any], n_rows: int, seed: int) -> list[dict[str, Any]]:
-    alarm = fetch_network("alarm")
+def measure(alarm: BayesianNetwork, models: dict[str, Any], n_rows: int, seed: int) -> list[dict[str, Any]]:
     X, rows = draw(alarm, n_rows, seed), []
     for method, model in models.items():
         model.fit(X)
@@ -34,12 +32,12 @@ def measure(models: dict[str, Any], n_rows: int, seed: int) -> list[dict[str, An
     return rows
 
 
-def as_published(n_rows: int, alpha: float, seed: int) -> list[dict[str, Any]]:
+def as_published(alarm: BayesianNetwork, n_rows: int, alpha: float, seed: int) -> list[dict[str, Any]]:
     models = five_methods(alpha, MMHC_ALPHA) | {ADJUSTED: cos_plus(alpha, degrees_of_freedom="adjusted")}
-    return [{**row, "alpha": alpha} for row in measure(models, n_rows, seed)]
+    return [{**row, "alpha": alpha} for row in measure(alarm, models, n_rows, seed)]
 
 
-def beyond_the_paper(n_rows: int, max_parents: int, seed: int) -> list[dict[str, Any]]:
+def beyond_the_paper(alarm: BayesianNetwork, n_rows: int, max_parents: int, seed: int) -> list[dict[str, Any]]:
     methods = five_methods(0.05, MMHC_ALPHA)
     models = {
         "COS, alpha 0.05": methods["COS"],
@@ -47,13 +45,14 @@ def beyond_the_paper(n_rows: int, max_parents: int, seed: int) -> list[dict[str,
         "COS+, alpha 0.05, 5 rounds": cos_plus(0.05, max_rounds=5),
         f"all DAGs, {max_parents} parents": ConstrainedOptimalSearch(None, max_parents=max_parents),
     }
-    return measure(models, n_rows, seed)
+    return measure(alarm, models, n_rows, seed)
 
 
 def main() -> None:
     experiment = Experiment(__doc__)
+    alarm = experiment.network("alarm")
     seeds, max_parents, sizes = (range(1), 1, [500]) if experiment.is_quick else (range(20), 4, [3000, 10_000])
-    results = experiment.run(as_published, [(*setting, seed) for setting, seed in product(PUBLISHED, seeds)])
+    results = experiment.run(as_published, [(alarm, *setting, seed) for setting, seed in product(PUBLISHED, seeds)])
     means, cells = results.groupby(["rows", "alpha", "method"]).mean(), {}
     for (n_rows, alpha), published in PUBLISHED.items():
         for name, form, values in zip(["BIC", "SER"], [",.0f", ".3f"], published):
@@ -62,7 +61,7 @@ def main() -> None:
             cells[n_rows, f"{alpha:.0e}", name] = row | {ADJUSTED: f"{ours[ADJUSTED]:{form}}"}
     experiment.save_table("perrier_table5", pd.DataFrame(cells).T.rename_axis(["rows", "alpha", ""]))
 
-    results = experiment.run(beyond_the_paper, product(sizes, [max_parents], seeds))
+    results = experiment.run(beyond_the_paper, product([alarm], sizes, [max_parents], seeds))
     table = results.groupby(["rows", "method"], sort=False).agg({"BIC": "mean", "SER": "mean", "proven": "sum"})
     experiment.save_table("perrier_beyond", table.round({"BIC": 1, "SER": 3}))
 
