@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._utils._typing import Array
+from ..data._dataset import Dataset
 from ..data._margins import Margin, locate
 from ._local import read_array
+
+_FEW_VALUES = 64
 
 
 class Curve(NamedTuple):
@@ -38,6 +41,18 @@ class Curve(NamedTuple):
         if len(knots) < 2 or (np.diff(knots) <= 0).any():
             raise ValueError("the knots of a curve must be two or more rising numbers.")
         return cls(knots, read_array(stored, "heights", len(knots), *shape))
+
+
+def between_values(curve: Curve, dataset: Dataset, parent: int) -> Curve:
+    """Join straight the heights at a measurement's values, if it takes only a few. No row shaped what lay between."""
+    if (column := dataset.column_of[parent]) < 0 or len(curve.knots) == 2:
+        return curve
+    assert dataset.measurements is not None
+    values = dataset.measurements.values[column]
+    if len(np.unique(values[: 10 * _FEW_VALUES])) > _FEW_VALUES:  # saves sorting them all
+        return curve
+    distinct = np.unique(values)
+    return Curve(distinct, curve(distinct)) if 2 < len(distinct) <= _FEW_VALUES else curve
 
 
 def write_margin(margin: Margin) -> dict[str, Any]:

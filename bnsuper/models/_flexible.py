@@ -16,7 +16,7 @@ from ..stats._curves import N_TERMS
 from ..stats._errors import N_PRODUCTS, SCALE, SHAPE_KNOTS
 from ..stats._flexible import DEVIATION, MEAN, fit_flexible, make_shaper
 from ..stats._statistics import Statistics
-from ._curve import Curve, read_margin, write_margin
+from ._curve import Curve, between_values, read_margin, write_margin
 from ._local import LocalModel, Plain, Signature, read_array, read_count
 from ._shape import Normal, Shaped
 
@@ -112,8 +112,9 @@ class Flexible(LocalModel):
             knots, heights, levers = bases.knots[parent], targets.lever_heights[parent], None
             if tools.spreads[slot].any() or slot in rows[:, :2]:
                 levers = Curve(knots, np.column_stack([tools.spreads[slot, : len(heights)] @ heights, heights[0]]))
+                levers = between_values(levers, dataset, parent)
             is_line = start == RAW and shaper.grower.widths[slot] < 2 and not bases.terms.is_label[parent]
-            curve = Curve.through(knots, -shaper.curves[slot, : len(knots)], is_line)
+            curve = between_values(Curve.through(knots, -shaper.curves[slot, : len(knots)], is_line), dataset, parent)
             effects.append(Effect(curve, levers, parent in dataset.levels, line))
         heights = shaper.curves[len(parents), : len(margin.knots)] - shaper.found[MEAN] + rows[:, 2] @ rows[:, 3]
         warp, scale = Curve.through(margin.knots, heights, start == RAW), tools.found[SCALE]

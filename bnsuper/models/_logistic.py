@@ -22,7 +22,7 @@ from ..stats._logistic import (
     make_fitter,
 )
 from ..stats._statistics import Statistics
-from ._curve import Curve
+from ._curve import Curve, between_values
 from ._local import LocalModel, Plain, Signature, read_array, read_count
 
 _CHUNK_CELLS = 2**20
@@ -43,6 +43,7 @@ def _as_input(dataset: Dataset, parent: int, curve: Curve) -> Input:
         points = dataset.levels.get(parent, np.arange(float(dataset.n_states[parent])))
         return Input(curve, points, np.empty(0), parent in dataset.levels, False)
     assert dataset.measurements is not None
+    curve = between_values(curve, dataset, parent)
     values, cuts = dataset.measurements.values[column], dataset.cuts[column]
     bins, weights = cuts.searchsorted(values), np.ones(len(values)) if dataset.weights is None else dataset.weights
     return Input(curve, np.bincount(bins, values * weights) / np.bincount(bins, weights), cuts, False, True)

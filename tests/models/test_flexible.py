@@ -204,3 +204,13 @@ def test_a_value_of_the_wrong_type_is_refused_anywhere(name, tmp_path):
 def test_an_impossible_model_is_refused(name, keys, change, message, tmp_path):
     with pytest.raises(ValueError, match=f"'y' is damaged.*{message}"):
         damaged(name, tmp_path)[1](keys, change)
+
+
+def test_a_curve_has_no_teeth_between_the_few_values_of_a_parent():
+    rng = np.random.default_rng(0)
+    dose = rng.choice(np.geomspace(1, 300, 12), 1000)
+    table = pd.DataFrame({"dose": dose, "y": np.log(dose) - dose / 100 + rng.normal(size=1000) / 20})
+    network = BayesianNetwork.from_data(table, [("dose", "y")], continuous=list(table), local_models="auto")
+    between = np.geomspace(1, 300, 200)
+    predicted = network.predict(pd.DataFrame({"dose": between}), "y")
+    assert np.abs(predicted - (np.log(between) - between / 100)).max() < 0.08
