@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import Benchmark, figure, seconds_and_megabytes, timed
+from common import Benchmark, figure, peak_megabytes, timed
 from sklearn.linear_model import RidgeCV
 
 from bnsuper import TimeSeriesLearner
@@ -69,7 +69,8 @@ def limits(benchmark: Benchmark) -> None:
     rows["8 random walks of 500 steps"] = f"{np.mean(list(map(len, between))):.2f} links between different series"
     for n_steps in (5000, 50_000):
         table, true = draw(benchmark, 100, n_steps)
-        seconds, megabytes = seconds_and_megabytes(partial(ours, table, found, 5))
+        fit = partial(ours, table, found, 5)
+        megabytes, seconds = peak_megabytes(fit), timed(fit)
         rows[f"100 variables, 5 lags, {n_steps:,} steps"] = (
             f"{figure(seconds)} s, {figure(megabytes)} MB, {count_errors(found, true)} errors"
         )

@@ -79,7 +79,22 @@ class Climber:
             for parent in space.required[child]:
                 _moves.set_flag(moves, parent, child, _moves.REQUIRED, True)
                 _moves.set_flag(moves, child, parent, _moves.ALLOWED, False)
-        self.is_ready = scorer.score_in_time(batches, moves.scores, NO_STATISTICS, budget)
+        is_root = ~may_enter.any(axis=1) & np.array([not parents for parents in start])
+        self.is_ready = self._score_all(batches, is_root, budget)
+
+    def _score_all(self, batches: Batches, is_root: Array, budget: Budget | None) -> bool:
+        """A variable that can have no parent, such as a lag, needs no fit with any."""
+        scorer, moves = self.scorer, self.moves
+        if not scorer.fits_families or not is_root.any() or is_root.all():
+            return scorer.score_in_time(batches, moves.scores, NO_STATISTICS, budget)
+        roots, (others, places) = np.flatnonzero(is_root), batches.select(~is_root)
+        moves.scores[moves.own[roots]], scores = (
+            scorer.score_families(roots, moves.parents[roots])[0],
+            np.empty(len(places)),
+        )
+        is_whole = scorer.score_in_time(others, scores, NO_STATISTICS, budget)
+        moves.scores[places] = scores
+        return is_whole
 
     @property
     def dag(self) -> Dag:
