@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import event
 
-_MESSAGE = "bnsuper is compiling its kernels for this first use, which can take a minute or so."
+_MESSAGE = "bnsuper is compiling its kernels for this first use, which can take half a minute."
 
 
 def is_watched() -> bool:
