@@ -7,7 +7,7 @@ Helpers start only once the cache has failed, so a warm fit pays for none of thi
 import gc
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,13 @@ import filelock
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
-from ._cache import clear_stale
+from ._cache import clear_stale, is_cached, lock_path
 from ._helpers import Helpers, count_helpers
 from ._signatures import Job, listed
+
+# Seconds to wait for a lock, whose holder may be suspended. Going on without it only repeats the holder's work.
+_WAIT_FOR_COMPILING = 30.0
+_WAIT_FOR_LOADING = 2.0
 
 compiled: set[Job] = set()  # by this process; the others were loaded from the cache
 used: set[Job] = set()
@@ -35,9 +39,10 @@ class _Agenda(event.Listener):
         self.expected: list[str | Job] = []  # a string stands for the listed kernels whose names start with it
         self.jobs: list[str] = []
         self.helpers: Helpers | None = None
-        # These two are guarded by numba's lock.
+        # These three are guarded by numba's lock.
         self.under_way: list[tuple[Job, Path | None]] = []
         self.may_skip = False
+        self.has_waited_in_vain = False
 
     def post(self) -> None:
         with self.lock:
@@ -123,8 +128,8 @@ def compile_unless_taken(line: str) -> bool:
     return True
 
 
-def _acquire(lock: filelock.BaseFileLock) -> Any:
-    is_outermost = not _agenda.under_way
+def _acquire(folder: Path, name: str) -> AbstractContextManager[Any]:
+    lock, is_outermost = filelock.FileLock(lock_path(folder, name)), not _agenda.under_way
     while is_outermost:
         with suppress(filelock.Timeout):
             return lock.acquire(blocking=False)
@@ -134,7 +139,12 @@ def _acquire(lock: filelock.BaseFileLock) -> Any:
             break
         with suppress(Exception):  # a kernel that is truly needed will raise it again
             compile_unless_taken(line)
-    return lock.acquire()
+    is_brief = _agenda.has_waited_in_vain or is_cached(folder, name)
+    try:
+        return lock.acquire(timeout=_WAIT_FOR_LOADING if is_brief else _WAIT_FOR_COMPILING)
+    except filelock.Timeout:
+        _agenda.has_waited_in_vain |= not is_brief  # whoever suspended that process suspended its helpers too
+        return nullcontext()
 
 
 def compile_alone(job: Job, name: str, folder: str | None, load_or_compile: Callable[[], Any]) -> Any:
@@ -142,7 +152,7 @@ def compile_alone(job: Job, name: str, folder: str | None, load_or_compile: Call
     with global_compiler_lock, ExitStack() as stack:
         if folder:
             with suppress(OSError, NotImplementedError):  # a disk that cannot lock
-                stack.enter_context(_acquire(filelock.FileLock(Path(folder, f"{name}.lock"))))
+                stack.enter_context(_acquire(Path(folder), name))
         if gc.isenabled():  # compiling makes so many objects that collections take a tenth of its time
             stack.callback(gc.enable)
             gc.disable()

@@ -11,9 +11,11 @@ from typing import Any
 import numba
 
 PACKAGE = Path(__file__).parents[1]
-_RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import", re.MULTILINE)
+_RELATIVE_IMPORT = re.compile(rb"^ *from (\.+)([\w.]+) import", re.MULTILINE)
 _NO_CODE = ("_ahead.py", "_cache.py", "_signatures.py")  # they only decide when kernels compile, and under what name
 _STAMP = re.compile(r"_v([0-9a-f]{8})")
+# numba names a file after the module, the kernel, its line and the version of Python.
+_OUR_FILE = re.compile(r"_\w+\.(?P<kernel>\w+_v[0-9a-f]{8}(_checked)?)-\d+\.py\w+\.(nbi|\d+\.nbc)")
 
 
 @cache
@@ -40,8 +42,18 @@ def stamp(function: Callable[..., Any], *sources: str) -> None:
 def clear_stale(folder: Path) -> None:
     """Delete what was compiled from other sources than today's. A folder holds one subpackage's kernels."""
     current = {fingerprint(path) for path in PACKAGE.rglob("*.py")}
-    for path in (path for pattern in ("*.nb[ic]", "*.lock") for path in folder.glob(pattern)):
-        stamps = {int(digits, 16) for digits in _STAMP.findall(path.name)}
-        if not stamps or not stamps <= current:
+    for path in folder.glob("*.nb[ic]"):
+        ours = _OUR_FILE.fullmatch(path.name)
+        if ours and not {int(digits, 16) for digits in _STAMP.findall(ours["kernel"])} <= current:
             with suppress(OSError):
                 path.unlink()
+                lock_path(folder, ours["kernel"]).unlink()
+
+
+def lock_path(folder: Path, kernel: str) -> Path:
+    return folder / f"{kernel}.lock"
+
+
+def is_cached(folder: Path, kernel: str) -> bool:
+    """Tell whether a kernel has been compiled for any types."""
+    return any(folder.glob(f"*.{kernel}-*.nbi"))

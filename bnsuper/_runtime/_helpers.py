@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import queue
+import re
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ from contextlib import suppress
 from ._cache import PACKAGE
 
 _MOST_HELPERS = 7
+_INTERPRETER = re.compile(r"python[\d.]*[dtw]*(\.exe)?", re.IGNORECASE)
 # A bare package, since its __init__ imports scikit-learn. No module of the user's is run, so none needs a main guard.
 _PROGRAM = """
 import sys, types
@@ -39,11 +41,14 @@ def serve(work: Callable[[str], object]) -> None:
 
 
 def count_helpers() -> int:
-    """A worker of a grid search has siblings on the other processors, and a frozen program has no interpreter."""
+    """A worker of a grid search has siblings on the other processors, and so gets none.
+
+    Nor does a frozen program, or one that embeds Python, as QGIS and uWSGI do: ``sys.executable`` would start it again.
+    """
     from joblib import cpu_count  # late, since a helper never needs it
 
-    is_alone = multiprocessing.parent_process() is None and not getattr(sys, "frozen", False) and bool(sys.executable)
-    return min(cpu_count() - 1, _MOST_HELPERS) if is_alone else 0
+    is_python = _INTERPRETER.fullmatch(os.path.basename(sys.executable or "")) and not getattr(sys, "frozen", False)
+    return min(cpu_count() - 1, _MOST_HELPERS) if is_python and multiprocessing.parent_process() is None else 0
 
 
 class Helpers:
@@ -52,7 +57,8 @@ class Helpers:
     def __init__(self, number: int) -> None:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._outbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+        folders = [entry for entry in sys.path if entry and isinstance(entry, str)]  # imports skip any other entry too
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders), "OPENBLAS_NUM_THREADS": "1"}
         command = [sys.executable, "-P", "-c", _PROGRAM, str(PACKAGE)]
         silent = subprocess.DEVNULL
         with suppress(OSError):

@@ -15,17 +15,11 @@ from numba.extending import overload
 
 from ._ahead import compile_alone
 from ._cache import stamp
-from ._compilers import KernelCompiler, SubkernelCompiler
+from ._compilers import KERNEL_COMPILER, SUBKERNEL_COMPILER
 from ._signatures import Job, name_of
 
-_OPTIONS = {
-    "nogil": True,
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "pipeline_class": KernelCompiler,
-}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": SubkernelCompiler}
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True} | KERNEL_COMPILER
+_INNER = _OPTIONS | {"no_cpython_wrapper": True} | SUBKERNEL_COMPILER
 
 
 def _refuse(*arguments: Any) -> NoReturn:

@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 
 from .._runtime._ahead import compile_alone
 from .._runtime._cache import stamp
-from .._runtime._compilers import KernelCompiler
+from .._runtime._compilers import KERNEL_COMPILER
 from .._runtime._jit import cached, dispatched, plain_kernel
 from .._runtime._records import RecordType, by_reference, count_words
 from .._runtime._signatures import Job
@@ -118,7 +118,7 @@ class _Entries:
 
         def build() -> tuple[Any, Any]:
             fill_kernel.compile((kind, _INT))
-            options = {"_nrt": False, "error_model": "numpy", "pipeline_class": KernelCompiler}
+            options = {"_nrt": False, "error_model": "numpy"} | KERNEL_COMPILER
             return cached(partial(numba.cfunc, _SIGNATURE), entry, **options), fill_kernel
 
         return compile_alone(_job(kind), entry.__qualname__, fill_kernel.stats.cache_path, build)

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+import llvmlite.binding as llvm
 import numpy as np
-from numba.core.codegen import get_host_cpu_features
 
 from .._runtime._intrinsics import WORDS_PER_BLOCK
 from .._runtime._jit import kernel
@@ -17,7 +17,10 @@ _MOST_UNITS = 2**30  # counts are int32
 
 # Measured, in nanoseconds: a row in a pass, and a popcount's fixed part and each of its blocks.
 ROW_COST, _POPCOUNT_COST = 0.4, 2.0
-_BLOCK_COST = 0.45 if "+avx512vpopcntdq" in get_host_cpu_features() else 0.95
+try:
+    _BLOCK_COST = 0.45 if llvm.get_host_cpu_features().get("avx512vpopcntdq") else 0.95
+except RuntimeError:  # LLVM cannot read the features of every processor
+    _BLOCK_COST = 0.95
 
 
 @by_reference
