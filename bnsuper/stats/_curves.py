@@ -79,6 +79,8 @@ def offer(grower: Grower, parent: int, first: int, last: int) -> tuple[int, floa
 
     Return the best number of terms, their gain and their charge. The number is ``first`` if there is no room.
     """
+    if first >= last:  # as for a variable with too many labels to be a parent, which no scratch array has room for
+        return first, 0.0, np.inf
     memory, status, used, places, factor = grower.memory, grower.status, grower.used, grower.places, grower.factor
     child, n, starts, blocks = status[CHILD], status[N_TERMS], memory.lines.starts, memory.blocks
     regime, n_rows, source = grower.regime_of[child], grower.children.n_rows[child], len(grower.lengths) + child
