@@ -19,7 +19,7 @@ from .estimators._time_series import TimeSeriesLearner
 from .learning._knowledge import Knowledge
 from .network._network import BayesianNetwork
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BayesianNetwork",

@@ -31,7 +31,7 @@ def _as_searched(dag: Dag, dataset: Dataset) -> Dataset:
 
 
 def _has_read(score: Score | None, dataset: Dataset) -> bool:
-    """Tell whether a search saw these very measurements, with no error set aside and no weight scaled."""
+    """Tell whether a search saw these very measurements, with no weight scaled."""
     is_whole = isinstance(score, BestKind) and score.most_cells == MAX_TABLE_CELLS
     return is_whole and score.statistics.dataset.measurements is dataset.measurements is not None  # type: ignore[union-attr]
 
@@ -47,7 +47,7 @@ def choose_models(
     if not _has_read(searched, dataset):
         if not criterion.further_kinds(Statistics(dataset)):
             return {}
-        score = criterion.as_recorded(Statistics(_as_searched(dag, dataset)))
+        score = criterion.on(Statistics(_as_searched(dag, dataset)))
     if not isinstance(score, BestKind):
         return {}
     kinds = score.choose_kinds(dag)

@@ -79,13 +79,6 @@ class Criterion(NamedTuple):
 
     def on(self, statistics: Statistics, n_threads: int = 1) -> CompiledScore:
         """Return the score by which graphs are compared."""
-        return self.as_recorded(self.searched(statistics), n_threads)
-
-    def searched(self, statistics: Statistics) -> Statistics:
-        return statistics if self.local_models == "plain" or self.name in _ONE_KIND else statistics.repaired
-
-    def as_recorded(self, statistics: Statistics, n_threads: int = 1) -> CompiledScore:
-        """Return the score of the table with its gross errors, which a fitted network has to describe too."""
         score = CRITERIA[self.name](statistics, self, n_threads)
         if kinds := self.further_kinds(statistics):
             statistics = self._counted(statistics)

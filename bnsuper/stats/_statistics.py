@@ -8,7 +8,6 @@ from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
 from ._bases import Bases, Terms, make_bases, without_copies
-from ._gross import without_gross_errors
 from ._index import Indexed, index_codes
 from ._normality import departs_from_normal
 from ._targets import Targets, make_targets
@@ -46,17 +45,6 @@ class Statistics:
     @cached_property
     def is_abnormal(self) -> Array:
         return departs_from_normal(self.dataset)
-
-    @property
-    def repaired(self) -> "Statistics":
-        """The summaries with any gross errors replaced."""
-        return self._repaired or self
-
-    @cached_property
-    def _repaired(self) -> "Statistics | None":
-        may_err = not self.dataset.has_missing.any() and self.is_abnormal.any()
-        dataset = without_gross_errors(self.dataset) if may_err else self.dataset
-        return None if dataset is self.dataset else Statistics(dataset)
 
     @property
     def effective(self) -> "Statistics":

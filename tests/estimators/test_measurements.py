@@ -54,14 +54,6 @@ def test_three_values_and_a_huge_outlier_give_a_finite_model():
     assert not any("d" in edge for edge in model.edges_)
 
 
-def test_gross_errors_make_and_turn_no_edges():
-    rng = np.random.default_rng(0)
-    a, b, e, f = rng.normal(size=(4, 1000))
-    table = pd.DataFrame({"a": a, "b": b, "c": a + b + e, "d": a + b + e + f})
-    spoiled = table.mask(rng.random(table.shape) < 0.01, 999.0)
-    assert set(learn(spoiled).edges_) == {("a", "c"), ("b", "c"), ("c", "d")}
-
-
 def test_linear_gaussian_families_stay_plain():
     values = np.random.default_rng(0).normal(size=(2000, 8)).cumsum(axis=1)
     assert not learn(values).network_.describe()["model"].str.contains("flexible").any()
