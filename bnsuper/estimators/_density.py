@@ -24,11 +24,9 @@ class DensityMixin:
     def score_samples(self: Any, X: Any, *, interventions: Any = None) -> Array:
         """Return the log-probability of each row under the fitted network.
 
-        Missing values and labels that training never saw are summed out, so the result is finite.
-        Such labels get a warning, since they raise their rows' scores: to find anomalies, use
-        ``network_.log_prob(X, handle_unknown="rare")``.
-        Only fractions in a discrete column that had none are an error. With continuous columns
-        the result is a log-density, in their units.
+        Missing values are summed out. A label that training never saw counts as :ref:`rarer than any that it saw
+        <unseen-labels>`, so the result is finite. Only fractions in a discrete column that had none are an error.
+        With continuous columns the result is a log-density, in their units.
 
         Parameters
         ----------
@@ -40,9 +38,6 @@ class DensityMixin:
         -------
         ndarray of shape (n_samples,)
         """
-        return self._score_rows(X, "warn", interventions)
-
-    def _score_rows(self: Any, X: Any, handle_unknown: str, interventions: Any) -> Array:
         check_is_fitted(self)
         network = self._fitted_network()
         table, columns = self._align(network, X)
@@ -51,10 +46,10 @@ class DensityMixin:
             given = self._check_columns(X)  # which the table may be a preprocessed form of
             interventions = narrowed(interventions, self._selection)
             is_set = read_design(table, **read_design(given, None, interventions).as_arguments(given)).is_set
-        return _scoring.log_probabilities(network._core, table, columns, handle_unknown, is_set)
+        return _scoring.log_probabilities(network._core, table, columns, "rare", is_set)
 
     def score(self: Any, X: Any, y: Any = None, sample_weight: Any = None, *, interventions: Any = None) -> float:
-        """Return the mean log-probability of the rows. Higher is better.
+        """Return the mean of `score_samples`, the log-probabilities of the rows. Higher is better.
 
         Parameters
         ----------
@@ -68,7 +63,7 @@ class DensityMixin:
         -------
         float
         """
-        log_probabilities = self._score_rows(X, "ignore", interventions)
+        log_probabilities = self.score_samples(X, interventions=interventions)
         if not len(log_probabilities):
             raise ValueError("Found a table with 0 sample(s), which has no mean score.")
         weights = None if sample_weight is None else read_weights(self._check_columns(X), sample_weight)

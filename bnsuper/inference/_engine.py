@@ -43,10 +43,10 @@ class Engine:
             weights[self.log_probabilities(codes, forced) == -np.inf] = np.nan
         return weights / weights.sum(axis=1, keepdims=True)
 
-    def most_probable(self, codes: Array) -> tuple[Array, Array]:
+    def most_probable(self, codes: Array, forced: Array | None = None) -> tuple[Array, Array]:
         """Return the jointly most probable completion of each row, and its log-probability."""
         completed, log_probabilities = np.empty_like(codes), np.empty(codes.shape[1])
-        for rows, results, filled in self._ask(self._question(MOST_PROBABLE), codes, 1, 1):
+        for rows, results, filled in self._ask(self._question(MOST_PROBABLE, forced=forced), codes, 1, 1):
             completed[:, rows], log_probabilities[rows] = filled[0].T, results[:, 0]
         return completed, log_probabilities
 

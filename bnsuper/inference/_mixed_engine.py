@@ -14,6 +14,7 @@ from .._utils._typing import Array
 from .._utils._warnings import warn
 from ..models._network import Network
 from ._blocks import tied_to
+from ._choosing import fill_tied_gaps
 from ._families import flatten, mark_ancestors
 from ._mixture import quantiles
 from ._solving import BATCH_CELLS, Solver, pool
@@ -90,13 +91,17 @@ class MixedEngine:
     def complete(self, values: Array, wanted: Array, forced: Array | None = None) -> tuple[Array, Array]:
         """Fill the ``wanted`` gaps, and return log-probabilities too, which tell the impossible rows.
 
-        Discrete gaps get their jointly most probable states, and continuous ones their means given those.
+        Discrete gaps get their jointly most probable states, and continuous ones their means given those. The
+        other unknowns are summed out.
         """
         solver, is_continuous, answers = self._solver._replace(maximise=True), self._families.is_continuous, []
+        start = 0
         for rows, active in self._batches(values, forced, wanted=wanted):
+            is_gap, own = active & np.isnan(rows), wanted[:, start : start + len(rows)]
+            start += len(rows)
+            fill_tied_gaps(self.model, rows.T, is_gap.T, own, active.T, self._log_weights)
             states = solver.solve(rows, active)
             filled, n_effective = states.filled, states.n_effective
-            is_gap = active & np.isnan(rows)
             again = is_gap[:, is_continuous].any(axis=1) & is_gap[:, ~is_continuous].any(axis=1)
             means = solver.solve(np.where(is_continuous, rows[again], filled[again]), active[again])
             filled[again], n_effective[again] = means.filled, np.minimum(n_effective[again], means.n_effective)
@@ -110,6 +115,9 @@ class MixedEngine:
             shown = np.where(wanted[:, own] & is_maximised[:, own], filled[:, own], values[:, own])
             filled[target, own] = self.moments(shown, target, _for_rows(forced, own))[0]
         return filled, log_weights
+
+    def _log_weights(self, values: Array, forced: Array | None) -> Array:
+        return np.concatenate([self._solver.solve(*batch).log_weight for batch in self._batches(values, forced)])
 
     def _batches(
         self, values: Array, forced: Array | None = None, target: int = -1, wanted: Array | None = None
@@ -140,5 +148,4 @@ class MixedEngine:
             return log_weights == -np.inf
         values = values.copy()  # the impossible part may lie where the target does not look
         values[target] = np.nan
-        overall = np.concatenate([self._solver.solve(*batch).log_weight for batch in self._batches(values, forced)])
-        return (log_weights == -np.inf) | (overall == -np.inf)
+        return (log_weights == -np.inf) | (self._log_weights(values, forced) == -np.inf)

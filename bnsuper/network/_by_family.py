@@ -13,7 +13,7 @@ from ..inference._guarding import family_in, family_log_densities, known_familie
 from ..models._network import Network
 from ._labelled import Labelled
 from ._rows import read_rows
-from ._scoring import RARITY, fill_with_least_probable, report_unseen
+from ._scoring import RARITY, fill_with_least_probable, refuse_unseen
 
 
 def family_residuals(model: Network, variable: int, values: Array, rows: Array) -> Array:
@@ -43,7 +43,7 @@ def log_probabilities(network: Labelled, X: Any, handle_unknown: str) -> pd.Data
     if handle_unknown == "rare":
         return _as_frame(network, table, rows.ask(question, rows.unseen) + math.log(RARITY) * rows.unseen.T)
     if handle_unknown == "error":
-        report_unseen(network, table, columns, rows.unseen, handle_unknown)
+        refuse_unseen(network, table, columns, rows.unseen)
     return _as_frame(network, table, rows.ask(question))
 
 

@@ -258,20 +258,19 @@ class BayesianNetwork:
     @overload
     def log_prob(self, X: Any, *, handle_unknown: str = ..., by_variable: Literal[True]) -> pd.DataFrame: ...
 
-    def log_prob(self, X: Any, *, handle_unknown: str = "ignore", by_variable: bool = False) -> Array | pd.DataFrame:
+    def log_prob(self, X: Any, *, handle_unknown: str = "rare", by_variable: bool = False) -> Array | pd.DataFrame:
         """Return the log-probability of each row: with continuous values, a log-density in their units.
 
         Missing values and absent columns are summed out, :ref:`exactly <exactness>` in most cases.
-        Summing out a number that is not among its variable's states gives a :ref:`warning <unseen-labels>`.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
             A frame is matched by label, and an array by position.
-        handle_unknown : {"ignore", "error", "rare"}, default="ignore"
+        handle_unknown : {"rare", "ignore", "error"}, default="rare"
             What becomes of a label that the network lacks, or a number outside all its intervals.
-            ``"ignore"`` sums it out, which makes its row look more probable. ``"rare"`` gives it
-            :ref:`a tenth <unseen-labels>` of the probability of the least probable label in that row.
+            ``"rare"`` gives it :ref:`a tenth <unseen-labels>` of the probability of the least probable label in that
+            row. ``"ignore"`` sums it out, which makes its row look more probable, and warns if it is a number.
         by_variable : bool, default=False
             Give each value's log-probability given its parents, which shows :doc:`why a row is improbable
             </checking>`. It is NaN where the value or a parent is unknown. A complete row's terms add up
@@ -287,13 +286,13 @@ class BayesianNetwork:
         >>> from bnsuper.datasets import load_asia
         >>> load_asia().log_prob(pd.DataFrame({"smoke": ["yes", None]})).round(3)
         array([-0.693,  0.   ])
-        >>> load_asia().log_prob(pd.DataFrame({"smoke": ["yes", "yse"]}), handle_unknown="rare").round(3)
+        >>> load_asia().log_prob(pd.DataFrame({"smoke": ["yes", "yse"]})).round(3)
         array([-0.693, -2.996])
         >>> rows = pd.DataFrame({"smoke": ["yes", "no"], "lung": ["yes", "yes"]})
         >>> load_asia().log_prob(rows, by_variable=True)["lung"].round(3).tolist()
         [-2.303, -4.605]
         """
-        check_option("handle_unknown", handle_unknown, ("ignore", "error", "rare"))
+        check_option("handle_unknown", handle_unknown, ("rare", "ignore", "error"))
         require(by_variable in (True, False), "by_variable", "True or False", by_variable)
         if by_variable:
             return _by_family.log_probabilities(self._core, X, handle_unknown)
@@ -486,8 +485,8 @@ class BayesianNetwork:
         """Fill each row's missing values with their jointly most probable states.
 
         Continuous gaps then get their means, given those states. A column of whole numbers that takes a mean
-        becomes floats, while decimals and durations keep their type. A label that the network lacks stays
-        as it is, and counts as unknown.
+        becomes floats, while decimals and durations keep their type. Absent columns are summed out. So is a label
+        that the network lacks, which stays as it is.
 
         Parameters
         ----------

@@ -11,6 +11,7 @@ from .._utils._typing import Array, Label
 from ..data._columns import as_index, column_labels
 from ..data._dtypes import decode_as
 from ..data._filling import fill_cells
+from ..inference._choosing import complete_codes
 from ..inference._conditioning import draw_ancestors
 from ..inference._sweep import Sweeper
 from ..inference._weighting import ancestors_of, draw_rest, effective_size, warn_if_few, weighted_draws
@@ -112,8 +113,10 @@ def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any
     completed, is_impossible = np.empty((len(wanted), len(rows))), np.zeros(wanted.shape[1], np.bool_)
 
     def complete(asked: Labelled, values: Array, gaps: Array, places: Array) -> Array:
-        engine = asked.engine
-        filled, logs = engine.most_probable(values) if asked.model.is_tabular else engine.complete(values, gaps)
+        if asked.model.is_tabular:
+            filled, logs = complete_codes(asked.model, asked.engine, values, gaps)
+        else:
+            filled, logs = asked.engine.complete(values, gaps)
         completed[:, places[0]] = filled[: len(completed)]
         return logs == -np.inf
 

@@ -1,28 +1,26 @@
 """The log-probability of rows, which may hold labels that the network lacks."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._utils._typing import Array, Label
-from .._utils._warnings import warn
 from ..data._columns import column_labels, native_columns, read_column, used_levels
-from ..data._new_rows import NUMBERS_ADVICE, are_quantities, name_values
+from ..data._new_rows import name_values
+from ..inference._choosing import choose_states
 from ..inference._guarding import guarded_log_probabilities
 from ._labelled import Labelled
 from ._rows import read_rows
 
 RARITY = 0.1  # of an unseen label, against the least probable seen one
-_MOST_COMBINATIONS = 256  # of one row's unseen labels; more are chosen a few columns at a time
-_BATCH_CELLS = 2**22
 
 
 def log_probabilities(
     network: Labelled, table: Any, columns: Mapping[Label, Label], handle_unknown: str, is_set: Array | None = None
 ) -> Array:
-    """``handle_unknown`` is as for ``log_prob``, or ``"warn"``, which ignores with a warning.
+    """``handle_unknown`` is as for ``log_prob``.
 
     ``is_set`` marks, as (variable, row), the values whose own probabilities are left out.
     """
@@ -33,25 +31,16 @@ def log_probabilities(
     if handle_unknown == "ignore":
         rows.warn_if_summed_out(unseen)  # of their own families, at least
     else:
-        report_unseen(network, table, columns, unseen, handle_unknown)
+        refuse_unseen(network, table, columns, unseen)
     return rows.ask(_without_set, *masks)
 
 
-def report_unseen(
-    network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array, handle_unknown: str
-) -> None:
-    if not unseen.any():
-        return
-    found = f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}."
-    if handle_unknown == "error":
-        raise ValueError(f"{found} Correct them, or pass handle_unknown='ignore' or 'rare'.")
-    has_numbers = any(are_quantities(network.states[network.labels[j]]) for j in np.flatnonzero(unseen.any(axis=1)))
-    warn(
-        f"{found} They are summed out like missing values, which can make their rows look more probable than "
-        "others. To rank such rows as anomalies, use network_.log_prob(X, handle_unknown='rare')."
-        + f" {NUMBERS_ADVICE}"
-        * has_numbers
-    )
+def refuse_unseen(network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array) -> None:
+    if unseen.any():
+        raise ValueError(
+            f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}. Correct them, or "
+            "pass handle_unknown='ignore' or 'rare'."
+        )
 
 
 def _as_least_probable(network: Labelled, rows: Array, unseen: Array, is_set: Array | None = None) -> Array:
@@ -82,23 +71,14 @@ def _describe(network: Labelled, table: Any, columns: Mapping[Label, Label], uns
     return name_values(strangers)
 
 
-def _blocks(variables: list[int], n_states: list[int]) -> Iterator[list[int]]:
-    block: list[int] = []
-    for variable in variables:
-        if block and math.prod(n_states[v] for v in (*block, variable)) > _MOST_COMBINATIONS:
-            yield block
-            block = []
-        block.append(variable)
-    yield block
-
-
-def _least_possible(log_probabilities: Array) -> Array:
-    return np.where(log_probabilities == -np.inf, np.inf, log_probabilities).argmin(axis=-1)
-
-
 def fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> None:
     """Give the unseen cells of each row the states that make it least probable, short of impossible."""
-    n_states, is_linked = network.model.n_states.tolist(), unseen.copy()
+
+    def surprise(copies: Array) -> Array:
+        scores = _without_set(network, copies)
+        return np.where(scores == -np.inf, -np.inf, -scores)
+
+    is_linked = unseen.copy()
     for variable in set(np.flatnonzero(unseen.any(axis=1)).tolist()).difference(*network.dag):
         if not network.dag[variable]:  # such as an identifier, whose many states need not be tried row by row
             table = network.plain(variable).parameters[0]
@@ -107,12 +87,4 @@ def fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> N
     for row in np.flatnonzero(is_linked.any(axis=0)).tolist():
         groups.setdefault(tuple(np.flatnonzero(is_linked[:, row]).tolist()), []).append(row)
     for variables, members in groups.items():
-        for block in _blocks(list(variables), n_states):
-            combinations = np.indices([n_states[v] for v in block]).reshape(len(block), -1)
-            step = max(_BATCH_CELLS // (combinations.shape[1] * len(rows)), 1)
-            for start in range(0, len(members), step):
-                batch = members[start : start + step]
-                copies = rows[:, batch].repeat(combinations.shape[1], axis=1)
-                copies[block] = np.tile(combinations, len(batch))
-                scores = _without_set(network, copies).reshape(len(batch), -1)
-                rows[np.ix_(block, batch)] = combinations[:, _least_possible(scores)]
+        choose_states(rows, variables, np.array(members), network.model.n_states, surprise)

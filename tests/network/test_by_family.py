@@ -58,7 +58,7 @@ def test_a_family_with_a_gap_has_no_answer(network):
 def test_unseen_labels_follow_handle_unknown():
     asia = load_asia()
     rows = asia.sample(2, random_state=0).astype(str).assign(smoke=["yes", "yse"])
-    assert asia.log_prob(rows, by_variable=True).isna().sum(axis=1).tolist() == [0, 3]
+    assert asia.log_prob(rows, handle_unknown="ignore", by_variable=True).isna().sum(axis=1).tolist() == [0, 3]
     rare = asia.log_prob(rows, by_variable=True, handle_unknown="rare")
     assert rare["smoke"].tolist() == pytest.approx([math.log(0.5), math.log(0.05)])
     assert rare.sum(axis=1).to_numpy() == pytest.approx(asia.log_prob(rows, handle_unknown="rare"))
@@ -71,7 +71,7 @@ def test_unseen_labels_follow_handle_unknown():
 @pytest.mark.filterwarnings("ignore:.*grade")
 def test_an_unseen_number_serves_the_children_that_read_it(network):
     rows = trial(1, 1).loc[[0, 0, 0]].assign(grade=[10, 15, 20], ill="yes")
-    terms = network.log_prob(rows, by_variable=True)
+    terms = network.log_prob(rows, handle_unknown="ignore", by_variable=True)
     assert terms["grade"].isna().tolist() == [False, True, False] and (np.diff(terms["ill"]) > 0).all()
 
 

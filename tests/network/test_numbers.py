@@ -84,7 +84,7 @@ def test_log_prob_uses_the_number_and_sums_out_its_own_probability(network):
     rows = pd.DataFrame({"dose": [35, 10], "y": [71.0, 20.0], "ward": "b"})
     expected = np.log(0.5) + norm.logpdf([1, 0]) + np.log([1, 0.1])
     with pytest.warns(UserWarning, match="35 in column 'dose'"):
-        assert network.log_prob(rows) == pytest.approx(expected)
+        assert network.log_prob(rows, handle_unknown="ignore") == pytest.approx(expected)
     assert network.log_prob(rows, handle_unknown="rare") == pytest.approx(expected + np.log([0.01, 1]))
     with pytest.raises(ValueError, match="35 in column 'dose'"):
         network.log_prob(rows, handle_unknown="error")

@@ -28,8 +28,8 @@ def test_rare_ranks_typos_as_anomalies_and_stays_finite():
     rng, network = np.random.default_rng(0), BayesianNetwork.from_data(TABLE, load_asia())
     has_typo = rng.random(2000) < 0.1
     table = TABLE[:2000].astype(object).mask(has_typo[:, None] & (rng.integers(8, size=(2000, 1)) == range(8)), "typo")
-    assert roc_auc_score(has_typo, -network.log_prob(table)) < 0.5
-    assert roc_auc_score(has_typo, -network.log_prob(table, handle_unknown="rare")) > 0.95
+    assert roc_auc_score(has_typo, -network.log_prob(table, handle_unknown="ignore")) < 0.5
+    assert roc_auc_score(has_typo, -network.log_prob(table)) > 0.95
     assert np.isfinite(load_asia().log_prob(table, handle_unknown="rare")).all()
 
 
@@ -50,10 +50,11 @@ def test_a_number_outside_every_interval_is_unseen():
 
 
 @pytest.mark.parametrize("model", [HillClimbing(), BootstrapConsensus(HillClimbing(), n_resamples=2)])
-def test_score_samples_warns_and_score_does_not(model):
+def test_the_scores_of_estimators_count_an_unseen_label_as_rare(model):
     table = TABLE[:3].assign(lung=["maybe", "no", None], xray=["no", "no", "blurred"])
-    with pytest.warns(UserWarning, match="'maybe' in column 'lung'; 'blurred' in column 'xray'"):
-        scores = model.fit(TABLE).score_samples(table)
+    scores = model.fit(TABLE).score_samples(table)
+    assert scores == pytest.approx(model.network_.log_prob(table, handle_unknown="rare"))
+    assert scores[0] < model.score_samples(TABLE[:1])[0] + np.log(0.1)
     assert model.score(table) == pytest.approx(scores.mean())
 
 
@@ -65,9 +66,7 @@ def test_an_unseen_number_is_never_summed_out_in_silence():
     for ask in (
         lambda: model.predict(new),
         lambda: model.score(new, [170, 20]),
-        lambda: model.estimator_.score(rows),
-        lambda: model.estimator_.score_samples(rows),
-        lambda: network.log_prob(rows),
+        lambda: network.log_prob(rows, handle_unknown="ignore"),
         lambda: network.predict(new, "y"),
         lambda: network.impute(rows),
     ):
