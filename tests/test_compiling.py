@@ -10,6 +10,7 @@ import numba
 import numpy as np
 import pytest
 
+from bnsuper._runtime._helpers import count_helpers
 from bnsuper._runtime._records import by_reference
 from bnsuper._runtime._signatures import Job, listed
 
@@ -29,9 +30,9 @@ def use(dtype):
 """
 
 
-def start(program, cache, **environment):
+def start(program, cache, opening=START, **environment):
     return subprocess.Popen(
-        [sys.executable, "-c", START + program],
+        [sys.executable, "-c", opening + program],
         cwd=Path(__file__).parents[1],
         env=os.environ | {"NUMBA_CACHE_DIR": str(cache)} | environment,
         stdout=subprocess.PIPE,
@@ -71,15 +72,60 @@ def test_a_helper_that_cannot_start_is_no_failure_and_stale_files_go(tmp_path):
     program = """
 from pathlib import Path
 folder = Path(_uses_all_levels.stats.cache_path)
-stale = [folder / "_encoding._gone_v0123abcd-9.py311.1.nbc", folder / "_encoding._older_0123abcd-9.py311.nbi"]
-for path in (*stale, folder / "notes.txt"):
-    path.touch()
+stale = ["_encoding._gone_v0123abcd-9.py311.1.nbc", "_encoding._gone_v0123abcd-9.py311.nbi", "_gone_v0123abcd.lock"]
+foreign = ["notes.txt", "theirs.kernel-9.py311.nbi", "theirs.kernel-9.py311.1.nbc", "data_v20240101.lock"]
+for name in stale + foreign:
+    (folder / name).touch()
 sys.executable = "no such program"
 with _ahead.compiling_ahead():
     use("int16")
-print(*sorted(path.suffix for path in folder.iterdir() if path.suffix != ".lock"))
+print([(folder / name).exists() for name in stale + foreign])
 """
-    assert run(program, tmp_path) == ".nbc .nbi .txt"
+    assert run(program, tmp_path) == str([False] * 3 + [True] * 4)
+
+
+def test_a_path_object_in_sys_path_is_no_failure(tmp_path):
+    program = """
+from pathlib import Path
+sys.path.append(Path("anywhere"))
+with _ahead.compiling_ahead():
+    use("int16")
+    print(len(_ahead._agenda.helpers._processes))
+"""
+    assert run(program, tmp_path) == "1"
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_lock_that_is_never_released_blocks_nothing(tmp_path, is_warm):
+    if is_warm:
+        run("use('int16')", tmp_path)
+    program = f"""
+import filelock, pathlib
+from bnsuper._runtime._cache import lock_path
+_ahead._WAIT_FOR_COMPILING = {1e9 if is_warm else 0.1}
+folder = pathlib.Path(_uses_all_levels.stats.cache_path)
+with filelock.FileLock(lock_path(folder, _uses_all_levels.py_func.__qualname__)):
+    use("int16")
+print(len(_ahead.compiled))
+"""
+    assert run(program, tmp_path) == ("0" if is_warm else "1")
+
+
+@pytest.mark.parametrize(
+    "program, n_helpers",
+    [("python3.13t", 3), ("pythonw.exe", 3), ("Python", 3), ("qgis-bin.exe", 0), ("uwsgi_python311", 0), ("", 0)],
+)
+def test_only_python_itself_is_started_as_a_helper(monkeypatch, program, n_helpers):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
+    monkeypatch.setattr("multiprocessing.parent_process", lambda: None)
+    monkeypatch.setattr(sys, "executable", program and os.path.join("bin", program))
+    assert count_helpers() == n_helpers
+
+
+def test_an_untried_numba_keeps_its_own_compiler(tmp_path):
+    program = "import numba; numba.__version__ = '9.0.0'" + START + "use('int16'); print(len(_ahead.compiled))\n"
+    program += "print('bnsuper._runtime._hooks' in sys.modules)"
+    assert run(program, tmp_path, opening="").split() == ["1", "False"]
 
 
 def test_a_disabled_jit_is_refused_by_name(tmp_path):

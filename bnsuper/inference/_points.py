@@ -1,5 +1,6 @@
 """Choosing how to weigh a group's unknowns: by a sum, on a grid, or by sampling."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -99,7 +100,8 @@ def weigh_group(group: Group, values: Array, rows: Array, effort: Effort, target
     rest = Group(network, tuple(v for v in group.unknown if v not in summed), (*summed, *group.known))
     shape = network.n_states[summed].tolist()
     n_cases = math.prod(shape)
-    cases = np.indices(shape, float).reshape(len(shape), n_cases)
+    # Constants may outnumber the axes that numpy allows an array.
+    cases = np.array(list(itertools.product(*map(range, shape))), float).T
     n_points = effort.n_points // (1 if len(rest.unknown) > 1 else 2) if rest.unknown else 1
     step = max(_CHUNK_CELLS // (n_cases * n_points * (len(group.families) + 4)), 1)
     for chunk in (rows[start : start + step] for start in range(0, len(rows), step)):

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from bnsuper import BayesianNetworkLearner
+from bnsuper import BayesianNetworkClassifier, BayesianNetworkLearner, TimeSeriesLearner
 
 CHAIN = {("a", "b"), ("b", "c")}
 
@@ -82,3 +83,36 @@ def test_independent_columns_get_next_to_no_edges(name, design):
 def test_a_wide_table_of_rare_counts_gets_next_to_no_edges():
     values = NOISE["mostly zero"](np.random.default_rng(0), (44, 100))
     assert len(learn(values).edges_) <= 5
+
+
+def fraud_table(seed):
+    rng = np.random.default_rng(seed)
+    fraud = rng.random(3000) < 0.01
+    return pd.DataFrame(
+        {"fraud": fraud, "amount": rng.normal(100, 20, 3000) + 1000 * fraud, "z": rng.normal(size=3000)}
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_event_keeps_its_edge(seed):
+    assert pairs(learn(fraud_table(seed)).edges_) == pairs([("fraud", "amount")])
+
+
+def test_the_classifier_sees_a_rare_event():
+    train, test = fraud_table(0), fraud_table(1)
+    model = BayesianNetworkClassifier().fit(train[["amount", "z"]], train["fraud"])
+    assert roc_auc_score(test["fraud"], model.predict_proba(test[["amount", "z"]])[:, 1]) == 1
+
+
+def test_measurements_that_are_extreme_together_are_joined():
+    rng = np.random.default_rng(0)
+    is_storm, (a, b, z) = rng.random(3000) < 0.01, rng.normal(size=(3, 3000))
+    table = pd.DataFrame({"wind": a + 40 * is_storm, "damage": b + 60 * is_storm, "z": z})
+    assert pairs(learn(table).edges_) == pairs([("wind", "damage")])
+
+
+def test_a_rare_promotion_moves_the_next_sales():
+    rng = np.random.default_rng(0)
+    promotion, (e, z) = rng.random(2000) < 0.01, rng.normal(size=(2, 2000))
+    table = pd.DataFrame({"promotion": promotion, "sales": 100 + 5 * e + 300 * np.roll(promotion, 1), "z": z})
+    assert TimeSeriesLearner().fit(table).links_.to_numpy()[:, :3].tolist() == [["promotion", "sales", 1]]
