@@ -7,12 +7,14 @@ import numpy as np
 
 from .._utils._typing import Array
 from .._utils._warnings import listing, warn
-from ._regression import Regression
+from ._regression import ROWS_PER_TERM, Regression, regress
+from ._robustness import robustness_value
 from ._table import Change, Column, Table
 
 _UNSEEN_EVENTS = 3.0  # the variance is at least that of so many events, as in the rule of three
 _LEAST_SPARE_ROWS = 5  # beyond one for each term
 _MOST_PREDICTORS_OF_GAPS, _LEAST_SIGN_OF_GAPS, _LEAST_CHANCE_OF_NO_GAP = 6, 2.0, 0.02
+_ROWS_PER_GROUP = 20  # on average, for the means of groups to be about normal
 _MOST_SHARE_OUTSIDE, _MOST_SHARE_UNMATCHED, _LEAST_CHANCE = 0.1, 0.15, 0.01
 
 
@@ -22,14 +24,6 @@ class Estimate(NamedTuple):
     freedom: float
     before: float  # the outcome's mean without the change
     n_rows: int
-
-    @property
-    def robustness(self) -> float:
-        """The robustness value of Cinelli and Hazlett (2020), from the t statistic."""
-        if not self.error:
-            return float(self.value != 0)
-        squared = (self.value / self.error) ** 2 / self.freedom
-        return float(2 / (1 + np.sqrt(1 + 4 / squared))) if squared else 0.0
 
 
 class Adjuster:
@@ -69,7 +63,7 @@ class Adjuster:
                 f"few to estimate {n_terms:,} terms. Drop a column with many gaps or states, or find more rows."
             )
         own = columns[0].values
-        if own.min() == own.max() or (columns[0].states and not np.isin(self.change.ends or (), own).all()):
+        if own.min() == own.max() or (columns[0].states and not self.change.is_among(own)):
             raise ValueError(f"The rows in which {names} are all known lack the treatment's values to be compared.")
         return rows, columns, np.ones(len(rows)) if is_complete.all() else self._chances(is_complete)[rows]
 
@@ -84,17 +78,35 @@ class Adjuster:
         best = [column for sign, _, column in sorted(signs, reverse=True) if sign > _LEAST_SIGN_OF_GAPS]
         if not best:
             return np.full(len(weights), share)
-        fit = Regression(best[:_MOST_PREDICTORS_OF_GAPS], is_complete.astype(float), weights, True)
+        fit = regress(best[:_MOST_PREDICTORS_OF_GAPS], is_complete.astype(float), weights, True, self.table.is_survey)
         return np.maximum(fit.fitted, _LEAST_CHANCE_OF_NO_GAP * share)
 
-    def _adjusted(self, given: tuple[int, ...]) -> Estimate:
+    def _fit(self, given: tuple[int, ...]) -> tuple[Regression, Array, Array]:
+        """Return the outcome's regression, its rows, and the factors by which those stand for the rows with gaps."""
         rows, columns, chances = self._complete_rows(given)
         counts, outcome = self.table.weights[rows], self.outcome[rows]
         factors = 1 / chances / np.average(1 / chances, weights=counts)
+        fit = regress(columns, outcome, counts * factors, self.is_binary, self.table.is_survey, self.change)
+        return fit, rows, factors
+
+    def robustness(self, given: tuple[int, ...] | None) -> float:
+        if given is None:
+            return 0.0
+        fit, rows, factors = self._fit(given)
+        weights = self.table.weights[rows] * factors
+        return robustness_value(fit.terms, self.change, self.outcome[rows], weights, self._size(weights, factors))
+
+    def _size(self, weights: Array, factors: Array) -> float:
+        """Return Kish's effective number of rows."""
+        total = float(weights.sum())
+        return min(total, total**2 / float(weights @ (weights if self.table.is_survey else factors)))
+
+    def _adjusted(self, given: tuple[int, ...]) -> Estimate:
+        fit, rows, factors = self._fit(given)
+        counts, outcome, treatment = self.table.weights[rows], self.outcome[rows], fit.terms.columns[0]
         weights, total = counts * factors, counts.sum()
-        fit = Regression(columns, outcome, weights, self.is_binary)
         means, gradients = [], []
-        for setting in self.change.settings(columns[0].values):
+        for setting in self.change.settings(treatment.values):
             design = fit.terms.at(setting)[0]
             mean, slopes = fit.predict(design)
             means.append(mean)
@@ -112,8 +124,12 @@ class Adjuster:
         if self.is_binary:  # a group without events has no residuals, yet its risk is not known to be 0
             unseen = _UNSEEN_EVENTS * (weights @ pull**4) / max(weights @ pull**2, 1e-300)
             variance = max(variance, float(gradient @ fit.inverse @ gradient), float(unseen))
-        size = min(total, total**2 / (weights @ units))
-        freedom = max(size - float(counts @ (leverage * factors / units)), 1.0)
+        freedom = max(self._size(weights, factors) - float(counts @ (leverage * factors / units)), 1.0)
+        ends = self.change.ends if treatment.states or 0 in fit.terms.apart else None
+        if ends and not self.is_binary and min(counts[treatment.values == end].sum() for end in ends) < ROWS_PER_TERM:
+            # The few residuals of a rare state, or the 0 of a single row, do not show its noise. All the rows do.
+            pooled = weights @ (outcome - fit.fitted) ** 2 / (weights @ (1 - leverage))
+            variance = max(variance, float(pooled * (weights * units) @ pull**2))
         return Estimate(value, variance**0.5, freedom, float(weights @ means[0] / total), len(rows))
 
     def warn_of_extrapolation(self, given: tuple[int, ...]) -> None:
@@ -127,7 +143,7 @@ class Adjuster:
                 f"{what} outside the data, where {label!r} runs from {own.min():.6g} to {own.max():.6g}. The effect "
                 "there is an extrapolation, which the interval does not allow for. Ask about a smaller change."
             )
-        elif others and (share := _unmatched(treatment, others, settings, weights)) > _MOST_SHARE_UNMATCHED:
+        elif others and (share := self._unmatched(treatment, others, weights)) > _MOST_SHARE_UNMATCHED:
             warn(
                 f"There is little or no overlap: for {share:.0%} of the rows, hardly any row with similar "
                 f"{listing(self.table.labels[v] for v in given)} has the value of {label!r} that is asked about. Their "
@@ -135,30 +151,31 @@ class Adjuster:
                 "keep only the kinds of row in which both values occur."
             )
 
+    def _unmatched(self, treatment: Column, others: list[Column], weights: Array) -> float:
+        """Return the share of rows whose covariates all but rule out one of the settings."""
+        own, is_survey = treatment.values, self.table.is_survey
+        settings = self.change.settings(own)
+        if treatment.states or (treatment.is_coded and self.change.is_among(own)):
+            chances = [regress(others, (own == x).astype(float), weights, True, is_survey).fitted for x in settings]
+            is_odd = [each < min(_LEAST_CHANCE, np.average(each, weights=weights) / 10) for each in chances]
+        else:
+            expected = regress(others, own, weights, False, is_survey).fitted
+            low, high = (own - expected).min(), (own - expected).max()
+            is_odd = [(x - expected < low) | (x - expected > high) for x in settings]
+        return float(np.average(is_odd[0] | is_odd[1], weights=weights))
+
 
 def _dependence(column: Column, deviations: Array, weights: Array) -> float:
     """Return about how many standard errors the deviations' means, by state or by quarter, lie from chance."""
     values = column.values
-    if not column.states:
+    is_by_state = column.states or (column.is_coded and len(np.unique(values)) <= weights.sum() / _ROWS_PER_GROUP)
+    if not is_by_state:
         order = np.argsort(values)
         cuts = values[order[np.cumsum(weights[order]).searchsorted(weights.sum() * np.array([0.25, 0.5, 0.75]))]]
         values = cuts.searchsorted(values)
     groups = np.unique(values, return_inverse=True)[1]
     sums, sizes = np.bincount(groups, weights * deviations), np.bincount(groups, weights)
-    if not 1 < len(sizes) <= weights.sum() / 20:
+    if not 1 < len(sizes) <= weights.sum() / _ROWS_PER_GROUP:
         return 0.0
     statistic = (sums**2 / sizes).sum() / np.average(deviations**2, weights=weights)
     return float((statistic - len(sizes) + 1) / np.sqrt(2 * (len(sizes) - 1)))
-
-
-def _unmatched(treatment: Column, others: list[Column], settings: tuple[Array, Array], weights: Array) -> float:
-    """Return the share of rows whose covariates all but rule out one of the settings."""
-    own = treatment.values
-    if treatment.states:
-        chances = [Regression(others, (own == x).astype(float), weights, True).fitted for x in settings]
-        is_odd = [each < min(_LEAST_CHANCE, np.average(each, weights=weights) / 10) for each in chances]
-    else:
-        expected = Regression(others, own, weights, False).fitted
-        low, high = (own - expected).min(), (own - expected).max()
-        is_odd = [(x - expected < low) | (x - expected > high) for x in settings]
-    return float(np.average(is_odd[0] | is_odd[1], weights=weights))

@@ -139,7 +139,7 @@ def effect(
         is_settled=not rivals,
         open_edges=[(labels[u], labels[v]) for u, v in open_edges],
         alternatives=pd.DataFrame(ways, columns=["directions", "estimate", "low", "high", "adjustment_set"]),
-        robustness=own.robustness,
+        robustness=adjuster.robustness(own_set),
         _question=Question(treatment, outcome, None if values is None else tuple(values), change.shift, state),
         _basis=Basis(bool(groups), bool(on_paths), own_set is not None, own.n_rows, len(table.weights)),
     )

@@ -1,22 +1,27 @@
 """A regression with curves and interactions, whose form depends on the number of rows but not on the outcome.
 
 A form chosen by its fit would make the standard errors too small wherever a slight curve went unseen.
+
+Numbers may be codes, as those of drugs or clinics are. Such a column is taken *apart*: each of its values gets a term.
+That holds any curve too, so it costs a true dose some precision and no bias. The outcome has a say only for a column
+that would otherwise keep a curve, and can only make the form richer.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import chdtrc, expit
 
 from .._utils._typing import Array
-from ._table import Column
+from ._table import Change, Column
 
-_ROWS_PER_TERM, _EVENTS_PER_TERM, _MOST_TERMS = 12, 6, 150
+ROWS_PER_TERM, _EVENTS_PER_TERM, _MOST_TERMS = 12, 6, 150
 # Ridges, in rows. They keep a state without events finite, and let an empty cell follow the main effects.
 _LINEAR_RIDGE, _LOGISTIC_RIDGE, _PRODUCT_RIDGE = 1e-8, 0.01, 10.0
 _MOST_STEPS = 50
+MISFIT_LEVEL = 1e-3  # of the tests that give up a line or a curve, so that a true one all but always stays
 
 Basis = Callable[[Array], Array]  # from a column's values to (row, term)
 
@@ -68,8 +73,9 @@ def _indicators(values: Array, weights: Array) -> Basis:
 class Terms:
     """The terms of the richest form that the rows can bear. The first column may be given other values."""
 
-    def __init__(self, columns: Sequence[Column], weights: Array, most: float) -> None:
-        self.columns = columns
+    def __init__(self, columns: Sequence[Column], weights: Array, most: float, apart: Collection[int]) -> None:
+        """``apart`` are the places of the columns of numbers that get a term for each value."""
+        self.columns, self.apart = columns, apart
         n_states = [len(np.unique(column.values)) if column.states else 0 for column in columns]
         discrete = [column.values for column in columns[1:] if column.states]
         cells = np.unique(discrete, axis=1, return_inverse=True)[1].ravel() if len(discrete) > 1 else np.zeros(1, int)
@@ -84,29 +90,57 @@ class Terms:
             # On few rows a fine curve would mostly widen the interval, even where there is room for its terms.
             if max(size, form.n_knots**2) <= min(most, _MOST_TERMS):
                 break
+        # The form is that of the curves, so taking a column apart costs no other column a term. Where there is room,
+        # the treatment's products go by value too.
+        by_value = [len(np.unique(column.values)) - 1 if i in apart else lines[i] for i, column in enumerate(columns)]
+        size += sum(by_value[j] * by_value[0] - lines[j] * lines[0] for i, j in self._pairs if i == 0)
+        self._multiplies_values = size + n_cells * (by_value[0] - lines[0]) <= min(most, _MOST_TERMS)
         self._bases = [
-            _indicators(column.values, weights) if column.states else _spline(column.values, weights, k)
-            for column, k in zip(columns, knots)
+            _indicators(column.values, weights) if column.states or i in apart else _spline(column.values, weights, k)
+            for i, (column, k) in enumerate(zip(columns, knots))
         ]
+        self._lines = {i: _spline(columns[i].values, weights, 2) for i in apart}
         self._cells = _indicators(cells, weights)(cells) if n_cells else np.empty((len(weights), 0))
+
+    def _blocks(self, first: Array) -> tuple[list[Array], list[Array], list[Array]]:
+        """Return each column's own terms, the products with the first column, and the terms of the others together."""
+        values = [first, *(column.values for column in self.columns[1:])]
+        main = [basis(x) for basis, x in zip(self._bases, values)]
+        lines = [block if column.states else block[:, :1] for block, column in zip(main, self.columns)]
+        lines = [self._lines[i](values[i]) if i in self.apart else line for i, line in enumerate(lines)]
+        factors = [main[i] if i in self.apart and self._multiplies_values else line for i, line in enumerate(lines)]
+        with_first = [_products(factors[0], factors[j]) for i, j in self._pairs if i == 0]
+        among_others = [_products(lines[i], lines[j]) for i, j in self._pairs if i > 0]
+        return main, [*with_first, _products(factors[0], self._cells)], [*among_others, self._cells]
 
     def at(self, first: Array) -> tuple[Array, int]:
         """Return (row, term), and how many of the terms come before the products."""
-        values = [first, *(column.values for column in self.columns[1:])]
-        main = [np.ones((len(first), 1)), *(basis(x) for basis, x in zip(self._bases, values))]
-        lines = [block if column.states else block[:, :1] for block, column in zip(main[1:], self.columns)]
-        factors = [*((lines[i], lines[j]) for i, j in self._pairs), (lines[0], self._cells)]
-        products = [(a[:, :, None] * b[:, None]).reshape(len(first), -1) for a, b in factors]
-        return np.hstack([*main, *products, self._cells]), sum(block.shape[1] for block in main)
+        main, with_first, among_others = self._blocks(first)
+        design = np.hstack([np.ones((len(first), 1)), *main, *with_first, *among_others])
+        return design, 1 + sum(block.shape[1] for block in main)
+
+    def additive(self) -> tuple[Array, Array]:
+        """Return the first column's own terms, and all those in which it has no part."""
+        (own, *main), _, among_others = self._blocks(self.columns[0].values)
+        return own, np.hstack([np.ones((len(own), 1)), *main, *among_others])
+
+
+def _products(a: Array, b: Array) -> Array:
+    return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
+
+
+def _most_terms(target: Array, weights: Array, is_binary: bool) -> float:
+    events = float(weights @ target)
+    return min(events, weights.sum() - events) / _EVENTS_PER_TERM if is_binary else weights.sum() / ROWS_PER_TERM
 
 
 class Regression:
     """Weighted least squares, or a logistic regression of a target of 0 and 1."""
 
-    def __init__(self, columns: Sequence[Column], target: Array, weights: Array, is_binary: bool) -> None:
-        events = float(weights @ target)
-        most = min(events, weights.sum() - events) / _EVENTS_PER_TERM if is_binary else weights.sum() / _ROWS_PER_TERM
-        self.terms, self.is_binary = Terms(columns, weights, most), is_binary
+    def __init__(
+        self, columns: Sequence[Column], target: Array, weights: Array, is_binary: bool, apart: Collection[int]
+    ) -> None:
+        self.terms, self.is_binary = Terms(columns, weights, _most_terms(target, weights, is_binary), apart), is_binary
         self.design, n_main = self.terms.at(columns[0].values)
         ridge = np.full(self.design.shape[1], _LOGISTIC_RIDGE if is_binary else _LINEAR_RIDGE * weights.mean())
         ridge[n_main:] *= _PRODUCT_RIDGE if is_binary else 1e4
@@ -140,3 +174,49 @@ class Regression:
             return linear, np.ones(len(linear))
         means = expit(linear)
         return means, means * (1 - means)
+
+
+def _misses_values(fit: Regression, place: int, target: Array, weights: Array, units: Array) -> bool:
+    """Test whether the residuals have a mean of 0 at each value of a column.
+
+    A value's own spread keeps outliers and unequal noise from counting as a misfit. The expected spread does the
+    same for a value at which a rare event never happened.
+    """
+    groups, residuals = np.unique(fit.terms.columns[place].values, return_inverse=True)[1], target - fit.fitted
+    expected = fit.slopes if fit.is_binary else np.average(residuals**2, weights=weights)
+    variances = np.maximum(*(np.bincount(groups, weights * units * each) for each in (residuals**2, expected)))
+    statistic = (np.bincount(groups, weights * residuals) ** 2 / np.where(variances > 0, variances, 1)).sum()
+    return bool(chdtrc(len(variances), statistic) < MISFIT_LEVEL)
+
+
+def regress(
+    columns: Sequence[Column],
+    target: Array,
+    weights: Array,
+    is_binary: bool,
+    is_survey: bool,
+    change: Change | None = None,
+) -> Regression:
+    """Fit with the coded columns apart, as far as the rows allow, and then any whose curve misses its values.
+
+    ``change`` is what will be asked of the first column, which keeps its curve if that needs values that no row has.
+    """
+    n_terms = {i: len(np.unique(column.values)) - 1 for i, column in enumerate(columns) if not column.states}
+    if change is not None and not change.is_among(columns[0].values):
+        n_terms.pop(0, None)
+    most = min(_MOST_TERMS, weights.sum() / 2)  # values that hardly repeat would leave no residuals
+    candidates = sorted((i for i, n in n_terms.items() if 1 < n < most), key=n_terms.__getitem__)
+    apart, room = set(), _most_terms(target, weights, is_binary)
+    for i in (i for i in candidates if columns[i].is_coded):
+        if i == 0 and change is not None:
+            apart.add(i)
+        elif n_terms[i] <= room:
+            apart.add(i)
+            room -= n_terms[i]
+    units = weights if is_survey else np.ones(len(weights))
+    while True:
+        fit = Regression(columns, target, weights, is_binary, apart)
+        curves = (i for i in candidates if i not in apart)
+        if not (missed := {i for i in curves if _misses_values(fit, i, target, weights, units)}):
+            return fit
+        apart = apart | missed

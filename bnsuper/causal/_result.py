@@ -62,7 +62,8 @@ class Effect:
         (cause, effect) pairs, and ``estimate``, ``low``, ``high`` and ``adjustment_set``.
     robustness : float
         From 0 to 1. A hidden cause would have to explain this share of the remaining variance, of both the
-        treatment and the outcome, to bring ``estimate`` to zero.
+        treatment and the outcome, to bring ``estimate`` to zero. It is the :ref:`robustness value <robustness>` of
+        Cinelli and Hazlett (2020).
 
     Examples
     --------

@@ -15,7 +15,7 @@ from ..data._encoding import encode_rows
 from ..data._kinds import as_float, is_quantity
 from ..network._labelled import Labelled
 
-_MOST_STATES_APART = 6  # an ordered column with more is read as numbers, unless its states are asked about
+_MOST_STATES_APART = 6  # an ordered column with more has a line too, which makes far fewer products than its states
 
 
 def select_columns(table: Any, design: Design, wanted: Sequence[Label]) -> tuple[Any, Design]:
@@ -35,10 +35,11 @@ class Column(NamedTuple):
     values: Array  # measurements, or the codes of states; NaN is unknown
     states: tuple[Any, ...] = ()  # empty for measurements
     levels: Array | None = None  # the value or rank of each state, if they have an order
+    is_coded: bool = False  # the values are numbers that stand for states, so no curve need pass through them
 
     def as_numbers(self) -> "Column":
         assert self.levels is not None
-        return Column(np.append(self.levels, np.nan)[np.nan_to_num(self.values, nan=-1).astype(int)])
+        return Column(np.append(self.levels, np.nan)[np.nan_to_num(self.values, nan=-1).astype(int)], is_coded=True)
 
     def as_regressor(self) -> "Column":
         return self.as_numbers() if self.levels is not None and len(self.states) > _MOST_STATES_APART else self
@@ -81,6 +82,10 @@ class Change(NamedTuple):
         if self.ends is None:
             return own, own + self.shift
         return np.full(len(own), self.ends[0]), np.full(len(own), self.ends[1])
+
+    def is_among(self, own: Array) -> bool:
+        """Tell whether it compares two values that some of these rows have."""
+        return self.ends is not None and bool(np.isin(self.ends, own).all())
 
 
 def _is_number(value: Any) -> bool:

@@ -242,3 +242,116 @@ def test_a_pipeline_that_drops_the_names_is_refused():
     table = confounded()
     with pytest.raises(ValueError, match="set_output"):
         effect(make_pipeline(StandardScaler(), HillClimbing()).fit(table), table, "t", "y", shift=1)
+
+
+def drugs(n_drugs, n=2000, first=1):
+    rng = np.random.default_rng(0)
+    drug = rng.integers(first, first + n_drugs, n)
+    return pd.DataFrame({"t": drug, "y": 5.0 * (drug == first + 3) + rng.normal(size=n)})
+
+
+@pytest.mark.parametrize(("n_drugs", "first"), [(4, 1), (8, 1), (20, 101), (40, 0)])
+def test_no_curve_is_drawn_through_the_codes_of_a_treatment(n_drugs, first):
+    table = drugs(n_drugs, first=first)
+    for other in (first + 2, first + 3):
+        coded = effect([("t", "y")], table, "t", "y", values=(first, other))
+        named = effect([("t", "y")], table.astype({"t": "category"}), "t", "y", values=(first, other))
+        for name in ("estimate", "low", "high", "robustness"):
+            assert getattr(coded, name) == pytest.approx(getattr(named, name), abs=1e-5)
+    assert holds(coded, 5, 1)
+
+
+@pytest.mark.parametrize(("n_clinics", "n"), [(12, 100), (12, 2000), (60, 2000)])
+def test_no_curve_is_drawn_through_the_codes_of_a_confounder(n_clinics, n):
+    rng = np.random.default_rng(0)
+    clinic, (t, y) = rng.integers(1, n_clinics + 1, n), rng.normal(size=(2, n))
+    t += clinic % 2
+    table = pd.DataFrame({"z": clinic, "t": t, "y": y + t + 6 * (clinic % 2)})
+    assert holds(effect(GRAPH, table, "t", "y", shift=0.5, interval=0.99), 0.5, 4 / n**0.5)
+
+
+def test_a_drug_may_act_differently_on_those_who_get_it():
+    rng = np.random.default_rng(0)
+    z, y = rng.normal(size=(2, 3000))
+    drug = np.where(rng.random(3000) < 0.3 * expit(z), 4, rng.integers(1, 9, 3000))
+    table = pd.DataFrame({"z": z, "t": drug, "y": y + z + (drug == 4) * (1 + 3 * z)})
+    assert holds(effect(GRAPH, table, "t", "y", values=(1, 4)), 1 + 3 * z.mean(), 0.5)
+
+
+@pytest.mark.parametrize("n_levels", [5, 8, 15])
+def test_a_dose_with_few_levels_is_still_a_quantity(n_levels):
+    rng = np.random.default_rng(0)
+    z, y = rng.normal(size=(2, 2000))
+    dose = 10 * (n_levels * expit(z / 2 + rng.logistic(size=2000))).astype(int)
+    table = pd.DataFrame({"z": z, "t": dose, "y": y + dose / 10 * (1 + z / 4) + z**2})
+    slope = 1 + z.mean() / 4
+    assert holds(effect(GRAPH, table, "t", "y", values=(10, 40), interval=0.99), 3 * slope, 0.8)
+    if n_levels > 10:  # with fewer, any shift takes a tenth of the rows outside the data
+        assert holds(effect(GRAPH, table, "t", "y", shift=-2, interval=0.99), -0.2 * slope, 0.1)
+    if n_levels > 6:
+        assert holds(effect(GRAPH, table, "t", "y", values=(15, 35), interval=0.99), 2 * slope, 0.6)
+
+
+def test_a_state_of_one_row_is_not_taken_as_certain():
+    table = drugs(8)
+    table.loc[0, "t"] = 9
+    result = effect([("t", "y")], table, "t", "y", values=(1, 9))
+    assert result.high - result.low == pytest.approx(2 * 1.96, rel=0.05)
+
+
+def classical_robustness(y, treatment, *others):
+    design = np.column_stack([treatment, np.ones(len(y)), *others]).astype(float)
+    coefficients, (squares,), *_ = np.linalg.lstsq(design, y, rcond=None)
+    f2 = coefficients[0] ** 2 / squares / np.linalg.inv(design.T @ design)[0, 0]  # t² over the degrees of freedom
+    return ((f2**2 + 4 * f2) ** 0.5 - f2) / 2
+
+
+@pytest.mark.parametrize("n_levels", [None, 3, 9])
+def test_the_robustness_of_a_line_is_the_same_for_any_contrast(n_levels):
+    rng = np.random.default_rng(0)
+    t = rng.normal(size=2000) if n_levels is None else rng.integers(n_levels, size=2000)
+    table = pd.DataFrame({"t": t, "y": 0.5 * t + rng.normal(size=2000)})
+    changes = [{"values": (0, 1)}, {"values": (2, 0)}]
+    for change in changes + [{"values": (0, 0.1)}, {"shift": 0.3}] * (n_levels is None):
+        found = effect([("t", "y")], table, "t", "y", **change).robustness
+        assert found == pytest.approx(classical_robustness(table.y, t))
+
+
+def test_robustness_is_that_of_the_classical_t_statistic():
+    rng = np.random.default_rng(0)
+    is_treated, noise = rng.random(2000) < 0.03, rng.normal(size=2000)
+    table = pd.DataFrame({"t": is_treated, "y": np.where(is_treated, 1 + 0.3 * noise, noise)})
+    found = effect([("t", "y")], table, "t", "y", values=(False, True)).robustness
+    assert found == pytest.approx(classical_robustness(table.y, is_treated))
+    table = confounded(response=lambda t, z: t / 2 + 3 * z)
+    found = effect(GRAPH, table, "t", "y", shift=0.5).robustness
+    assert found == pytest.approx(classical_robustness(table.y, table.t, table.z), abs=0.003)
+    table = drugs(8)
+    for drug in (2, 4):
+        rest = [table.t == other for other in range(2, 9) if other != drug]
+        found = effect([("t", "y")], table, "t", "y", values=(1, drug)).robustness
+        assert found == pytest.approx(classical_robustness(table.y, table.t == drug, *rest))
+
+
+def test_the_robustness_of_a_curve_is_not_that_of_its_flat_line():
+    t, y = np.random.default_rng(0).normal(size=(2, 2000))
+    table = pd.DataFrame({"t": t, "y": y + t**2 / 2})
+    found = effect([("t", "y")], table, "t", "y", values=(0, 2)).robustness
+    assert found == pytest.approx(classical_robustness(table.y, t**2), abs=0.01)
+
+
+def test_doses_that_never_repeat_keep_their_line():
+    table = pd.DataFrame({"t": np.arange(16), "y": np.arange(16) + np.random.default_rng(0).normal(size=16) / 4})
+    assert holds(effect([("t", "y")], table, "t", "y", values=(2, 12), interval=0.99), 10, 1)
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_whole_ages_keep_their_curve_though_many_have_no_event(is_binary):
+    rng = np.random.default_rng(0)
+    age = rng.integers(20, 80, 3000)
+    is_ill = rng.random(3000) < expit(age / 40 - 5)
+    table = pd.DataFrame({"t": age, "y": is_ill if is_binary else is_ill * rng.lognormal(size=3000)})
+    on_grid, between = (
+        effect([("t", "y")], table, "t", "y", values=(30, end), state=is_binary or None) for end in (60, 60 + 1e-9)
+    )
+    assert [on_grid.low, on_grid.high] == pytest.approx([between.low, between.high])

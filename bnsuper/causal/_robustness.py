@@ -1,0 +1,51 @@
+"""The robustness value of Cinelli and Hazlett (2020).
+
+With f² = R² / (1 - R²), for the partial R² of the treatment in a least-squares regression of the outcome, it is
+(sqrt(f⁴ + 4 f²) - f²) / 2. For one coefficient, f² is its classical t² over the degrees of freedom.
+"""
+
+import numpy as np
+from scipy.special import fdtrc
+
+from .._utils._typing import Array
+from ..data._kinds import as_float, is_quantity
+from ._regression import MISFIT_LEVEL, Terms
+from ._table import Change, Column
+
+
+def _line(treatment: Column) -> Array | None:
+    """Return the treatment as a quantity, unless its states are labels."""
+    if not treatment.states:
+        return treatment.values
+    if not all(map(is_quantity, treatment.states)):
+        return None
+    return np.array(list(map(as_float, treatment.states)))[treatment.values.astype(int)]
+
+
+def _value(without: float, left: float) -> float:
+    """Take the residual sums of squares without the treatment, and with it."""
+    explained = max(without - left, 0.0)
+    return 2 / (1 + (1 + 4 * left / explained) ** 0.5) if explained else 0.0
+
+
+def robustness_value(terms: Terms, change: Change, outcome: Array, weights: Array, n_samples: float) -> float:
+    """Judge the treatment's slope if a line fits, and otherwise its curve, or the difference of the two states."""
+    treatment, (own, others), roots = terms.columns[0], terms.additive(), np.sqrt(weights)
+    target = (outcome - outcome[0]) * roots  # a large level would cost digits
+
+    def squares_left(*blocks: Array) -> float:
+        design = np.column_stack([others, *blocks]) * roots[:, None]
+        return float(np.square(target - design @ np.linalg.lstsq(design, target, rcond=None)[0]).sum())
+
+    left = squares_left(own)
+    if (line := _line(treatment)) is not None:
+        left_by_line = squares_left((line - line.mean()) / line.std())
+        n_bends, freedom = own.shape[1] - 1, max(n_samples - others.shape[1] - own.shape[1], 1)
+        gain = max(left_by_line - left, 0.0) * freedom
+        if not (n_bends and gain) or (left and fdtrc(n_bends, freedom, gain / n_bends / left) >= MISFIT_LEVEL):
+            return _value(squares_left(), left_by_line)
+    if change.ends is None or not (treatment.states or 0 in terms.apart):
+        return _value(squares_left(), left)
+    # Without the coefficient of one state against the other, the two share a term, which the intercept holds.
+    rest = np.setdiff1d(treatment.values, change.ends)
+    return _value(squares_left(treatment.values[:, None] == rest), left)
