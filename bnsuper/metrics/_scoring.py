@@ -40,6 +40,7 @@ def network_score(
     X : table of shape (n_samples, n_features)
         It may have no missing value.
     criterion : {"bic", "bayes", "aic", "bdeu", "k2", "bge"}, default="bic"
+        An estimator's own settings are not used, so that the scores of any two graphs can be compared.
     local_models : {"plain", "auto"}, default="plain"
         With ``"auto"``, each family is scored by its best :ref:`kind of model <local-models>`.
     edge_penalty : "auto" or float, default="auto"

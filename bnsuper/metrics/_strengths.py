@@ -20,8 +20,10 @@ from ..data._design import Design, read_design
 from ..data._encoding import Encoded, encode
 from ..data._measurements import Measurements
 from ..independence._choice import choose_test
+from ..models._local import LocalModel
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
+from ..scores._best_kind import BestKind
 from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion, penalised_likelihood
 from ..scores._score import pad_parents
 from ..stats._statistics import Statistics
@@ -51,14 +53,15 @@ def edge_strengths(
     X : table of shape (n_samples, n_features)
         If it has gaps, each family is judged on the rows that know the child and all its parents.
     criterion : {"auto", "bic", "bayes", "aic", "bdeu", "k2", "bge"} or None, default=None
-        As for `network_score`. ``"auto"`` is the criterion of ``graph``, which must then be a fitted estimator.
-        None is ``"bic"``, with a warning if ``graph`` is an estimator that learned by another score.
+        As for `network_score`. None is the criterion by which ``graph`` was learned if that is a fitted estimator,
+        and otherwise ``"bic"``. ``"auto"`` is the estimator's too, but refuses any other graph.
     local_models : {"plain", "auto"} or None, default=None
-        As for `network_score`. None is the estimator's value under ``criterion="auto"``, and otherwise ``"plain"``.
+        As for `network_score`. None is the estimator's value, or ``"auto"`` for a network with a family that is not
+        plain. It is ``"plain"`` for any other graph, and if you name a criterion.
     edge_penalty : "auto", float or None, default=None
     equivalent_sample_size : float or None, default=None
-        As for `network_score`. None is the estimator's value under ``criterion="auto"``, and otherwise
-        ``"auto"`` and 1.0.
+        As for `network_score`. None is the estimator's value. It is ``"auto"`` and 1.0 for any other graph, and if
+        you name a criterion.
     categories : "auto", list or dict, default="auto"
     continuous : "auto", None or list, default=None
         The states and kinds of the columns, as for the estimators. With None, a network or a fitted
@@ -78,9 +81,9 @@ def edge_strengths(
         ``strength``
             The score lost by dropping the edge. It is negative if the graph is better without.
         ``mutual_information``
-            The log-likelihood lost for each row, in nats. A discrete child sees a continuous parent in bins.
+            The log-likelihood lost for each row, in nats, under the local models that ``strength`` compares.
         ``pvalue``
-            That of `independence_test`. It is too small if the same rows chose the edge.
+            That of `independence_test`, which can miss a curve. It is too small if the same rows chose the edge.
         ``compelled``
             Whether all equivalent DAGs share the direction, given ``interventions`` and what the network remembers
             of its fit.
@@ -107,7 +110,7 @@ def edge_strengths(
     for remark in data.remarks:
         warn(remark)
     data.check_states(has_edges(dag))
-    measure = _choose_criterion(graph, criterion, equivalent_sample_size, edge_penalty, len(labels))
+    measure = _choose_criterion(graph, criterion, equivalent_sample_size, edge_penalty)
     if local_models is not None:
         check_option("local_models", local_models, LOCAL_MODELS)
         measure = measure._replace(local_models=local_models)
@@ -137,34 +140,27 @@ def _criterion_of(graph: Any) -> Criterion | None:
     return last._settings().criterion if hasattr(last, "_settings") else None
 
 
-def _choose_criterion(graph: Any, name: str | None, sample_size: Any, edge_penalty: Any, n_variables: int) -> Criterion:
+def _choose_criterion(graph: Any, name: str | None, sample_size: Any, edge_penalty: Any) -> Criterion:
     if name is not None:
         check_option("criterion", name, ("auto", *CRITERIA))
-    own, fallback = _criterion_of(graph), Criterion(name or "bic", 1.0, "auto")
-    if name == "auto":
-        if own is None:
-            raise ValueError(
-                "criterion='auto' needs a fitted estimator, since a network or a bare graph does not remember how it "
-                "was scored. Pass the estimator, or name the criterion."
-            )
-        fallback = own
-    chosen = fallback
+    if name is not None and name != "auto":
+        chosen = Criterion(name)
+    elif (own := _criterion_of(graph)) is not None:
+        chosen = own
+    elif name is None:
+        network = _network_of(graph)
+        chosen = Criterion(local_models="plain" if network is None or network.model.is_plain else "auto")
+    else:
+        raise ValueError(
+            "criterion='auto' needs a fitted estimator, since a network or a bare graph does not remember how it "
+            "was scored. Pass the estimator, or name the criterion."
+        )
     if sample_size is not None:
         check_equivalent_sample_size(sample_size)
         chosen = chosen._replace(equivalent_sample_size=sample_size)
     if edge_penalty is not None:
         check_edge_penalty(edge_penalty)
         chosen = chosen._replace(edge_penalty=edge_penalty)
-    if name is None and own is not None:
-        is_same_charge = edge_penalty is not None or own.charge_for_edge(n_variables) == chosen.charge_for_edge(
-            n_variables
-        )
-        if own.name != chosen.name or not is_same_charge:
-            setting = f"criterion={own.name!r}" if own.name != chosen.name else f"edge_penalty={own.edge_penalty!r}"
-            warn(
-                f"The model was learned with {setting}, but its edges are weighed by plain BIC, so some may look "
-                "harmful. Pass criterion='auto' for the model's own score, or criterion='bic' to keep this one."
-            )
     return chosen
 
 
@@ -207,6 +203,18 @@ def _known_rows(dataset: Dataset, variables: list[int], is_kept: Array | bool = 
     )
 
 
+def _log_likelihood(local: LocalModel, family: Dataset, parents: tuple[int, ...]) -> float:
+    """Return that of the last variable, with a measurement in the standard units that the scores use."""
+    values, child = family.as_floats(), len(family.n_states) - 1
+    inputs = values[list(parents)]
+    for place in local.by_value:
+        inputs[place] = family.levels[parents[place]][inputs[place].astype(np.int64)]
+    logs = local.log_density(values[child], inputs)
+    if family.measurements is not None and family.is_continuous[child]:
+        logs = logs + math.log(family.measurements.scales.deviation[-1])
+    return float(family.own_weights(child) @ logs)
+
+
 def _weigh_parents(family: Dataset, free: Dataset, criterion: Criterion) -> Iterator[tuple[float, float, float]]:
     """Yield the strength, information and p-value of each variable as a parent of the last.
 
@@ -218,8 +226,14 @@ def _weigh_parents(family: Dataset, free: Dataset, criterion: Criterion) -> Iter
         return
     statistics, others = Statistics(free), [[v for v in range(child) if v != u] for u in range(child)]
     families = np.full(child + 1, child), pad_parents([*others, range(child)])
-    scores = criterion.on(statistics if free is family else Statistics(family)).score_families(*families)[0]
+    scorer = criterion.on(statistics if free is family else Statistics(family))
+    scores = scorer.score_families(*families)[0]
     likelihoods = penalised_likelihood(statistics, 0.0, 1).score_families(*families)[0]
+    if isinstance(scorer, BestKind):
+        for place, parents in enumerate(map(tuple, [*others, range(child)])):
+            kind = scorer.choose_kinds([*[()] * child, parents]).get(child)
+            if kind is not None and (local := kind.fit(scorer.statistics, child, parents, scorer.penalty)) is not None:
+                likelihoods[place] = _log_likelihood(local, free, parents)
     test = choose_test(statistics, 0)
     for parent, given in enumerate(others):
         log_p = test.run(child, parent, given)[2]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnsuper import BayesianNetworkImputer, BootstrapConsensus, HillClimbing, Knowledge
+from bnsuper import BayesianNetworkImputer, BayesianNetworkLearner, BootstrapConsensus, HillClimbing, Knowledge
 from bnsuper.datasets import load_asia
 from bnsuper.metrics import (
     compare_graphs,
@@ -110,20 +110,28 @@ def test_an_undirected_pair_is_listed_once():
     assert compare_graphs([("a", "b")], [("a", "b"), ("b", "a")]).right == [("a", "b")]
 
 
-def test_a_model_is_weighed_by_its_own_criterion_or_warns():
+def test_a_model_is_weighed_by_its_own_criterion():
     X, own = ASIA.sample(500, random_state=0), {"criterion": "bdeu", "equivalent_sample_size": 20, "edge_penalty": 0.5}
     model = HillClimbing(**own).fit(X)
-    with pytest.warns(UserWarning, match="learned with criterion='bdeu'.*criterion='auto'"):
-        plain = edge_strengths(model, X)
-    assert plain.equals(edge_strengths(model, X, criterion="bic")) and plain["strength"].min() < 0
-    found = edge_strengths(model, X, criterion="auto")
+    plain = edge_strengths(model, X, criterion="bic")
+    assert plain.equals(edge_strengths(model.network_, X)) and plain["strength"].min() < 0
+    found = edge_strengths(model, X)
     assert found.equals(edge_strengths(model, X, **own)) and found["strength"].min() > 0
-    dearer = edge_strengths(model, X, criterion="auto", edge_penalty=1.5)
+    assert found.equals(edge_strengths(model, X, criterion="auto"))
+    dearer = edge_strengths(model, X, edge_penalty=1.5)
     np.testing.assert_allclose(dearer["strength"], found["strength"] - 1)
     for wrapper in (BootstrapConsensus(model, n_resamples=2).fit(X), BayesianNetworkImputer(model).fit(X)):
         graph = wrapper if hasattr(wrapper, "edges_") else wrapper.estimator_
-        assert edge_strengths(graph, X, criterion="auto").equals(edge_strengths(graph, X, **own))
-    with pytest.warns(UserWarning, match="learned with edge_penalty=3"):
-        edge_strengths(HillClimbing(edge_penalty=3).fit(X), X)
+        assert edge_strengths(graph, X).equals(edge_strengths(graph, X, **own))
     with pytest.raises(ValueError, match="needs a fitted estimator"):
         edge_strengths(model.network_, X, criterion="auto")
+
+
+def test_a_curved_edge_is_weighed_as_a_curve():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    X = pd.DataFrame({"x": x, "y": 100 * (x**2 + noise)})
+    model = BayesianNetworkLearner(knowledge=Knowledge(tiers=[["x"], ["y"]])).fit(X)
+    for graph in (model, model.network_):
+        edge = edge_strengths(graph, X).iloc[0]
+        assert edge["strength"] > 300 and edge["mutual_information"] == pytest.approx(0.45, abs=0.07)
+    assert edge_strengths(model, X, criterion="bic")["strength"].item() < 10
