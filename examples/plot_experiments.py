@@ -22,13 +22,13 @@ table = pd.DataFrame({"growth": protein + rng.normal(0, 0.5, n), "protein": prot
 # The observed samples give the edges, but settle neither direction, so ``compelled`` is false.
 observed = table[~is_dosed]
 model = ConstrainedOptimalSearch().fit(observed)
-print(edge_strengths(model, observed, criterion="auto")[["source", "target", "compelled"]])
+print(edge_strengths(model, observed)[["source", "target", "compelled"]])
 
 # %%
 # In the dosed samples the protein no longer follows the gene, while growth still follows the protein.
 interventions = pd.DataFrame({"protein": is_dosed})
 model.fit(table, interventions=interventions)
-print(edge_strengths(model, table, criterion="auto", interventions=interventions)[["source", "target", "compelled"]])
+print(edge_strengths(model, table, interventions=interventions)[["source", "target", "compelled"]])
 
 # %%
 # So the network can say what a dose does: it moves growth, and leaves the gene alone.

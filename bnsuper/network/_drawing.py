@@ -172,7 +172,7 @@ def dag_to_dot(
 ) -> str:
     """Only the variables in ``part`` are shown, but directions are those of the whole graph."""
     if show_strengths and strengths is None:
-        raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(model, X, criterion='auto').")
+        raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(model, X).")
     labels, adjacency = network.labels, to_adjacency(network.dag)
     shown = to_cpdag_given(network.dag, network.directed) if cpdag else adjacency
     is_shaped = (to_cpdag_given(network.dag, network.settled) & ~shown).T & cpdag
