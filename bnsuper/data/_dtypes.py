@@ -1,4 +1,4 @@
-"""The dtypes that states alone do not tell, and that sampled rows get back: booleans and ordered categories."""
+"""The dtypes that states alone do not tell, and that sampled rows get back: booleans, ordered categories and dates."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._utils._typing import Array, Label
-from ._columns import Column, as_index, plain, read_column
-from ._kinds import as_float, is_quantity
+from ._columns import Column, as_index, plain, read_column, used_levels
+from ._dates import Dates
+from ._kinds import as_float, has_numeric_dtype, is_quantity
 
 _FEWEST_RANKS, _FEWEST_VALUES = 3, 5  # with fewer states, a table is about as small as a slope
 
@@ -40,6 +41,8 @@ def ordered_dtype(categories: Iterable[Any]) -> pd.CategoricalDtype:
 
 
 def _dtype_of(native: Any, label: Label, states: tuple[Any, ...]) -> Any:
+    if not states:
+        return None if has_numeric_dtype(native) else Dates.of(used_levels(read_column(native, label)))
     if _is_ordered(native) and (column := read_column(native, label)).is_categorical:
         if isinstance(native, pd.Categorical):
             dtype = native.dtype
@@ -56,8 +59,8 @@ def _dtype_of(native: Any, label: Label, states: tuple[Any, ...]) -> Any:
 def dtypes_to_keep(
     columns: Iterable[Any], labels: Sequence[Label], states: Sequence[tuple[Any, ...]]
 ) -> dict[int, Any]:
-    """Return pandas dtypes by position, for those of the `native_columns` that need one."""
-    dtypes = {j: _dtype_of(native, labels[j], states[j]) for j, native in enumerate(columns) if states[j]}
+    """Return pandas dtypes, or `Dates`, by position, for those of the `native_columns` that need one."""
+    dtypes = {j: _dtype_of(native, labels[j], states[j]) for j, native in enumerate(columns)}
     return {j: dtype for j, dtype in dtypes.items() if dtype is not None}
 
 

@@ -34,10 +34,11 @@ from ._kinds import (
     check_finite,
     has_numeric_dtype,
     is_clearly_continuous,
+    is_measurable,
     is_numbers_as_text,
-    is_quantity,
     is_row_number,
     looks_continuous,
+    looks_like_codes,
     numbers_in,
     read_continuous_argument,
     read_numbers,
@@ -57,7 +58,7 @@ class Encoded:
     dataset: Dataset
     is_identifier: Array
     remarks: tuple[str, ...] = ()  # warnings about the kinds of the columns, for whoever learns from them
-    dtypes: Mapping[int, Any] = field(default_factory=dict)  # by position, of boolean and ordered columns
+    dtypes: Mapping[int, Any] = field(default_factory=dict)  # by position, of booleans, ranks and dates
     declared: Mapping[Label, tuple[Any, ...]] = field(default_factory=dict)  # by `categories`
     are_kinds_given: bool = False  # by `continuous`
 
@@ -116,6 +117,12 @@ def _holds_centred_codes(table: Any) -> bool:
     return bool(np.abs(steps - steps.round()).max() < 1e-9)
 
 
+def _is_measured_among_labels(levels: Sequence[Any]) -> bool:
+    """Recognise a measurement in a table that has no fractions, other than centred codes, and so may be all labels."""
+    is_many = len(levels) > MOST_NUMERIC_STATES and float not in map(type, levels)
+    return is_many and all(map(is_measurable, levels)) and not looks_like_codes(levels)
+
+
 def _check_look_alikes(states: Sequence[Any], label: Label) -> None:
     """Catch one value that was saved in two ways, and would count as two states."""
     first_spelling: dict[str, Any] = {}
@@ -163,12 +170,11 @@ class _Encoder:
         if both := [label for label, is_it in zip(self.labels, self.is_continuous) if is_it and label in self.declared]:
             raise ValueError(f"These columns are both continuous and given categories: {listing(both)}.")
         self.may_hold_fractions = cache(lambda: continuous is not None or _holds_centred_codes(table))
-        self.shape, self.notes_many_values = tuple(table.shape[::-1]), continuous is None
+        self.shape, self.chooses_kinds = tuple(table.shape[::-1]), not is_given
         self.identifiers, self.seen = np.zeros(len(self.labels), np.bool_), np.empty(MAX_STATES, np.bool_)
         self.states: list[tuple[Any, ...]] = [()] * len(self.labels)
         self.values: dict[int, Array] = {}
         self.levels: dict[int, Array] = {}
-        self.many_valued: list[int] = []
         self.as_text: list[Label] = []
 
     @cached_property
@@ -182,7 +188,7 @@ class _Encoder:
         if self.is_continuous[j]:
             self.values[j] = read_numbers(native, label)
             return True
-        may_measure = is_free and (self.is_auto or self.notes_many_values)
+        may_measure = is_free and self.chooses_kinds
         first = numbers_in(native[:FIRST_LOOK]) if may_measure and has_numeric_dtype(native) else None
         if first is not None and is_clearly_continuous(first):
             if self.is_auto:
@@ -203,11 +209,9 @@ class _Encoder:
                 return False
             if is_row_number(used, n_known):
                 self.identifiers[j] |= self.is_auto
-            elif self.is_auto and looks_continuous(used, label):
+            elif looks_continuous(used, label) if self.is_auto else _is_measured_among_labels(used):
                 self.values[j], self.identifiers[j] = as_numbers(column, label), False
                 return True
-            elif len(used) > MOST_NUMERIC_STATES and all(map(is_quantity, used)):
-                self.many_valued.append(j)
             elif self.is_auto and is_numbers_as_text(used):
                 self.as_text.append(label)
         self.states[j] = self._choose_states(j, column, used)
@@ -241,12 +245,6 @@ class _Encoder:
         return states
 
     def remarks(self) -> Iterator[str]:
-        if not self.identifiers[self.many_valued].all():
-            yield (
-                f"These columns hold many distinct numbers, and each counts as a state: "
-                f"{listing(self.labels[j] for j in self.many_valued)}. If they are measurements, pass "
-                "continuous='auto'. If they are labels, pass continuous=[]."
-            )
         if self.as_text:
             yield (
                 f"These columns hold numbers as text, so each counts as a state: {listing(self.as_text)}. If they are "

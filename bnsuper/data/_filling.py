@@ -1,7 +1,7 @@
 """Writing values into a copy of any kind of table."""
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -78,8 +78,8 @@ def _fill_pandas(column: pd.Series, rows: Array, values: Array) -> pd.Series:
     cells[rows] = values
     filled = pd.Series(cells, column.index, object)
     # The type of a column with no value says nothing of the values that belong in it.
-    is_duration = column.dtype.kind == "m" and isinstance(values[0], timedelta)
-    if len(rows) == len(column) and isinstance(column.dtype, np.dtype) and not is_duration:
+    is_time = isinstance(values[0], {"m": timedelta, "M": datetime}.get(column.dtype.kind, ()))
+    if len(rows) == len(column) and isinstance(column.dtype, np.dtype) and not is_time:
         return filled.infer_objects()
     try:
         return filled.astype(column.dtype)
@@ -116,7 +116,7 @@ def _fill_series(series: Any, rows: Array, values: Array) -> Any:
 def fill_cells(table: Any, fillings: Mapping[Label, tuple[Array, Array]]) -> Any:
     """Return a copy of ``as_table(X)`` in which some columns have new values at some row positions.
 
-    States come as an array of objects, and measurements as one of floats.
+    States and dates come as an array of objects, and other measurements as one of floats.
     """
     position = {label: j for j, label in enumerate(column_labels(table))}
     natives = dict(zip(position, native_columns(table)))

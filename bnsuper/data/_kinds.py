@@ -1,7 +1,7 @@
 """Deciding which columns are continuous, and reading their values."""
 
 from collections.abc import Collection, Sequence
-from datetime import date, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -14,9 +14,13 @@ from .._utils._checks import require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ._columns import Column, is_wide_integer, plain, read_column
+from ._dates import Dates, is_date, seconds_of
 
 MOST_NUMERIC_STATES = 20
 FIRST_LOOK = 24  # rows, which settle most continuous columns
+# A fold of cross-validation lacks the codes of the rarest labels. More gaps are a measurement's thin tail.
+_MOST_ABSENT_CODES = 2
+_NUMBERS, _DATES, _ZONED_DATES = "numbers", "dates without a time zone", "dates with a time zone"
 
 
 def is_number(value: Any) -> bool:
@@ -27,8 +31,14 @@ def is_quantity(value: Any) -> bool:
     return is_number(value) or isinstance(value, timedelta)
 
 
+def is_measurable(value: Any) -> bool:
+    return is_quantity(value) or is_date(value)
+
+
 def as_float(value: Any) -> float:
-    """A duration counts in seconds, whatever unit it is stored in."""
+    """A duration counts in seconds, whatever unit it is stored in, and so does a date."""
+    if is_date(value):
+        return seconds_of(value)
     return value / timedelta(seconds=1) if isinstance(value, timedelta) else float(value)
 
 
@@ -65,23 +75,47 @@ def numbers_in(native: Any) -> Array | None:
     return np.asarray(native, float) if isinstance(native, np.ndarray) else native.to_numpy(float, na_value=np.nan)
 
 
-def as_numbers(column: Column, label: Label) -> Array:
-    """Read a column that must be continuous, though it is held as objects, durations, text or categories."""
-    numbers = np.full(len(column.levels) + 1, np.nan)
+def scale_of(dates: Dates | None) -> str:
+    """Name what a continuous variable holds. Values on two scales cannot be compared."""
+    return _NUMBERS if dates is None else _DATES if dates.zone is None else _ZONED_DATES
+
+
+def _scale_of_value(value: Any) -> str:
+    return _NUMBERS if not is_date(value) else _DATES if getattr(value, "tzinfo", None) is None else _ZONED_DATES
+
+
+def _check_scales(found: set[str], expected: str | None, label: Label) -> None:
+    if len(found) > 1:
+        raise ValueError(f"Column {label!r} holds both {' and '.join(sorted(found))}. Convert it to one type.")
+    if expected is not None and found - {expected}:
+        raise ValueError(f"Column {label!r} holds {found.pop()}, but the network expects {expected}. Convert it.")
+
+
+def as_numbers(column: Column, label: Label, scale: str | None = None) -> Array:
+    """Read a column that must be continuous, though it is held as objects, times, text or categories."""
+    numbers, scales = np.full(len(column.levels) + 1, np.nan), set()
     for code in np.unique(column.codes[column.codes >= 0]).tolist():
+        if (level := column.levels[code]) is None:
+            continue
         try:
-            numbers[code] = np.nan if column.levels[code] is None else as_float(column.levels[code])
+            numbers[code] = as_float(level)
         except (TypeError, ValueError):
-            advice = "Convert it to numbers, with NaN for those that are unknown."
-            if isinstance(column.levels[code], date):
-                advice = "Subtract a starting date from it, since durations are measurements and dates are not."
-            raise ValueError(f"Column {label!r} is continuous, but holds {column.levels[code]!r}. {advice}") from None
+            raise ValueError(
+                f"Column {label!r} is continuous, but holds {level!r}. Convert it to numbers or dates, with NaN for "
+                "those that are unknown."
+            ) from None
+        scales.add(_scale_of_value(level))
+    _check_scales(scales, scale, label)
     return numbers[column.codes]
 
 
-def read_numbers(native: Any, label: Label) -> Array:
-    numbers = numbers_in(native)
-    return as_numbers(read_column(native, label), label) if numbers is None else numbers
+def read_numbers(native: Any, label: Label, scale: str | None = None) -> Array:
+    """``scale`` is what `scale_of` says of the variable, if that is known."""
+    if (numbers := numbers_in(native)) is None:
+        return as_numbers(read_column(native, label), label, scale)
+    if scale not in (None, _NUMBERS) and not np.isnan(numbers).all():
+        _check_scales({_NUMBERS}, scale, label)
+    return numbers
 
 
 def check_finite(values: Array, label: Label) -> None:
@@ -102,9 +136,18 @@ def is_row_number(levels: Collection[Any], n_known: int) -> bool:
     return n_known**2 > 20 * (max(levels) - min(levels))
 
 
+def looks_like_codes(levels: Collection[Any]) -> bool:
+    """Recognise whole numbers that count up from 0 or 1, or from the -1 that encoders give to an unknown label."""
+    if not all(is_number(level) and level % 1 == 0 for level in levels):
+        return False
+    return min(levels) in (-1, 0, 1) and max(levels) - min(levels) + 1 - len(levels) <= _MOST_ABSENT_CODES
+
+
 def looks_continuous(levels: Collection[Any], label: Label) -> bool:
     """Judge a column that is not categorical by the values that occur in it."""
-    if len(levels) > MOST_NUMERIC_STATES and all(isinstance(level, timedelta) for level in levels):
+    if len(levels) > MOST_NUMERIC_STATES and (
+        all(isinstance(level, timedelta) for level in levels) or all(map(is_date, levels))
+    ):
         return True
     numbers = [level for level in levels if is_number(level)]
     is_measured = len(numbers) > MOST_NUMERIC_STATES or (len(numbers) > 2 and any(x % 1 for x in numbers))

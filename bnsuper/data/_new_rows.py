@@ -10,7 +10,7 @@ from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ._columns import column_labels, native_columns, read_column, recode, used_levels
 from ._intervals import are_intervals, interval_codes
-from ._kinds import as_float, check_finite, is_quantity, numbers_in, read_numbers
+from ._kinds import as_float, check_finite, is_measurable, is_quantity, numbers_in, read_numbers
 
 NUMBERS_ADVICE = (
     "If such a column holds measurements, list it in continuous= and fit again. If it holds labels, list them all in "
@@ -19,12 +19,15 @@ NUMBERS_ADVICE = (
 _MOST_NAMED = 5
 
 
-def measure_as(table: Any, labels: Sequence[Label]) -> Array:
-    """Return the values of some continuous columns as (column, row). Absent ones are unknown."""
+def measure_as(table: Any, labels: Sequence[Label], scales: Sequence[str] = ()) -> Array:
+    """Return the values of some continuous columns as (column, row). Absent ones are unknown.
+
+    A column is refused unless it holds what any ``scales`` say, such as dates.
+    """
     position, values = {label: j for j, label in enumerate(labels)}, np.full((len(labels), table.shape[0]), np.nan)
     for label, native in zip(column_labels(table), native_columns(table)):
         if label in position:
-            values[position[label]] = read_numbers(native, label)
+            values[position[label]] = read_numbers(native, label, scales[position[label]] if scales else None)
             check_finite(values[position[label]], label)
     return values
 
@@ -40,7 +43,7 @@ def _refuse_fractions(levels: Sequence[Any], label: Label) -> None:
 
 def _into_intervals(levels: list[Any], intervals: Sequence[Any]) -> list[Any]:
     """Replace each number that one of ``intervals`` holds by that interval."""
-    codes: Any = interval_codes(intervals, np.array([as_float(x) if is_quantity(x) else np.nan for x in levels]))
+    codes: Any = interval_codes(intervals, np.array([as_float(x) if is_measurable(x) else np.nan for x in levels]))
     return [level if code < 0 else intervals[code] for level, code in zip(levels, codes.tolist())]
 
 

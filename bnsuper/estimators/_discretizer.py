@@ -34,9 +34,8 @@ class Discretizer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, TransformerM
         that is more) so as to keep the most mutual information with the other columns. The last
         takes up to 8,000 such bins and states in all, which is 400 continuous columns.
     continuous : "auto", None or list, default="auto"
-        The columns to cut, as labels, positions or a mask. ``"auto"`` takes the numeric ones with
-        over 20 distinct values, or with fractions and over 2. None does so only in a table that
-        holds fractions. Durations count as numbers of seconds.
+        The columns to cut, as labels, positions or a mask. ``"auto"`` and None :ref:`choose them <continuous>` as in
+        the searches. Durations count as numbers of seconds, and dates as seconds since 1970.
 
     Attributes
     ----------

@@ -63,9 +63,10 @@ categories : "auto", list or dict, default="auto"
     The states of each column: those that occur, a list for every column, or a dict of lists for
     some columns.
 continuous : "auto", None or list
-    The continuous columns, as labels, positions or a mask. ``"auto"`` takes the numeric ones with
-    over 20 distinct values, or with fractions and over 2. None does so only in a table that holds
-    fractions, and follows any earlier step of a Pipeline.
+    The continuous columns, as labels, positions or a mask. ``"auto"`` takes numbers, durations and dates
+    with over 20 distinct values, and numbers with fractions and over 2. None follows any earlier step of a
+    Pipeline. Otherwise it does the same, but in a table without fractions it keeps :ref:`codes <continuous>`
+    that count up from 0 or 1 as labels.
 knowledge : Knowledge or None, default=None
     Edges that must or must not be there. It also binds every later step of a Pipeline.
 n_jobs : int or None, default=None

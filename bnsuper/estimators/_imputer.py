@@ -124,7 +124,8 @@ class BayesianNetworkImputer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, T
         -------
         table of shape (n_samples, n_features)
             A new table of the same kind and dtypes, but a column of whole numbers that takes a mean
-            becomes floats. A mean is rounded to the places of a decimal dtype, or the unit of a duration.
+            becomes floats. A mean is rounded to the places of a decimal dtype, the unit of a duration, or
+            the step of the :ref:`dates <dates>`.
         """
         check_is_fitted(self)
         return self._in_output_library(fill_gaps(self.network_._core, *self._align(self.network_, X)))

@@ -60,11 +60,11 @@ def _levels_of_target(y: Any, targets: Array, label: Label, target: Any) -> Leve
 
 
 def _joined(data: Encoded, label: Label, target: Any) -> pd.DataFrame:
-    """Return the features as they were read, in categories and floats, and then the target."""
+    """Return the features as they were read, in categories, floats and dates, and then the target."""
     frame, dataset = to_frame(dict(zip(data.labels, data.states)), data.dataset.codes), data.dataset
     columns = [column.array for _, column in frame.items()]
     for j, values in zip(dataset.continuous, dataset.measurements.values if dataset.measurements else ()):
-        columns[j] = values
+        columns[j] = data.dtypes[j].decode(values) if j in data.dtypes else values
     return pd.DataFrame(dict(enumerate([*columns, target]))).set_axis(as_index([*data.labels, label]), axis=1)
 
 
@@ -75,7 +75,7 @@ class Predictor(Wrapper):
     _default_label: str
 
     def _read_target(self, targets: Array, y: Any) -> Any:
-        """Return the target's column, as a Categorical or floats, and set any attribute that describes it."""
+        """Return the target's column, as a Categorical, floats or dates, and set any attribute that describes it."""
         raise NotImplementedError
 
     def _choose_network(self, search: Any, joined: pd.DataFrame, design: Design, budget: Budget) -> BayesianNetwork:
@@ -133,7 +133,7 @@ class Predictor(Wrapper):
             target = self._read_target(targets, y)
             for remark in data.remarks:
                 warn(remark)
-            kinds = np.append(data.dataset.is_continuous, isinstance(target, np.ndarray))
+            kinds = np.append(data.dataset.is_continuous, not isinstance(target, pd.Categorical))
             levels = {**levels_in(data), **_levels_of_target(given_y, targets, label, target)}
             known = replace(known.on((*known.labels, label)), continuous=kinds, levels=levels, has_target=True)
             estimator = heir_of(given, known)

@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from .._utils._checks import check_number, require
 from .._utils._typing import Array
+from ..data._columns import plain
+from ..data._dates import as_durations, is_date
+from ..data._kinds import read_numbers
 from ..models._fit_error import LEAST_TAIL, widened
 from ._learner import BayesianNetworkLearner
 from ._predictor import Predictor
@@ -26,6 +30,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
     """Learn a network over the features and a continuous target, and predict its mean, spread or quantiles.
 
     Missing values and labels that training never saw are integrated out, with a warning if such a label is a number.
+    A target of :ref:`dates <dates>` is predicted as dates, and its spread as durations.
 
     Parameters
     ----------
@@ -76,6 +81,8 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
     def _read_target(self, targets: Array, y: Any) -> Array:
         if pd.isna(targets).any():
             raise ValueError("Input y contains NaN, or another missing value. Drop the rows whose target is unknown.")
+        if is_date(plain(targets[0])):
+            return targets
         return check_array(targets, ensure_2d=False, dtype=np.float64, input_name="y")
 
     def predict(self, X: Any, *, return_std: bool = False, quantiles: Any = None) -> Array | tuple[Array, Array]:
@@ -104,6 +111,30 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         if levels is not None:
             levels = widened(levels, self.network_._core.model.local(target).n_parameters, self._n_rows).tolist()
             answers = rows.ask(lambda asked, values: asked.engine.quantiles(values, target, levels))
+            answers = self._as_targets(answers.ravel()).reshape(answers.shape)
             return answers if np.ndim(quantiles) else answers[:, 0]
         mean, deviation = rows.ask(lambda asked, values: np.column_stack(asked.engine.moments(values, target))).T.copy()
+        if self.network_._core.dates(target) is not None:
+            mean, deviation = self._as_targets(mean), as_durations(deviation)
         return (mean, deviation) if return_std else mean
+
+    def _as_targets(self, values: Array) -> Array:
+        return np.asarray(self.network_._core.measurements(self.n_features_in_, values))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², the share of the target's variance that the predictions explain.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), default=None
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        if self.network_._core.dates(self.n_features_in_) is not None:
+            y, predicted = (read_numbers(column_or_1d(side), "y") for side in (y, predicted))
+        return float(r2_score(y, predicted, sample_weight=sample_weight))

@@ -18,7 +18,7 @@ class Description(NamedTuple):
     parameters: list[Array]  # a row per configuration of the parents, the last of which varies fastest
     cuts: Mapping[int, Array] = MappingProxyType({})  # its keys are the positions of the continuous variables
     settled: frozenset[tuple[int, int]] = frozenset()  # the (parent, child) edges whose direction knowledge gives
-    dtypes: Mapping[int, Any] = MappingProxyType({})  # by position, of boolean and ordered variables
+    dtypes: Mapping[int, Any] = MappingProxyType({})  # by position, of booleans, ranks and dates
     chosen: Mapping[int, LocalModel] = MappingProxyType({})
     levels: Mapping[int, Array] = MappingProxyType({})
     guards: Mapping[int, Guard] = MappingProxyType({})

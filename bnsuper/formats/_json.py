@@ -14,6 +14,7 @@ import pandas as pd
 from .._utils._sizes import check_n_variables
 from .._utils._typing import Array
 from ..data._columns import plain
+from ..data._dates import DAY, Dates
 from ..data._dtypes import ordered_dtype
 from ..models._guard import Guard
 from ..models._kinds import KINDS
@@ -32,7 +33,11 @@ class _Codec(NamedTuple):
 
 def _write_moment(moment: datetime.datetime) -> list[Any]:
     """An offset alone would lose the name of the zone."""
-    return [moment.isoformat(), getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)]
+    return [moment.isoformat(), _name_of(moment.tzinfo)]
+
+
+def _name_of(zone: datetime.tzinfo | None) -> str | None:
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 
 def _in_zone(moment: datetime.datetime, zone: str | None) -> Any:
@@ -103,6 +108,28 @@ def _write_variable(network: Description, i: int) -> dict[str, Any]:
     return variable | {"table": network.parameters[i].tolist()}
 
 
+def _write_dates(dates: Dates) -> dict[str, Any]:
+    zone: str | float | None = _name_of(dates.zone)
+    if zone is None and dates.zone is not None:
+        zone = pd.Timestamp("2000", tz=dates.zone).utcoffset().total_seconds()
+    return dates._asdict() | {"zone": zone}
+
+
+def _read_dates(stored: Any, is_continuous: bool) -> Dates:
+    if not is_continuous or not isinstance(stored, dict):
+        raise ValueError("its dates must be an object, and the variable continuous.")
+    kind, unit, step, phase, zone, frequency = (stored[key] for key in Dates._fields)
+    if kind not in ("timestamp", "date", "period") or unit not in ("s", "ms", "us", "ns"):
+        raise ValueError("its dates have an unknown kind or unit.")
+    if type(step) is not int or type(phase) is not int or not 0 <= phase < step or DAY % step:
+        raise ValueError("its dates need a step of microseconds that divides a day, and a phase below it.")
+    if kind == "period":
+        pd.PeriodDtype(str(frequency))  # which refuses an unknown one
+    if zone is not None:
+        zone = ZoneInfo(zone) if isinstance(zone, str) else datetime.timezone(datetime.timedelta(seconds=zone))
+    return Dates(kind, unit, step, phase, zone, frequency)
+
+
 def _write_optional(network: Description, i: int) -> dict[str, Any]:
     """Return the keys that a reader may ignore, and still have every local model."""
     optional: dict[str, Any] = {}
@@ -115,6 +142,8 @@ def _write_optional(network: Description, i: int) -> dict[str, Any]:
         optional["guard"] = network.guards[i].write()
     if isinstance(dtype := network.dtypes.get(i), pd.CategoricalDtype):
         optional["ordered_categories"] = list(map(write_label, dtype.categories))
+    elif isinstance(dtype, Dates):
+        optional["dates"] = _write_dates(dtype)
     elif dtype is not None:
         optional["dtype"] = dtype.name
     return optional
@@ -212,6 +241,9 @@ def _read_variables(variables: list[Any], version: int) -> Description:
                 guards[position] = _read_guard(variable["guard"], is_continuous)
         if (dtype := _read_dtype(variable, label, network.states[-1])) is not None:
             dtypes[position] = dtype
+        if "dates" in variable:
+            with _naming_damage(label):
+                dtypes[position] = _read_dates(variable["dates"], is_continuous)
     network = network._replace(settled=frozenset(settled), shaped=frozenset(shaped))
     return _with_models(network, variables) if version > 2 else network
 

@@ -14,6 +14,7 @@ from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._columns import as_index
+from ..data._dates import as_durations
 from ..inference._sweep import Sweeper
 from ..inference._weighting import effective_size, warn_if_few, weighted_draws
 from ._evidence import Given, read_given
@@ -99,7 +100,11 @@ def _certain(network: Labelled, position: int, value: float) -> Array:
 
 def _labelled(network: Labelled, position: int, answer: Array) -> pd.Series:
     if network.is_continuous[position]:
-        return pd.Series(answer, ["mean", "std", *_LEVELS], name=network.labels[position])
+        summary: Any = answer
+        if (dates := network.dates(position)) is not None:
+            mean, *quantiles = dates.decode(np.delete(answer, 1))
+            summary = np.array([mean, pd.Timedelta(as_durations(answer[1])), *quantiles], object)
+        return pd.Series(summary, ["mean", "std", *_LEVELS], name=network.labels[position])
     index = network.index_at(position)
     return pd.Series(answer[: len(index)], index, name="probability", copy=False)
 

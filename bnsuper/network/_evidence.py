@@ -1,6 +1,7 @@
 """What a question takes as given: observed values, imposed ones, and likelihoods."""
 
 from collections.abc import Container, Hashable, Mapping, Sequence, Set
+from contextlib import suppress
 from decimal import Decimal
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -13,8 +14,9 @@ from .._utils._checks import check_number, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._columns import clean_level
+from ..data._dates import Dates, is_date
 from ..data._intervals import interval_codes
-from ..data._kinds import as_float, is_quantity
+from ..data._kinds import as_float, is_measurable, is_quantity, scale_of
 from ._labelled import Labelled
 from ._numbers import read_by_value, warn_of_partial_use, with_roots
 
@@ -77,6 +79,8 @@ class Given(NamedTuple):
         if isinstance(label, _Witness):
             states = zip(network.states[label.parent], network.model.parameters[position][:, 0])
             return f"{label.parent!r} in [{listing(state for state, likelihood in states if likelihood)}]"
+        if (dates := network.dates(position)) is not None:
+            return f"{label!r} = {dates.decode(np.array([value]))[0]}"
         return f"{label!r} = {value if network.is_continuous[position] else network.states[label][int(value)]!r}"
 
 
@@ -149,11 +153,20 @@ def _read(
             numbers[position] = state
         elif not network.is_continuous[position]:
             known[position] = _code_of(value, variable, network.states[variable])
+        elif (dates := network.dates(position)) is not None:
+            known[position] = _seconds_of(state, variable, dates, name)
         elif not is_quantity(state):
             raise ValueError(f"{variable!r} is continuous, so {name} must give it a number, got {value!r}.")
         else:
             known[position] = float(clean_level(as_float(state), variable))  # a decimal, too, may be infinite
     return known, likelihoods, numbers
+
+
+def _seconds_of(value: Any, variable: Label, dates: Dates, name: str) -> float:
+    if is_date(value) or isinstance(value, str):
+        with suppress(ValueError):
+            return dates.read(value)
+    raise ValueError(f"{variable!r} holds {scale_of(dates)}, so {name} must give it one, got {value!r}.")
 
 
 def _is_several(value: Any, states: tuple[Any, ...]) -> bool:
@@ -187,7 +200,7 @@ def _code_of(value: Any, variable: Label, states: tuple[Any, ...]) -> int:
     state: Any = clean_level(value, variable)
     if isinstance(state, Hashable) and state in states:
         return states.index(state)
-    codes = interval_codes(states, np.array([as_float(state)])) if is_quantity(state) else None
+    codes = interval_codes(states, np.array([as_float(state)])) if is_measurable(state) else None
     if codes is None or codes[0] < 0:
         hint = " Several states go in a set or a list." * isinstance(value, tuple)
         raise ValueError(f"{value!r} is not a state of {variable!r}. Its states are {listing(states, 50)}.{hint}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._utils._optional import import_optional
 from .._utils._typing import Array, Label
@@ -55,6 +56,13 @@ class _Family:
         ax.set_ylabel(upwards, parse_math=False)
         if not self.model.is_continuous[across]:
             name_states(ax, self.states[across])
+        elif self._name_dates(ax.xaxis, across):
+            ax.tick_params("x", labelrotation=90)
+
+    def _name_dates(self, axis: Any, variable: int) -> bool:
+        if (dates := self.network.dates(variable)) is not None:
+            axis.set_major_formatter(lambda tick, _: str(pd.Index(dates.decode(np.array([tick]))).astype(str)[0]))
+        return dates is not None
 
     def draw_alone(self, ax: Any, own: Array) -> None:
         grid, is_continuous = self._grid(self.variable), self.model.is_continuous[self.variable]
@@ -80,6 +88,7 @@ class _Family:
         ax.use_sticky_edges = False
         if len(values):
             ax.scatter(values, self.local.at_scores(scores, self._inputs(place, values)), 4, "0.3", alpha=0.4)
+        self._name_dates(ax.yaxis, self.variable)
         self._label(ax, parent, str(self.network.labels[self.variable]))
 
     def draw_probabilities(self, ax: Any, place: int) -> None:

@@ -13,6 +13,7 @@ from .._graphs._arguments import positions_of
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_index, as_table, column_labels
+from ..data._dates import Dates
 from ..data._dtypes import dtypes_to_keep
 from ..formats._description import Description, nearest_plain
 from ..inference._engine import Engine
@@ -57,7 +58,7 @@ class Labelled:
         label = self.labels[-1]
         target = np.asarray(target) if type(target) is pd.arrays.NumpyExtensionArray else target
         of_target = dtypes_to_keep([target], [label], [self.states[label]])
-        self.dtypes = {**of_features, **{len(self.labels) - 1: dtype for dtype in of_target.values()}}
+        self.dtypes = {**self.dtypes, **of_features, **{len(self.labels) - 1: dtype for dtype in of_target.values()}}
 
     @property
     def is_continuous(self) -> Array:
@@ -71,6 +72,14 @@ class Labelled:
     @property
     def continuous(self) -> list[Label]:
         return [self.labels[i] for i in np.flatnonzero(self.is_continuous)]
+
+    def dates(self, position: int) -> Dates | None:
+        """Return the form of a continuous variable's dates, if that is what it holds."""
+        return self.dtypes.get(position) if self.is_continuous[position] else None
+
+    def measurements(self, position: int, values: Array) -> Any:
+        """Return values of a continuous variable as the user knows them."""
+        return values if (dates := self.dates(position)) is None else dates.decode(values)
 
     def plain(self, position: int) -> Plain:
         """Return a variable's nearest table or regressions."""
@@ -141,7 +150,7 @@ class Labelled:
             cuts=[*model.cuts, *[np.empty(0)] * len(dag)],
             parameters=[*model.parameters, *tables],
         )
-        return Labelled({**self.states, **states}, model.dag, model)
+        return Labelled({**self.states, **states}, model.dag, model, dtypes=self.dtypes)
 
     def is_unknown(self, rows: Array) -> Array:
         return rows < 0 if self.model.is_tabular else np.isnan(rows)

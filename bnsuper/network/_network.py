@@ -337,8 +337,8 @@ class BayesianNetwork:
         Returns
         -------
         DataFrame of shape (n, n_variables)
-            Its columns are categorical, or floats for continuous variables. Those that were boolean
-            or ordered in the fitted table are so again.
+            Its columns are categorical, or floats for continuous variables. Those that were boolean,
+            ordered or :ref:`dates <dates>` in the fitted table are so again.
 
         Examples
         --------
@@ -366,11 +366,11 @@ class BayesianNetwork:
         target : label or list of labels
             A list asks for the joint distribution of discrete variables. A tuple is one label.
         evidence : dict or Series, default=None
-            The states or numbers that were observed. A missing value says nothing. A discrete variable
+            The states, numbers or dates that were observed. A missing value says nothing. A discrete variable
             may instead have a set or list of the states that remain possible, or a dict or Series with
             a likelihood for each state, which multiplies its probability. A tuple is one state.
         do : dict or Series, default=None
-            The states or numbers that were imposed, which cuts the edges into their variables. The
+            The states, numbers or dates that were imposed, which cuts the edges into their variables. The
             answer is causal only as far as the edges are. A missing value is an error.
         n_samples : int, default=None
             Estimate the answer from this many :ref:`weighted draws <sampled-answers>`, for a network on
@@ -485,8 +485,8 @@ class BayesianNetwork:
         """Fill each row's missing values with their jointly most probable states.
 
         Continuous gaps then get their means, given those states. A column of whole numbers that takes a mean
-        becomes floats, while decimals and durations keep their type. Absent columns are summed out. So is a label
-        that the network lacks, which stays as it is.
+        becomes floats, while decimals, durations and dates keep their type. Absent columns are summed out. So is a
+        label that the network lacks, which stays as it is.
 
         Parameters
         ----------

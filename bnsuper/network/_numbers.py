@@ -76,7 +76,8 @@ def with_roots(network: Labelled, variables: Sequence[int], imposed: Collection[
         dag[variable], parameters[variable] = (), np.full((1, model.n_states[variable]), 1 / model.n_states[variable])
         chosen.pop(variable, None)
     chosen |= dict.fromkeys(root_of.values(), _AnyNumber())
-    rewired = Labelled(network.states, dag, replace(model, dag=dag, parameters=parameters, chosen=chosen))
+    model = replace(model, dag=dag, parameters=parameters, chosen=chosen)
+    rewired = Labelled(network.states, dag, model, dtypes=network.dtypes)
     roots: dict[Label, tuple[Any, ...]] = {_NumberOf(network.labels[variable]): () for variable in variables}
     return rewired.extended(roots, [()] * len(roots), [np.empty((0, 1))] * len(roots))
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._utils._checks import check_integer
 from .._utils._typing import Array, Label
-from ..data._columns import as_index, column_labels
+from ..data._columns import as_index, column_labels, native_columns, read_column, used_levels
 from ..data._dtypes import decode_as
 from ..data._filling import fill_cells
 from ..inference._choosing import complete_codes
@@ -31,7 +31,7 @@ def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None
     columns = []
     for j, (values, states) in enumerate(zip(rows, network.states.values())):
         if network.is_continuous[j]:
-            columns.append(values)
+            columns.append(network.measurements(j, values))
         elif j in given.numbers:
             columns.append(_decode((given.numbers[j],), np.zeros(n, np.int32)))
         else:
@@ -96,7 +96,7 @@ def predict(network: Labelled, X: Any, target: Label) -> pd.Series:
     rows, index = _rows_without(network, X, target)
     means = rows.ask(lambda asked, values: asked.engine.moments(values, position)[0])
     _refuse_impossible_rows(network, rows.values, np.isnan(means))
-    return pd.Series(means, index, name=target)
+    return pd.Series(network.measurements(position, means), index, name=target)
 
 
 def impute(network: Labelled, X: Any) -> Any:
@@ -104,9 +104,9 @@ def impute(network: Labelled, X: Any) -> Any:
 
 
 def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any:
-    read, present = read_rows(network, table, columns), set(column_labels(table))
+    read, natives = read_rows(network, table, columns), dict(zip(column_labels(table), native_columns(table)))
     has_values = network.is_continuous | [bool(states) for states in network.states.values()]
-    is_fillable = has_values & [columns[variable] in present for variable in network.labels]
+    is_fillable = has_values & [columns[variable] in natives for variable in network.labels]
     wanted = network.is_unknown(read.values) & ~read.unseen & is_fillable[:, None]
     read.warn_if_summed_out(wanted)
     rows = np.flatnonzero(wanted.any(axis=0))
@@ -123,11 +123,14 @@ def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any
     is_impossible[rows] = read.take(rows).ask(complete, wanted[:, rows], np.arange(len(rows))[None])
     _refuse_impossible_rows(network, read.values, is_impossible)
     fillings = {}
-    for j in np.flatnonzero(wanted.any(axis=1)):
+    for j in np.flatnonzero(wanted.any(axis=1)).tolist():
         variable, is_wanted = network.labels[j], wanted[j, rows]
         values = completed[j, is_wanted]
         if not network.is_continuous[j]:
             values = np.fromiter(network.states[variable], object)[values.astype(np.int32)]
+        elif (dates := network.dates(j)) is not None:
+            known = used_levels(read_column(natives[columns[variable]], variable))
+            values = np.fromiter(dates.suited_to(known).decode(values), object)
         fillings[columns[variable]] = rows[is_wanted], values
     return fill_cells(table, fillings)
 

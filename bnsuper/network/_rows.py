@@ -8,7 +8,7 @@ import numpy as np
 from .._graphs._separation import connected_to
 from .._utils._typing import Array, Label
 from ..data._columns import column_labels, native_columns, read_column
-from ..data._kinds import as_float, is_quantity
+from ..data._kinds import as_float, is_quantity, scale_of
 from ..data._new_rows import encode_as, measure_as
 from ._labelled import Labelled
 from ._numbers import read_by_value, warn_of_partial_use, with_roots
@@ -79,7 +79,8 @@ def read_rows(network: Labelled, table: Any, columns: Mapping[Label, Label], *, 
     labels, discrete = [columns[label] for label in network.labels], np.flatnonzero(~network.is_continuous)
     states = {labels[j]: network.states[network.labels[j]] for j in discrete}
     by_value = {labels[j]: j for j in read_by_value(network)}
-    measured = measure_as(table, [columns[label] for label in network.continuous]) if network.continuous else 0
+    scales = [scale_of(network.dates(j)) for j in np.flatnonzero(network.is_continuous).tolist()]
+    measured = measure_as(table, [columns[label] for label in network.continuous], scales) if network.continuous else 0
     codes, is_new = encode_as(table, states, warns=warns, by_value=by_value)
     if network.model.is_tabular:
         return Rows(network, codes, is_new, {})

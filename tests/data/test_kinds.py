@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
 from bnsuper import BootstrapConsensus, ConstrainedOptimalSearch, COSPlus, HillClimbing, Knowledge, MMPCSuperstructure
@@ -84,12 +85,50 @@ def test_the_forms_of_continuous():
     whole = X[["age", "sex", "ill"]]
     assert HillClimbing(continuous="auto").fit(whole).is_continuous_.tolist() == [True, False, False]
     assert not HillClimbing(continuous=[]).fit(whole).is_continuous_.any()
-    with pytest.warns(UserWarning, match="many distinct numbers.*'age'.*continuous='auto'") as caught:
-        assert not COSPlus().fit(whole).is_continuous_.any()
-    assert len(caught) == 1
+    assert COSPlus().fit(whole).network_.continuous == ["age"]
     piped = make_pipeline(MMPCSuperstructure(continuous="auto"), HillClimbing()).fit(whole)
     assert piped[-1].network_.continuous == ["age"]
     assert BootstrapConsensus(n_resamples=3, continuous="auto").fit(whole).network_.continuous == ["age"]
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_whole_ages_are_measurements_and_get_their_edges(learner):
+    table = X[["age", "sex"]].assign(pressure=X["pressure"].round().astype(int))
+    model = learner().fit(table)
+    assert model.is_continuous_.tolist() == [True, False, True]
+    assert frozenset(["age", "pressure"]) in pairs_of(model)
+
+
+@pytest.mark.parametrize(
+    ("values", "is_measured"),
+    [
+        (range(30), False),
+        (range(1, 31), False),
+        (range(-1, 30), False),
+        (np.arange(30.0), False),
+        (np.delete(range(42), [15]), False),
+        (np.delete(range(42), [0, 15, 40]), False),
+        (range(18, 38), False),
+        (range(18, 39), True),
+        (range(2, 40), True),
+        (range(-5, 30), True),
+        (range(0, 150, 5), True),
+        (np.delete(range(100), [0, 71, 83, 93]), True),
+        (pd.to_timedelta(range(30), unit="s"), True),
+    ],
+)
+def test_whole_numbers_are_measurements_unless_they_are_codes(values, is_measured):
+    table = pd.DataFrame({"x": np.tile(values, 5)})
+    assert HillClimbing().fit(table).is_continuous_.tolist() == [is_measured]
+    assert not HillClimbing().fit(table.astype("category")).is_continuous_.any()
+
+
+def test_a_fold_that_lacks_a_code_keeps_the_column_as_labels():
+    rng = np.random.default_rng(0)
+    codes = np.append(rng.choice(np.delete(range(30), [7, 22]), 1498), [7, 22])
+    table = pd.DataFrame({"country": codes, "ill": (codes % 2) ^ (rng.random(1500) < 0.1)})
+    folds = cross_validate(COSPlus(), table, cv=3, return_estimator=True)["estimator"]
+    assert all(model.edges_ and not model.is_continuous_.any() for model in folds)
 
 
 @pytest.mark.parametrize(

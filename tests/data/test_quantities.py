@@ -53,8 +53,10 @@ def test_durations_are_seconds_everywhere():
     assert binned.equals(Discretizer().fit_transform(NUMBERS[3:]))
     network = BayesianNetwork.from_data(binned, [("y", "x")])
     np.testing.assert_allclose(network.log_prob(table), network.log_prob(binned))
-    with pytest.raises(ValueError, match="Subtract a starting date"):
-        HillClimbing(continuous=["x", "y"]).fit(table.assign(y=table["y"] + pd.Timestamp("2020")))
+    dated = table.assign(y=table["y"] + pd.Timestamp("1970"))
+    network = BayesianNetwork.from_data(dated, [("y", "x")], continuous=["x", "y"])
+    expected = BayesianNetwork.from_data(table, [("y", "x")], continuous=["x", "y"]).log_prob(table)
+    np.testing.assert_allclose(network.log_prob(dated), expected)
 
 
 def test_wide_integers_are_read_like_any_others():
