@@ -14,10 +14,10 @@ from ..data._dtypes import decode_as
 from ..data._kinds import is_quantity
 from ..data._new_rows import encode_as, measure_as
 from ..network._labelled import Labelled
-from ._calendar import Calendar, read_times
+from ._calendar import Calendar
 from ._layout import lay_out
 from ._process import Process
-from ._timeline import Timeline, as_frame, has_key, key_column, read_timeline
+from ._timeline import Timeline, as_frame, has_key, key_column, number_steps, read_timeline
 
 _BURN_IN = 100  # steps
 
@@ -84,12 +84,11 @@ class SeriesModel:
         lags = lay_out(padded, rows + self.process.max_lag, self.process.max_lag)
         return float(self.process.log_densities(values, timeline.depth, rows, lags).mean())
 
-    def _keys(self, units: pd.Index | None, times: pd.Index | None, steps: range) -> dict[Label, pd.Index]:
-        """Return the columns of units and times for some steps after ``times``, unit by unit."""
+    def _keys(self, units: pd.Index | None, times: pd.Index | None, rows: Array, steps: range) -> dict[Label, pd.Index]:
+        """Return the columns of units and times for some steps after one of the ``rows`` of ``times``, unit by unit."""
         keys = {} if units is None else {self.unit: units.repeat(len(steps))}
         if times is not None and self.calendar is not None:
-            first, *others = (self.calendar.after(times, step) if step else times for step in steps)
-            keys[self.time] = first.append(others)[np.arange(len(steps) * len(times)).reshape(len(steps), -1).T.ravel()]
+            keys[self.time] = self.calendar.after(times, rows, steps)
         return keys
 
     def _frame(self, values: Array, keys: dict[Label, pd.Index], hidden: tuple[int, ...] = ()) -> pd.DataFrame:
@@ -114,8 +113,9 @@ class SeriesModel:
         if has_key(frame, self.unit):
             units = key_column(frame, self.unit, "unit").to_numpy()
             wanted, given = [*wanted, keys[self.unit]], [pd.Series(units).groupby(units).cumcount(), units]
-        if has_key(frame, self.time):
-            wanted[0], given[0] = keys[self.time], read_times(key_column(frame, self.time, "time"), self.time)
+        if self.calendar is not None and has_key(frame, self.time):
+            times = self.calendar.read_after(keys[self.time], key_column(frame, self.time, "time"), self.time)
+            wanted[0], given[0] = np.split(number_steps(self.calendar.steps_of(times, self.time)), [horizon * n_units])
         index = pd.MultiIndex.from_arrays(given)
         if index.has_duplicates:
             raise ValueError("future has more than one row for the same step.")
@@ -156,9 +156,7 @@ class SeriesModel:
         """Return the centres, and a frame for each of the quantiles' ``levels``."""
         (timeline, values), rng = self.read(X), np.random.default_rng(seed)
         ends = timeline.last_rows
-        keys = self._keys(
-            timeline.unit_labels, None if timeline.times is None else timeline.times[ends], range(1, horizon + 1)
-        )
+        keys = self._keys(timeline.unit_labels, timeline.times, ends, range(1, horizon + 1))
         planned = self._planned(future, keys, horizon, len(ends))
         summary, grid = np.empty((1 + len(levels), *planned.shape)), self.process.even_levels(n_samples, self.n_fitted)
         for share, window in self.process.windows(values, timeline.depth, ends, n_samples):
@@ -178,5 +176,5 @@ class SeriesModel:
         lags = process.follow(unknown[: _BURN_IN + process.max_lag], 1, rng)[0]
         values = np.array([draws[:, :, 0].copy() for draws in process.simulate(lags, unknown[:n_steps], rng)])
         units = None if self.unit is None else pd.RangeIndex(n_units)
-        times = None if self.time is None else pd.Index([self.first_time] * n_units)
-        return self._frame(values, self._keys(units, times, range(n_steps)))
+        times = None if self.time is None else pd.Index([self.first_time])
+        return self._frame(values, self._keys(units, times, np.zeros(n_units, np.int64), range(n_steps)))

@@ -50,6 +50,12 @@ def key_column(frame: pd.DataFrame, label: Label, parameter: str) -> pd.Series:
     return frame[label] if label in frame.columns else frame.index.to_frame(index=False)[label]
 
 
+def number_steps(steps: Array) -> Array:
+    """Number the distinct steps, taking as one those that differ only by rounding, such as 0.1 + 0.2 and 0.3."""
+    ordered = np.sort(steps)
+    return ordered[np.diff(ordered, prepend=-np.inf) > _SLACK].searchsorted(steps, "right")
+
+
 def _check_gaps(gaps: Array, is_inside: Array, names: Any, calendar: Calendar, has_units: bool) -> None:
     """``gaps`` are in steps, and ``names`` gives the times of some of their later rows."""
     if (is_repeat := is_inside & (gaps < _SLACK)).any():
@@ -80,8 +86,8 @@ def read_timeline(frame: pd.DataFrame, time: Label, unit: Label, calendar: Calen
             raise ValueError(f"The unit column {unit!r} has a missing value in row {units.argmin()}. Fill or drop it.")
     steps = np.arange(len(frame))
     if time is not None:
-        times = read_times(key_column(frame, time, "time"), time)
-        calendar = calendar or Calendar.of(times, units)
+        times, scale = read_times(key_column(frame, time, "time"), time, calendar.scale if calendar else None)
+        calendar = calendar or Calendar.of(times, scale, units)
         steps = calendar.steps_of(times, time)
     order = np.lexsort((steps, units))
     units = units[order]

@@ -1,5 +1,6 @@
 import json
 from functools import cache
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,31 @@ def test_a_discrete_panel_is_recovered_and_simulated():
     assert forecast.loc[2, "test"] == "positive" and low["test"].isna().all()
 
 
+def local_days(start, zone):
+    """Each day at the same time, which is the first of two or the moment after one that the clocks skip."""
+    return pd.date_range(start, periods=603).tz_localize(zone, ambiguous=[True] * 603, nonexistent="shift_forward")
+
+
+def monthly(day):
+    return pd.DatetimeIndex([pd.Timestamp(1970, 3, day) + pd.DateOffset(months=i) for i in range(603)])
+
+
 TIMES = {
+    "days up to a skipped midnight": local_days(pd.Timestamp("2024-04-24") - pd.Timedelta(days=599), "Africa/Cairo"),
+    "days that end on one": local_days(pd.Timestamp("2024-04-26") - pd.Timedelta(days=599), "Africa/Cairo"),
+    "days up to a double midnight": local_days(pd.Timestamp("2023-11-03") - pd.Timedelta(days=599), "America/Havana"),
+    "nights at half past two": local_days("2023-01-01 02:30", "Europe/Paris"),
+    "every 24 hours": pd.date_range("2023-01-01", periods=603, freq="24h", tz="Europe/Paris"),
+    "business month ends": pd.date_range("1970-01-01", periods=603, freq="BME"),
+    "business month starts": pd.date_range("1970-01-01", periods=603, freq="BMS"),
+    "business quarter ends": pd.date_range("1870-01-01", periods=603, freq="BQE"),
+    "30ths up to a February": monthly(30),
+    "29ths up to a February": monthly(29),
+    "28ths": monthly(28),
+    "periods of 15 minutes": pd.period_range("2020-01-01", periods=603, freq="15min"),
+    "periods of 2 months": pd.period_range("1970-01", periods=603, freq="2M"),
+    "every third period": pd.period_range("1970-01", periods=1809, freq="2D")[::3],
+    "durations of 0.7 s": pd.to_timedelta(np.arange(603) * 700, unit="ms"),
     "numbers": np.arange(603) * 0.1,
     "days over a change of the clocks": pd.date_range("2023-01-01", periods=603, tz="Europe/Paris"),
     "hours": pd.date_range("2023-03-20", periods=603, freq="h", tz="Europe/Paris"),
@@ -108,6 +133,60 @@ def test_times_in_any_order_are_read_and_continued(name, tmp_path):
     pd.testing.assert_frame_equal(forecast.drop(columns="when"), plain.forecast(table, 3))
     assert model.score(shuffled) == plain.score(table) and links(model) == LINKS
     assert model.sample(2)["when"].tolist() == times[:2].tolist()
+    planned = model.forecast(shuffled, 3, future={"when": times[:600:-1], "a": [7.0, 5.0]})
+    assert planned["a"].tolist()[1:] == [5, 7]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "Int8", "int8[pyarrow]", "float16"])
+def test_narrow_times_do_not_wrap_round(dtype):
+    table = series(256).assign(when=pd.Series(range(-128, 128)).astype(dtype))
+    model = TimeSeriesLearner(max_lag=2, time="when").fit(table)
+    assert model.score(table) == TimeSeriesLearner(max_lag=2).fit(series(256)).score(series(256))
+    assert model.forecast(table, 2)["when"].tolist() == [128, 129]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_fractional_times_in_future_match_up_to_rounding(dtype):
+    times = (np.arange(140) / 10).astype(dtype)
+    table = series(120).assign(when=times[:120])
+    model = TimeSeriesLearner(time="when").fit(table)
+    assert model.forecast(table, 20, future={"when": times[120:], "a": range(20)})["a"].tolist() == list(range(20))
+    for when, message in (([12.05], "not for the 2 step"), (["2020-01-01"], "in future"), ([12, 12 + 1e-9], "same")):
+        with pytest.raises(ValueError, match=message):
+            model.forecast(table, 2, future={"when": when, "a": 1.0})
+
+
+@pytest.mark.parametrize(
+    "name", ["days over a change of the clocks", "days up to a skipped midnight", "every 24 hours", "hours"]
+)
+def test_text_with_two_offsets_is_read_like_the_times_it_was_written_from(name, tmp_path):
+    times = TIMES[name]
+    written = pd.read_csv(StringIO(series(603).assign(when=times).to_csv(index=False)))
+    table, future = written[:600].sample(frac=1, random_state=0), written[600:][["when", "a"]]
+    TimeSeriesLearner(max_lag=2, time="when").fit(table).save(tmp_path / "model.json")
+    model = TimeSeriesLearner.load(tmp_path / "model.json")
+    assert model.score(table) == pytest.approx(
+        TimeSeriesLearner(max_lag=2).fit(series(603)[:600]).score(series(603)[:600])
+    )
+    forecast = model.forecast(table, 3, future=future)
+    assert forecast["a"].tolist() == future["a"].tolist()
+    assert forecast["when"].dt.date.tolist() == times[600:].date.tolist() and forecast["when"][0] == times[600]
+
+
+def test_holidays_may_move_business_month_ends_but_weeks_stay_weeks():
+    def following(times):
+        table = series(len(times)).assign(when=times)
+        return str(
+            TimeSeriesLearner(HillClimbing(continuous=["a", "b", "c"]), time="when")
+            .fit(table)
+            .forecast(table)["when"][0]
+            .date()
+        )
+
+    trading = pd.date_range("2020-01-01", "2024-03-31", freq="BME")
+    holidays = pd.to_datetime(["2021-05-31", "2024-03-29"])
+    assert following(trading.where(~trading.isin(holidays), trading - pd.offsets.BDay())) == "2024-04-30"
+    assert following(pd.date_range("2023-03-31", periods=8, freq="91D")) == "2025-03-28"
 
 
 def test_text_dates_an_index_and_polars_give_the_same():
