@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -135,13 +136,75 @@ def is_wide_integer(dtype: Any) -> bool:
 
 
 def to_pandas(table: Any) -> pd.DataFrame:
-    """Convert a polars or Arrow frame."""
+    """Convert a polars or Arrow frame. polars' own conversion needs pyarrow, which polars does not install."""
     frame = nw.from_native(table)
-    wide = [name for name, dtype in frame.schema.items() if is_wide_integer(dtype)]
-    converted = (frame.with_columns(nw.col(wide).cast(nw.String)) if wide else frame).to_pandas()
-    for name in wide:
-        converted[name] = pd.Series(frame[name].to_list(), dtype=object).infer_objects()
-    return converted
+    if not frame.implementation.is_polars():
+        return frame.to_pandas()
+    return pd.DataFrame({series.name: _to_pandas_column(series) for series in frame.iter_columns()}, range(len(frame)))
+
+
+def _to_pandas_column(series: Any) -> Any:
+    dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum):
+        column = _read_series(series, series.name)
+        levels = column.levels if dtype == nw.Enum else series.drop_nulls().unique(maintain_order=True).to_list()
+        return pd.Categorical.from_codes(recode(column, levels), levels, ordered=dtype == nw.Enum)
+    if dtype == nw.Date:
+        return series.to_numpy().astype("M8[ms]")
+    if dtype == nw.Datetime and dtype.time_zone:
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone).array
+    if dtype.is_integer() and not is_wide_integer(dtype):
+        return (series.cast(nw.Float64) if series.null_count() else series).to_numpy()
+    if dtype == nw.String:  # in pandas' own type for text, even if all are missing
+        return pd.Series(series.to_numpy(), dtype=pd.Series([""]).dtype)
+    if dtype.is_float() or dtype in (nw.Datetime, nw.Duration, nw.Boolean):
+        return series.to_numpy()
+    cells = pd.Series(series.to_list(), dtype=object)
+    return cells.infer_objects() if is_wide_integer(dtype) else cells
+
+
+def to_polars(table: Any) -> Any:
+    """Convert a frame. One from pandas must have labels that are text, and needs no pyarrow."""
+    if not isinstance(table, pd.DataFrame):
+        return nw.from_native(table).to_polars()
+    import polars as pl  # only a user who has asked for it needs it
+
+    return pl.DataFrame([_to_polars_column(column, pl).alias(label) for label, column in table.items()])
+
+
+def _to_polars_column(column: pd.Series, pl: Any) -> Any:
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        # polars has no intervals, and no categories but of text.
+        levels = dtype.categories.map(str) if isinstance(dtype.categories, pd.IntervalIndex) else dtype.categories
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        values = _to_polars_column(pd.Series(levels), pl).gather(codes)
+        return values.cast(pl.Categorical) if values.dtype == pl.String else values
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        instants = _to_polars_column(column.dt.tz_convert(None), pl).dt.replace_time_zone("UTC")
+        return instants.dt.convert_time_zone(_zone_name(dtype.tz))
+    if isinstance(dtype, np.dtype) and dtype.kind in "mM":
+        return pl.Series((column.dt.as_unit("ms") if column.dt.unit == "s" else column).to_numpy())
+    if _is_numpy_number(dtype):
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    if isinstance(column.array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
+        values = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0))
+        return values.scatter(np.flatnonzero(column.isna()), None)
+    if isinstance(dtype, pd.ArrowDtype):
+        return pl.from_pandas(column)
+    cells = column.to_numpy(object, na_value=None)
+    if isinstance(dtype, pd.StringDtype):
+        return pl.Series(cells.tolist(), dtype=pl.String)
+    is_fractional = pd.api.types.infer_dtype(cells) == "mixed-integer-float"  # polars goes by the first cell
+    return pl.Series(cells.tolist(), dtype=pl.Float64 if is_fractional else None)
+
+
+def _zone_name(zone: Any) -> str:
+    """polars takes only named zones. An offset of whole hours has a name, with its sign turned round."""
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return name
+    hours = (zone.utcoffset(None) or timedelta()) / timedelta(hours=1)
+    return f"Etc/GMT{-int(hours):+d}" if hours and hours.is_integer() else "UTC"
 
 
 def _read_series(series: Any, label: Label) -> Column:

@@ -2,11 +2,10 @@
 
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import pandas as pd
 from sklearn import get_config
 
-from ..data._columns import as_index, column_labels, is_frame, to_pandas
+from ..data._columns import as_index, column_labels, is_frame, to_pandas, to_polars
 
 
 class OutputMixin:
@@ -38,11 +37,7 @@ class OutputMixin:
         if wanted == "default" or not is_frame(table):
             return table
         if not isinstance(table, pd.DataFrame):
-            return to_pandas(table) if wanted == "pandas" else nw.from_native(table).to_polars()
+            return to_pandas(table) if wanted == "pandas" else to_polars(table)
         if wanted == "pandas":
             return table
-        table = table.set_axis(as_index(map(str, column_labels(table))), axis=1)
-        for j, dtype in enumerate(table.dtypes):
-            if isinstance(getattr(dtype, "categories", None), pd.IntervalIndex):  # polars has no intervals
-                table.isetitem(j, table.iloc[:, j].cat.rename_categories(str).array)
-        return nw.from_native(table).to_polars()
+        return to_polars(table.set_axis(as_index(map(str, column_labels(table))), axis=1))
