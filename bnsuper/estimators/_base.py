@@ -17,7 +17,7 @@ from ..data._design import Design
 from ..network._network import BayesianNetwork
 from ..network._rows import Rows, rows_to_predict
 from ._carrier import Carrier
-from ._handover import Handover, Selection, completed_design, narrowed
+from ._handover import Selection, completed_design, handover_in, narrowed, without_handover
 from ._inheritance import Heir, Inheritance, levels_in
 
 # Under metadata routing these are asked for by default: a fit that left them out would be wrong.
@@ -29,6 +29,10 @@ def _header(table: Any) -> Any:
     """Stand in for a polars or Arrow frame, whose labels scikit-learn may not find before 1.9."""
     is_foreign = is_frame(table) and not isinstance(table, pd.DataFrame)
     return pd.DataFrame(np.empty((0, table.shape[1])), columns=list(column_labels(table))) if is_foreign else table
+
+
+def _plain_table(X: Any) -> Any:
+    return as_table(X.table if isinstance(X, Carrier) else without_handover(X))
 
 
 class TableEstimator(Heir):
@@ -55,7 +59,7 @@ class TableEstimator(Heir):
 
     def _receive(self, X: Any) -> tuple[Any, Inheritance]:
         """Return the table, and what outer estimators and earlier steps know of it."""
-        table = as_table(X.table if isinstance(X, Carrier | Handover) else X)
+        table = _plain_table(X)
         known = self._inheritance.fitted_to(table)
         if not isinstance(X, Carrier):
             return table, known
@@ -66,10 +70,10 @@ class TableEstimator(Heir):
         return table, Inheritance.of(X.encoded, binding=X.constraints, advice=known.advice, has_target=known.has_target)
 
     def _design_in(self, X: Any) -> Design:
-        return X.design if isinstance(X, Carrier | Handover) else Design()
+        return X.design if isinstance(X, Carrier) else handover_in(X).design
 
     def _selection_in(self, X: Any) -> Selection | None:
-        return X.selection if isinstance(X, Carrier | Handover) else None
+        return X.selection if isinstance(X, Carrier) else handover_in(X).selection
 
     def _receive_design(self, X: Any, table: Any, sample_weight: Any, interventions: Any) -> Design:
         """Read the arguments of ``fit``. Those that are None come from the previous step."""
@@ -97,7 +101,7 @@ class TableEstimator(Heir):
     def _check_columns(self, X: Any) -> Any:
         """Return ``as_table(X)``, if it has the columns seen in fit."""
         check_is_fitted(self)
-        table = as_table(X.table if isinstance(X, Carrier | Handover) else X)
+        table = _plain_table(X)
         labels = column_labels(table)
         validate_data(self, _header(table), skip_check_array=True, reset=False)
         # scikit-learn compares labels only if they are strings.

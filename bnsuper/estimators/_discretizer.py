@@ -14,7 +14,7 @@ from ..data._kinds import check_finite, read_numbers
 from ..data._measurements import to_bins
 from ..learning._binning import STRATEGIES, find_cuts
 from ._base import WEIGHTS_REQUEST, TableEstimator
-from ._handover import Handover, HandoverMixin
+from ._handover import HandoverMixin, without_handover
 from ._inheritance import is_auto
 from ._output import OutputMixin
 
@@ -88,7 +88,7 @@ class Discretizer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, TransformerM
         check_integer("n_bins", self.n_bins, 2)
         require(self.n_bins <= MAX_STATES, "n_bins", f"at most {MAX_STATES:,}", self.n_bins)
         check_option("strategy", self.strategy, STRATEGIES)
-        table = as_table(X.table if isinstance(X, Handover) else X)
+        table = as_table(without_handover(X))
         design = self._receive_design(X, table, sample_weight, None)._replace(is_set=None)
         known = self._inheritance.fitted_to(table)
         inherits = is_auto(self.continuous) and known.continuous is not None

@@ -1,20 +1,28 @@
-"""How weights and interventions pass through the steps that put out a table: imputer, selector and discretizer."""
+"""How weights and interventions pass through the steps that put out a table: imputer, selector and discretizer.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+A step cannot know what follows it, so it returns a table of the ordinary type with a `Handover` attached. The
+handover must be pickled and hashed with the table, for a Pipeline's ``memory``, and each library has another place
+where that is so. Some of those places outlive a change of the rows, so it also holds a digest of the cells.
+"""
+
+import hashlib
+import json
+import weakref
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 from sklearn import get_config
-from sklearn.utils.validation import has_fit_parameter
 
-from .._utils._nesting import is_estimator
 from .._utils._typing import Array, Label
-from .._utils._warnings import listing, warn
-from ..data._columns import as_table, column_labels, is_frame, select_columns
+from ..data._columns import as_table, column_labels, is_frame, native_columns, read_column, select_columns
 from ..data._design import Design, read_design
-from ._inheritance import Heir, parts_of
-from ._later_steps import LaterStep, later_steps
+from ..data._kinds import numbers_in
+
+_KEY = "_bnsuper_handover"
 
 
 class Selection(NamedTuple):
@@ -39,16 +47,80 @@ def narrowed(interventions: Any, selection: Selection | None) -> Any:
     return interventions if interventions is None or selection is None else selection.narrow(interventions)
 
 
-@dataclass(frozen=True, eq=False)
-class Handover:
-    """A table and the design of its rows. It goes only to a step of ours that follows in a Pipeline."""
+class Handover(NamedTuple):
+    design: Design = Design()
+    selection: Selection | None = None
+    digest: str = ""  # of the table that they describe
 
-    table: Any
-    design: Design
-    selection: Selection | None
+    def to_json(self) -> str:
+        return json.dumps(self, default=np.ndarray.tolist)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        raise TypeError("This table was meant for a bnsuper step. If the Pipeline has a memory, clear it.")
+    @classmethod
+    def from_json(cls, text: bytes) -> "Handover":
+        (weights, is_set), selection, digest = json.loads(text)
+        if selection is not None:
+            labels, kept, is_labelled = selection
+            selection = Selection(tuple(labels), np.array(kept, np.int64), is_labelled)
+        return cls(Design(*(None if part is None else np.array(part) for part in (weights, is_set))), selection, digest)
+
+
+def _digest(table: Any) -> str:
+    """Hash the cells in their order. The labels are left out, since ``set_output`` may rewrite them afterwards."""
+    digest = hashlib.sha256(repr(tuple(table.shape)).encode())
+    for label, native in zip(column_labels(table), native_columns(table)):
+        if (cells := numbers_in(native)) is None:
+            column = read_column(native, label)
+            cells = pd.util.hash_array(np.array([*map(ascii, column.levels), "None"], object))[column.codes]
+        digest.update(cells.tobytes())
+    return digest.hexdigest()
+
+
+def _attached_to(X: Any) -> Handover | None:
+    if isinstance(X, np.ndarray):
+        return (X.dtype.metadata or {}).get(_KEY)
+    if nw.dependencies.is_pyarrow_table(X):
+        text = (X.schema.metadata or {}).get(_KEY.encode())
+        return Handover.from_json(text) if text else None
+    return getattr(X, "__dict__", {}).get(_KEY)
+
+
+def _shallow_copy(table: Any) -> Any:
+    """Return a table that shares the cells, and has no handover."""
+    if isinstance(table, np.ndarray):
+        return table.view(table.dtype.str)
+    if nw.dependencies.is_pyarrow_table(table):
+        others = {key: value for key, value in (table.schema.metadata or {}).items() if key != _KEY.encode()}
+        return table.replace_schema_metadata(others or None)
+    return table.copy(deep=False) if isinstance(table, pd.DataFrame) else nw.from_native(table).clone().to_native()
+
+
+def _pickle_frame(frame: Callable[[], Any], protocol: int) -> tuple[Any, ...]:
+    return _attach, (_shallow_copy(frame()), _attached_to(frame()))
+
+
+def _attach(table: Any, handover: Handover) -> Any:
+    """Return a table of the same type, and not of a subclass, which some libraries would not recognise."""
+    if isinstance(table, np.ndarray):  # joblib hashes an array's dtype, but no attribute of it
+        if table.dtype.kind == "T":  # numpy's strings of any length take no metadata
+            table = table.astype(object)
+        return table.view(np.dtype(table.dtype.str, metadata={_KEY: handover}))
+    table = _shallow_copy(table)
+    if nw.dependencies.is_pyarrow_table(table):  # as JSON, since a Parquet file keeps it, and a pickle could run code
+        return table.replace_schema_metadata({**(table.schema.metadata or {}), _KEY.encode(): handover.to_json()})
+    # Neither pandas nor polars pickles a frame's attributes, or gives them to the frames that are made from it.
+    vars(table).update({_KEY: handover, "__reduce_ex__": partial(_pickle_frame, weakref.ref(table))})
+    return table
+
+
+def handover_in(X: Any) -> Handover:
+    """Return what came with a table. It is empty if the cells are no longer those that were sent."""
+    handover = _attached_to(X)
+    return handover if handover is not None and len(X.shape) == 2 and handover.digest == _digest(X) else Handover()
+
+
+def without_handover(X: Any) -> Any:
+    """Return what a step passes to the estimators inside it, which get their design from that step alone."""
+    return X if _attached_to(X) is None else _shallow_copy(X)
 
 
 def completed_design(sent: Design, table: Any, sample_weight: Any, interventions: Any) -> Design:
@@ -59,25 +131,7 @@ def completed_design(sent: Design, table: Any, sample_weight: Any, interventions
     )
 
 
-def _takes(value: Any, argument: str) -> bool:
-    is_taker = is_estimator(value) and has_fit_parameter(value, argument)
-    return is_taker or any(_takes(part, argument) for part in parts_of(value))
-
-
-def _left_without(argument: str, steps: list[LaterStep]) -> Iterator[str]:
-    """Name the steps that could use an argument, and get it neither from the user nor from the step before."""
-    arrives = False
-    for step in steps:
-        is_ours, is_given = isinstance(step.estimator, Heir), argument in step.arguments
-        takes = _takes(step.estimator, argument)
-        if takes and not is_given and not (is_ours and arrives):
-            yield step.name
-        arrives = is_ours and (arrives or is_given or takes)
-
-
 class HandoverMixin:
-    """Kept apart from TransformerMixin, whose ``set_output`` would turn the handover into a frame."""
-
     def _kept_columns(self) -> Array | None:
         """Return the positions of the columns that ``transform`` keeps, or None for all."""
         return None
@@ -101,7 +155,8 @@ class HandoverMixin:
         Returns
         -------
         table
-            As from ``transform``.
+            As from ``transform``. A bnsuper estimator that is fitted to this table, unchanged, uses these weights and
+            interventions unless it is given its own.
         """
         self._fit_for_handover(X, y, sample_weight, interventions)
         given, table, selection = self._check_columns(X), self.transform(X), self._selection_in(X)
@@ -114,17 +169,6 @@ class HandoverMixin:
             design = design._replace(is_set=is_set if is_set is not None and is_set.any() else None)
         if get_config()["enable_metadata_routing"]:  # each step then gets what it asks for, and no more
             design = Design()
-        arguments = design.as_arguments(table)
-        if not arguments and selection is None:
+        if design.weights is None and design.is_set is None and selection is None:
             return table
-        steps, is_direct = later_steps(self)
-        if steps and is_direct and isinstance(steps[0].estimator, Heir):
-            return Handover(table, design, selection)
-        for argument in arguments:
-            if names := list(_left_without(argument, steps)):
-                warn(
-                    f"{type(self).__name__} cannot pass {argument} to or through another library's step, so these "
-                    f"steps are fitted without it: {listing(names)}. Give it to them too, as in "
-                    f"{names[0]}__{argument}, or turn on scikit-learn's metadata routing."
-                )
-        return table
+        return _attach(table, Handover(design, selection, _digest(table)))
