@@ -83,7 +83,8 @@ class Dates(NamedTuple):
     def decode(self, seconds: Array) -> Any:
         """Return the nearest dates that the column could hold, as an array."""
         limits = ("1677-09-23", "2262-04-10") if self.unit == "ns" else ("0001-01-01", "9999-12-31")
-        moments = _rounded(_moments(np.clip(seconds, *map(seconds_of, limits)), self.zone), self.step, self.phase)
+        first, last = map(seconds_of, limits)
+        moments = _rounded(_moments(seconds.clip(first, last), self.zone), self.step, self.phase)
         if self.kind == "date":
             return moments.date
         if self.kind == "timestamp":

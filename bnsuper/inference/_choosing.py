@@ -37,7 +37,9 @@ def choose_states(
             batch = rows[start : start + step]
             copies = values[:, batch].repeat(combinations.shape[1], axis=1)
             copies[block] = np.tile(combinations, len(batch))
-            values[np.ix_(block, batch)] = combinations[:, merit(copies).reshape(len(batch), -1).argmax(axis=1)]
+            values[np.ix_(np.array(block), batch)] = combinations[
+                :, merit(copies).reshape(len(batch), -1).argmax(axis=1)
+            ]
 
 
 def fill_tied_gaps(
