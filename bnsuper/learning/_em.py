@@ -12,8 +12,10 @@ from .._runtime._budget import Budget
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from ..independence._choice import choose_test
-from ..parameters._completions import Completions
+from ..parameters._completions import Completions, PlainCompletions, best_start
+from ..parameters._fitting import with_small_tables
 from ..parameters._general_completions import GeneralCompletions
+from ..parameters._hidden import hidden_parents
 from ..scores._best_kind import BestKind
 from ..scores._criteria import Criterion, bic_penalty, penalised_likelihood
 from ..scores._score import Score, pad_parents
@@ -60,6 +62,15 @@ class StructuralEM(NamedTuple):
             np.where(is_clear, log_p, np.inf), np.count_nonzero(self.observed.indexed.codes[: len(log_p)] < 0, axis=1)
         )
 
+    def _start_hidden_parents(self, completions: PlainCompletions) -> bool:
+        """Say whether there are any. No test shows their edges, so only the required ones can give them a meaning."""
+        dataset, required = self.observed.dataset, self.space.required
+        if self.budget.out_of_time() or not (hidden := hidden_parents(required, dataset)):
+            return False
+        dag = with_small_tables(required, dataset, hidden)
+        completions.settle(dag, guesses=best_start(completions, dag, dataset, range(len(dag))))
+        return True
+
     def _warm_up(self, start: Dag | None) -> None:
         """Completions dilute each dependence that their network lacks, by the share of rows that know both its ends.
 
@@ -69,7 +80,8 @@ class StructuralEM(NamedTuple):
         completions, greedy = self.completions, start
         if isinstance(completions, GeneralCompletions):
             completions = completions.plain
-        if not self.budget.out_of_time():
+        has_hidden = self._start_hidden_parents(completions)
+        if not has_hidden and not self.budget.out_of_time():
             completions.settle(self._strongest_pairs(), most_steps=0)
         for _ in range(_WARM_UPS):
             if self.budget.out_of_time():
@@ -80,7 +92,11 @@ class StructuralEM(NamedTuple):
                 self.n_threads,
             )
             greedy = hill_climb(lenient, self.space, greedy, self.budget.share(), Rng(), must_finish=False).dag
-            if not self.budget.out_of_time():
+            if self.budget.out_of_time():
+                return
+            if has_hidden:  # a new start from the known rows would lose them
+                completions.redraw(greedy)
+            else:
                 completions.settle(greedy, most_steps=1)
 
     def _has_settled(self, gain: float, n_steps: int) -> bool:
@@ -149,7 +165,7 @@ class StructuralEM(NamedTuple):
         The values are drawn from each DAG with its best further parents added, so that those are judged on
         what the known values say of them.
         """
-        if is_near and start is not None:
+        if is_near and start is not None and not hidden_parents(self.space.required, self.observed.dataset):
             self.completions.settle(start, most_steps=1)
         else:
             self._warm_up(start)

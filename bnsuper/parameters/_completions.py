@@ -4,28 +4,35 @@ It draws several completions of each row from its exact posterior. Together, eac
 of a row, they form a complete dataset, on which any search or estimate runs unchanged as the M-step.
 """
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from .._utils._typing import Array, Dag, Label
+from .._utils._warnings import listing, warn
 from ..data._dataset import Dataset
 from ..inference._engine import Engine
+from ..inference._mixed_engine import MixedEngine
 from ..models._network import Network
 from ..scores._criteria import Criterion
 from ..stats._statistics import Statistics
 from ._choosing import fit_network
-from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
+from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_copies, tiled
 from ._experiments import ExperimentCompletions
+from ._fitting import fit_model, with_small_tables
 from ._general_completions import GeneralCompletions
+from ._hidden import hidden_parents, starts, with_hidden_scales
 from ._mixed_completions import MixedCompletions
 from ._tables import fit_tables
 
 _MOST_CELLS = 2**26  # of all the copies
 _MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
 _SETTLED = 1e-3  # EM stops when less than this share of the drawn values change
+_TRIAL_STEPS = 15  # of EM from each start, before they are compared
 _PLAIN = Criterion()
 
 
@@ -91,9 +98,18 @@ class DiscreteCompletions:
         copied[:, :, self._incomplete] = self._drawn = drawn
         self._codes = self._widened(copied.reshape(len(copied), -1))
 
-    def settle(self, dag: Dag, most_steps: int = 100) -> None:
+    def _start_from(self, guesses: Guesses) -> None:
+        self.redraw([()] * len(self._n_states), from_known_rows=True)  # forget any earlier start
+        for variable, codes in guesses.items():
+            place = self._varying.index(variable)
+            self._codes[variable] = np.tile(np.argsort(self._states[place])[codes.astype(np.int64)], self.n_copies)
+            self._drawn[place] = self._codes[variable, self._incomplete]
+
+    def settle(self, dag: Dag, most_steps: int = 100, guesses: Guesses | None = None) -> None:
         """Run EM on the tables of a fixed DAG, until hardly a drawn value changes."""
-        self.redraw(dag, from_known_rows=True)
+        if guesses:
+            self._start_from(guesses)
+        self.redraw(dag, from_known_rows=not guesses)
         n_unknown = np.count_nonzero(self._observed < 0) * self.n_copies
         for _ in range(most_steps):
             before = self._drawn
@@ -133,12 +149,48 @@ def complete(dataset: Dataset, labels: Sequence[Label], seed: int, criterion: Cr
     return GeneralCompletions(dataset, labels, seed, criterion, plain)
 
 
+def _log_likelihood(model: Network, dataset: Dataset) -> float:
+    """Return that of the known values alone. A completed table is no judge, since it counts the guesses as seen."""
+    with warnings.catch_warnings():  # the errors of single rows average out
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        values = np.where(dataset.n_states[:, None] > 1, dataset.as_floats(), np.nan)
+        logs = MixedEngine(model).log_probabilities(values, dataset.is_set)
+    return float(np.average(logs, weights=dataset.weights))
+
+
+def best_start(completions: Completions, dag: Dag, dataset: Dataset, labels: Sequence[Label]) -> Guesses | None:
+    """Return the guesses at hidden parents from which EM does best, or None if the known rows are the best start."""
+    if not (hidden := hidden_parents(dag, dataset)):
+        return None
+    plain, tried = completions, dag
+    if isinstance(plain, GeneralCompletions):
+        plain, tried = plain.plain, with_small_tables(dag, dataset, hidden)
+
+    def likelihood(guesses: Guesses | None) -> float:
+        plain.settle(tried, _TRIAL_STEPS, guesses)
+        completed = plain.completed(dataset, np.zeros(len(dag), np.bool_))
+        return _log_likelihood(fit_model(tried, completed, labels, PRIOR_WEIGHT), dataset)
+
+    return max([None, *starts(dag, dataset, hidden)], key=likelihood)
+
+
+def _warn_of_empty_parents(dag: Dag, dataset: Dataset, labels: Sequence[Label]) -> None:
+    stateless = (v for v in sorted(set().union(*dag)) if dataset.n_states[v] == 1 and not dataset.is_continuous[v])
+    if empty := [labels[v] for v in stateless if (dataset.codes[v] < 0).all()]:
+        warn(
+            f"These parents have no known value and no states to choose from, so they explain nothing: "
+            f"{listing(empty)}. To fit a hidden cause, give its states in categories, or list it in continuous."
+        )
+
+
 def fit_with_gaps(
     dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str, criterion: Criterion = _PLAIN
 ) -> Network:
     """Estimate the parameters of a fixed DAG, by EM if any value is unknown. ``criterion`` chooses the kinds."""
     if dataset.has_missing.any():
+        _warn_of_empty_parents(dag, dataset, labels)
+        dataset = with_hidden_scales(dag, dataset)
         completions = complete(dataset, labels, 0, criterion)
-        completions.settle(dag)
+        completions.settle(dag, guesses=best_start(completions, dag, dataset, labels))
         dataset = completions.completed(dataset, np.zeros(len(dag), np.bool_))
     return fit_network(dag, dataset, labels, criterion, prior)

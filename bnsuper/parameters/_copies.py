@@ -1,6 +1,8 @@
 """What the E-steps of all kinds of data share: how many copies to draw, and in which order of states."""
 
 import math
+from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from .._utils._typing import Array
 _COPIES_PER_MISSING_SHARE, _MOST_COPIES = 50, 16
 _SMALL_TABLE_ROWS = 4000  # a smaller table is copied up to this size, which costs next to nothing
 PRIOR_WEIGHT = 1.0  # of the tables that the draws come from
+
+Guesses: TypeAlias = Mapping[int, Array]  # of some variables, a value or a code for each row, as floats
 
 
 def count_copies(missing_shares: Array, n_rows: int, most: int) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
+from ._copies import Guesses
 
 
 class ExperimentCompletions:
@@ -42,8 +43,8 @@ class ExperimentCompletions:
     def redraw(self, dag: Dag, from_known_rows: bool = False) -> None:
         self._inner.redraw(self._switched(dag), from_known_rows)
 
-    def settle(self, dag: Dag, most_steps: int = 100) -> None:
-        self._inner.settle(self._switched(dag), most_steps)
+    def settle(self, dag: Dag, most_steps: int = 100, guesses: Guesses | None = None) -> None:
+        self._inner.settle(self._switched(dag), most_steps, guesses)
 
     def dataset(self) -> Dataset:
         return self._without_switches(self._inner.dataset())

@@ -24,6 +24,12 @@ def count_cells(dag: Dag, dataset: Dataset) -> Iterator[int]:
         yield math.prod(axes) * (len(parents) - len(axes) + 2 if is_continuous[child] else n_states[child])
 
 
+def with_small_tables(dag: Dag, dataset: Dataset, kept: Collection[int] = ()) -> Dag:
+    """Leave only its ``kept`` parents to each family that has more plain parameters than there are rows."""
+    sizes = count_cells(dag, dataset)
+    return [tuple(u for u in own if size <= dataset.n_rows or u in kept) for own, size in zip(dag, sizes)]
+
+
 def _without(dag: Dag, children: Collection[int]) -> Dag:
     return [() if child in children else parents for child, parents in enumerate(dag)]
 

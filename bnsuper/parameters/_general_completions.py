@@ -17,8 +17,8 @@ from ..models._network import Network
 from ..scores._criteria import Criterion
 from ..stats._statistics import Statistics
 from ._choosing import fit_network
-from ._copies import PRIOR_WEIGHT
-from ._fitting import count_cells
+from ._copies import PRIOR_WEIGHT, Guesses
+from ._fitting import with_small_tables
 
 _N_SWEEPS = 2  # for each fit of the network
 _PLAIN_STEPS, _LEAST_STEPS, _MOST_STEPS, _LEFT_OF_START = 5, 3, 25, 0.02
@@ -29,6 +29,14 @@ def _values(dataset: Dataset, variable: int) -> Array:
     if dataset.measurements is not None and dataset.is_continuous[variable]:
         return dataset.measurements.values[dataset.column_of[variable]]
     return np.where(dataset.codes[variable] < 0, np.nan, dataset.codes[variable])
+
+
+def _typical_values(dataset: Dataset, variable: int) -> Array:
+    """Return the observed column. A hidden one has the stand-in that gives its margin, or all its states in turn."""
+    if dataset.measurements is not None and dataset.measurements.observed is not None:
+        dataset = replace(dataset, measurements=dataset.measurements.observed)
+    values = _values(dataset, variable)
+    return np.arange(len(values)) % dataset.n_states[variable] if np.isnan(values).all() else values
 
 
 def _sorted_known(values: Array) -> Array:
@@ -62,7 +70,7 @@ class GeneralCompletions:
         observed = self._observed
         start = self.plain.completed(observed, np.zeros(len(observed.n_states), np.bool_))
         shaped = self._criterion.may_be_no_table(Statistics(observed)).intersection(observed.continuous, self._gaps)
-        known = {variable: _sorted_known(_values(observed, variable)) for variable in shaped}
+        known = {variable: _sorted_known(_typical_values(observed, variable)) for variable in shaped}
         return self._with(start, {v: _nearest(known[v], _values(start, v)[self._cells(start, v)]) for v in shaped})
 
     def _cells(self, copies: Dataset, variable: int) -> Array:
@@ -87,7 +95,7 @@ class GeneralCompletions:
         is_set, cells = self._dataset.is_set, self._cells(self._dataset, variable)
         parts: list[tuple[Array, Any]] = [(cells, None)]
         if is_set is not None and (was_set := is_set[variable, cells]).any():
-            own = _values(self._observed, variable)
+            own = _typical_values(self._observed, variable)
             known = _sorted_known(own[is_set[variable, : len(own)]])
             imposed = partial(_at_levels, known if len(known) else _sorted_known(own))
             parts = [(cells[~was_set], None), (cells[was_set], imposed)]
@@ -107,11 +115,13 @@ class GeneralCompletions:
             self._step(network, variable, children[variable], columns)
         self._dataset = self._with(copies, {v: columns[v][self._cells(copies, v)] for v in self._gaps})
 
-    def settle(self, dag: Dag, most_steps: int = _MOST_STEPS) -> None:
+    def settle(self, dag: Dag, most_steps: int = _MOST_STEPS, guesses: Guesses | None = None) -> None:
         """Run EM on a fixed DAG until its start is forgotten. The plain start leaves out what no table could hold."""
         observed = self._observed
-        sizes = count_cells(dag, observed)
-        self.plain.settle([() if size > observed.n_rows else own for own, size in zip(dag, sizes)], _PLAIN_STEPS)
+        if guesses:  # a hidden parent needs many steps, and the plain ones cost least
+            self.plain.settle(with_small_tables(dag, observed, guesses), guesses=guesses)
+        else:
+            self.plain.settle(with_small_tables(dag, observed), _PLAIN_STEPS)
         # A step keeps about as much of a family's error as the share of rows that lack it.
         gaps = ([self._gaps[v] for v in (child, *parents) if v in self._gaps] for child, parents in enumerate(dag))
         kept = max((len(np.unique(np.concatenate(rows))) for rows in gaps if rows), default=0) / observed.n_rows

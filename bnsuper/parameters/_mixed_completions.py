@@ -9,7 +9,7 @@ import numpy as np
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements, to_bins
-from ._copies import PRIOR_WEIGHT, by_first_row, count_copies, tiled
+from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_copies, tiled
 from ._fitting import fit_model
 from ._gibbs import Gaps, advance
 
@@ -53,6 +53,7 @@ class MixedCompletions:
         self._gaps = Gaps(row_values, row_codes, starts, np.zeros((len(rows), self.n_copies)))
         by_variable = np.split(np.argsort(variables, kind="stable"), np.cumsum(self._is_unknown.sum(axis=1))[:-1])
         self._cells = {v: (slots, incomplete[rows[slots]]) for v, slots in enumerate(by_variable) if len(slots)}
+        self._never_known = [v for v in continuous if self._is_unknown[v].all()]
         self._dag: Dag = [()] * len(codes)
         self.redraw(self._dag, from_known_rows=True)
 
@@ -64,12 +65,28 @@ class MixedCompletions:
         model = fit_model(dag, source, self._labels, PRIOR_WEIGHT, in_user_units=False)
         n_sweeps = 1 if dag == self._dag else _SWEEPS_FOR_NEW_DAG
         advance(model, self._gaps, self._seed, int(self._rng.integers(2**62)), n_sweeps)
+        for variable in self._never_known:  # nothing else keeps its level and its scale from drifting
+            slots, weights = self._cells[variable][0], self._observed.weights
+            centred = self._gaps.drawn[slots] - np.average(self._gaps.drawn[slots].mean(axis=1), weights=weights)
+            self._gaps.drawn[slots] = centred / np.sqrt(np.average(np.square(centred).mean(axis=1), weights=weights))
         self._dag = dag
         self._dataset: Dataset | None = None
 
-    def settle(self, dag: Dag, most_steps: int = 100) -> None:
+    def _start_from(self, guesses: Guesses) -> None:
+        self.redraw([()] * len(self._varies), from_known_rows=True)  # forget any earlier start
+        scales = self._measurements.scales
+        for variable, values in guesses.items():
+            (slots, rows), column = self._cells[variable], self._observed.column_of[variable]
+            if column < 0:
+                self._gaps.drawn[slots] = np.argsort(self._states[variable])[values[rows, None].astype(np.int64)]
+            else:
+                self._gaps.drawn[slots] = (values[rows, None] - scales.mean[column]) / scales.deviation[column]
+
+    def settle(self, dag: Dag, most_steps: int = 100, guesses: Guesses | None = None) -> None:
         """Run EM on the parameters of a fixed DAG, until the draws stand still or their start is forgotten."""
-        self.redraw(dag, from_known_rows=True)
+        if guesses:
+            self._start_from(guesses)
+        self.redraw(dag, from_known_rows=not guesses)
         # Chains never stand still. A step keeps about as much of a family's error as the share of rows that lack it.
         kept = max(self._is_unknown[[child, *parents]].any(axis=0).mean() for child, parents in enumerate(dag))
         n_steps = math.ceil(math.log(_LEFT_OF_START) / math.log(np.clip(kept, 0.01, 0.99)))
