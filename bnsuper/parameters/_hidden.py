@@ -57,11 +57,14 @@ def with_hidden_scales(dag: Dag, dataset: Dataset) -> Dataset:
     """Make each hidden continuous parent normal: standard if it is never known, and else on the scale of its guess."""
     if (measurements := dataset.measurements) is None:
         return dataset
-    scales, has_children, moments, partly_known = measurements.scales, set().union(*dag), {}, []
+    scales, children, moments, partly_known = measurements.scales, children_of(dag), {}, []
     for column, (variable, values) in enumerate(zip(dataset.continuous, measurements.values)):
         n_known = np.count_nonzero(~np.isnan(values))
-        is_constant = n_known > 1 and not scales.varies[column]
-        if variable in has_children and not is_constant and _is_scarce(dataset, variable, values):
+        own = children[variable]
+        # One that joins no two variables could not be told from its child's noise, so it keeps a slope of 0.
+        joins = len(own) > 1 or any(not set(dag[variable]) <= set(dag[child]) for child in own)
+        can_vary = joins if n_known < 2 else scales.varies[column]  # or else it is a constant with gaps
+        if own and can_vary and _is_scarce(dataset, variable, values):
             moments[variable] = scales.mean[column], scales.deviation[column]
             partly_known += [variable] if n_known else []
     if partly_known:  # a few values alone would misjudge the scale, since they may lie close together

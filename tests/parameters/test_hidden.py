@@ -72,6 +72,13 @@ def test_a_few_known_measurements_give_the_sign_and_the_units(n_known):
         assert network.cpt("a")["h"].item() == pytest.approx(0.2, abs=0.05)
 
 
+def test_a_hidden_measurement_carries_its_parent_to_its_only_child():
+    full = table(0, "mmmm")[0][["a", "h", "b"]]
+    edges, options = [("a", "h"), ("h", "b")], {"continuous": list(full)}
+    network = BayesianNetwork.from_data(full.assign(h=np.nan), edges, **options)
+    assert shortfall(network, full, edges, **options) < 0.01
+
+
 def test_two_hidden_parents_of_the_same_children_differ():
     rng = np.random.default_rng(0)
     causes = rng.normal(size=(N, 2))
