@@ -9,8 +9,11 @@ import bnsuper
 from bnsuper import BayesianNetwork, BayesianNetworkLearner
 from tests.tables import N_LABELS, N_ROWS, draw_table
 
-# Odd tables earn many remarks. A failed bounds check inside a score is still an error.
-pytestmark = [pytest.mark.bounds, pytest.mark.filterwarnings("ignore::UserWarning")]
+# Odd tables earn many remarks. pytest reports a failed bounds check inside a score as a UserWarning too.
+pytestmark = [
+    pytest.mark.bounds,
+    pytest.mark.filterwarnings("ignore::UserWarning", "error::pytest.PytestUnraisableExceptionWarning"),
+]
 N_NEW = 12  # rows that are scored and predicted
 
 
