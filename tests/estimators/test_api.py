@@ -76,8 +76,7 @@ def test_scores(learner):
     assert model.score(X) == pytest.approx(scores.mean())
     assert model.score(X, sample_weight=weights) == pytest.approx(scores @ weights / weights.sum())
     unseen, unknown = X.assign(lung=["maybe", *X["lung"][1:]]), X.assign(lung=[None, *X["lung"][1:]])
-    with pytest.warns(UserWarning, match="'maybe' in column 'lung'"):
-        assert scores[0] < model.score_samples(unseen)[0] == model.score_samples(unknown)[0] < 0
+    assert -np.inf < model.score_samples(unseen)[0] < scores[0] < model.score_samples(unknown)[0] < 0
     with pytest.raises(ValueError, match="sample_weight"):
         model.score(X, sample_weight=-weights)
 
