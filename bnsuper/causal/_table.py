@@ -9,7 +9,8 @@ import pandas as pd
 from .._utils._checks import require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
-from ..data._columns import column_labels
+from ..data._columns import column_labels, plain
+from ..data._dates import Dates, is_date
 from ..data._design import Design, are_survey_weights
 from ..data._encoding import encode_rows
 from ..data._kinds import as_float, is_quantity
@@ -35,6 +36,7 @@ class Column(NamedTuple):
     values: Array  # measurements, or the codes of states; NaN is unknown
     states: tuple[Any, ...] = ()  # empty for measurements
     levels: Array | None = None  # the value or rank of each state, if they have an order
+    dates: Dates | None = None  # their form, if the measurements are dates
     is_coded: bool = False  # the values are numbers that stand for states, so no curve need pass through them
 
     def as_numbers(self) -> "Column":
@@ -63,7 +65,9 @@ class Table:
     def column(self, variable: int) -> Column:
         dataset = self._data.dataset
         if dataset.measurements is not None and dataset.is_continuous[variable]:
-            return Column(dataset.measurements.values[dataset.column_of[variable]])
+            return Column(
+                dataset.measurements.values[dataset.column_of[variable]], dates=self._data.dtypes.get(variable)
+            )
         codes = dataset.codes[variable]
         if not self._data.states[variable]:
             return Column(np.full(len(codes), np.nan))
@@ -122,6 +126,9 @@ def read_change(column: Column, label: Label, values: Any, shift: Any) -> Change
     before, after = values
     if column.states and not (is_count and len(column.states) > _MOST_STATES_APART):
         ends = float(_code_of(before, column, label, "values")), float(_code_of(after, column, label, "values"))
+    elif column.dates is not None:
+        require(all(is_date(plain(end)) for end in values), "values", f"two dates for {label!r}", values)
+        ends = column.dates.read(before), column.dates.read(after)
     else:
         require(_is_number(before) and _is_number(after), "values", f"two finite numbers for {label!r}", values)
         column, ends = column.as_numbers() if is_count else column, (as_float(before), as_float(after))

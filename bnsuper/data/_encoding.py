@@ -61,6 +61,7 @@ class Encoded:
     dtypes: Mapping[int, Any] = field(default_factory=dict)  # by position, of booleans, ranks and dates
     declared: Mapping[Label, tuple[Any, ...]] = field(default_factory=dict)  # by `categories`
     are_kinds_given: bool = False  # by `continuous`
+    could_be_states: bool = False  # it has measurements, but only dates or the guesses of ``continuous=None``
 
     def without(self, aside: Array) -> Dataset:
         """Return int16 codes, with the columns ``aside`` made constant."""
@@ -296,6 +297,13 @@ def encode(table: Any, categories: Any = "auto", continuous: Any = None, design:
     return replace(data, remarks=(*data.remarks, *design.remarks()))
 
 
+def with_states_only(data: Encoded, table: Any, design: Design) -> Encoded:
+    """For a method that only counts states, read the table again if it may do without its measurements."""
+    if not data.could_be_states:
+        return data
+    return replace(encode(table, data.declared, [], design), are_kinds_given=data.are_kinds_given)
+
+
 def encode_rows(table: Any, categories: Any, continuous: Any, design: Design) -> Encoded:
     """As `encode`, with a row for each of the table's. No weight may be 0."""
     check_size(table)
@@ -305,13 +313,16 @@ def encode_rows(table: Any, categories: Any, continuous: Any, design: Design) ->
         encoder = _Encoder(table, categories, "auto", design)
         for j, native in enumerate(columns):
             encoder.add(j, native)
+    dtypes = dtypes_to_keep(columns, encoder.labels, encoder.states)
+    are_guesses = encoder.chooses_kinds and (not encoder.is_auto or encoder.values.keys() <= dtypes.keys())
     return Encoded(
         encoder.labels,
         encoder.states,
         encoder.dataset(block),
         encoder.identifiers,
         (*encoder.remarks(),),
-        dtypes_to_keep(columns, encoder.labels, encoder.states),
+        dtypes,
         encoder.declared,
         are_kinds_given=continuous is not None,
+        could_be_states=are_guesses and bool(encoder.values),
     )

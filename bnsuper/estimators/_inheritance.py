@@ -21,6 +21,7 @@ from ..data._columns import column_labels, native_columns, read_column, used_lev
 from ..data._encoding import Encoded, declared_states
 from ..data._kinds import has_numeric_dtype, looks_continuous, read_continuous_argument
 from ..learning._knowledge import Constraints, moved
+from ..scores._criteria import DISCRETE_CRITERIA
 
 Levels = Mapping[Label, Mapping[Any, float]]  # of each ordinal column: the number that each state stands for
 
@@ -58,7 +59,7 @@ class Inheritance:
 
     @classmethod
     def of(cls, data: Encoded, **others: Any) -> Self:
-        is_decided = data.are_kinds_given or data.dataset.continuous
+        is_decided = data.are_kinds_given or (data.dataset.continuous and not data.could_be_states)
         return cls(
             data.labels,
             data.declared,
@@ -188,6 +189,11 @@ def own_values(estimator: Any, name: str) -> list[Any]:
     inner = [value for key, value in estimator.get_params().items() if is_estimator(value)]
     values = (getattr(heir, name, None) for heir in [estimator, *inner] if isinstance(heir, Heir))
     return [value for value in values if value is not None and not (name == "categories" and is_auto(value))]
+
+
+def needs_states(estimator: Any) -> bool:
+    """Tell whether one of our estimators, however deep, has a criterion that cannot score measurements."""
+    return any(criterion in DISCRETE_CRITERIA for criterion in own_values(estimator, "criterion"))
 
 
 def check_same_kinds(labels: Sequence[Label], first: Any, second: Any) -> None:

@@ -23,7 +23,17 @@ from ..data._kinds import read_continuous_argument
 from ..network._network import BayesianNetwork
 from ._base import EVERY_REQUEST, WEIGHTS_REQUEST
 from ._density import DensityMixin
-from ._inheritance import Inheritance, Levels, check_same_kinds, heir_of, is_auto, levels_in, own_values, with_levels
+from ._inheritance import (
+    Inheritance,
+    Levels,
+    check_same_kinds,
+    heir_of,
+    is_auto,
+    levels_in,
+    needs_states,
+    own_values,
+    with_levels,
+)
 from ._routing import fit_nested
 from ._wrapper import Wrapper
 
@@ -98,6 +108,8 @@ class Predictor(Wrapper):
         )
         for other in others:
             check_same_kinds(features, data.dataset.is_continuous, other.dataset.is_continuous)
+        if data.could_be_states and needs_states(estimator):
+            data = encode_rows(table, data.declared, [], design)
         return with_levels(data, known.levels)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, interventions: Any = None) -> Self:

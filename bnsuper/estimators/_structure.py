@@ -17,14 +17,14 @@ from .._utils._typing import Array
 from .._utils._warnings import warn
 from ..data._columns import column_labels
 from ..data._design import Design
-from ..data._encoding import encode
+from ..data._encoding import Encoded, encode, with_states_only
 from ..learning._knowledge import Constraints, Knowledge, resolve, with_advice
 from ..learning._problem import Problem
 from ..scores._criteria import Criterion
 from ._base import EVERY_REQUEST, TableEstimator
 from ._carrier import Carrier
 from ._density import DensityMixin
-from ._inheritance import is_auto, levels_in, with_levels
+from ._inheritance import Inheritance, is_auto, levels_in, needs_states, with_levels
 from ._output import OutputMixin
 
 
@@ -154,10 +154,7 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         arrival = X if isinstance(X, Carrier) else None
         table, known = self._receive(X)
         design = self._receive_design(X, table, sample_weight, interventions)
-        if arrival is not None and design is arrival.design and is_auto(self.categories) and self.continuous is None:
-            data = arrival.encoded
-        else:
-            data = with_levels(encode(table, *known.arguments(self.categories, self.continuous), design), known.levels)
+        data = self._encode(table, known, design, arrival)
         stated = resolve(self._binding_knowledge(), data.labels, known.binding)
         problem = Problem(data, with_advice(stated, known.advice, data.labels, getattr(self, "max_parents", None)))
         self._check_problem(problem)
@@ -176,6 +173,17 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
             if budget.remarks:
                 warn(" ".join(budget.remarks), ConvergenceWarning)
         return table, problem, stated, design
+
+    def _encode(self, table: Any, known: Inheritance, design: Design, arrival: Carrier | None) -> Encoded:
+        if arrival is not None and design is arrival.design and is_auto(self.categories) and self.continuous is None:
+            data = arrival.encoded
+            # On a resample each step keeps the kinds that it chose on all rows, and this one may have chosen labels.
+            if not data.dataset.continuous or not needs_states(self):
+                return data
+            if data.could_be_states:
+                return with_levels(with_states_only(data, table, design), known.levels)
+        data = encode(table, *known.arguments(self.categories, self.continuous), design)
+        return with_levels(with_states_only(data, table, design) if needs_states(self) else data, known.levels)
 
     def _remember_problem(self, table: Any, problem: Problem) -> None:
         self._remember_columns(table)

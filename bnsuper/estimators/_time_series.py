@@ -15,7 +15,8 @@ from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import column_labels
-from ..data._encoding import Encoded, encode
+from ..data._design import Design
+from ..data._encoding import Encoded, encode, with_states_only
 from ..learning._knowledge import Knowledge
 from ..network._distributions import seed_from
 from ..network._drawing import Drawing
@@ -27,7 +28,7 @@ from ..series._model import SeriesModel
 from ..series._picture import steps_to_dot, summary_to_dot
 from ..series._timeline import as_frame, read_timeline
 from ._density import DensityMixin
-from ._inheritance import own_values
+from ._inheritance import needs_states, own_values
 from ._lagged import EXPECTED, fit_to_lags, for_lags
 from ._learner import BayesianNetworkLearner
 from ._wrapper import Wrapper
@@ -149,6 +150,8 @@ class TimeSeriesLearner(Wrapper):
             raise ValueError(f"With their lags there are {n_columns:,} variables, and the limit is {MAX_VARIABLES:,}.")
         own = {name: given[0] for name in ("categories", "continuous") if (given := own_values(self._wrapped(), name))}
         data = encode(timeline.table, *known.on(column_labels(timeline.table)).arguments(**own))
+        if needs_states(self._wrapped()):
+            data = with_states_only(data, timeline.table, Design())
         if (n_usable := int(np.count_nonzero(timeline.depth >= self.max_lag))) < 2:
             raise ValueError(
                 f"Only {n_usable} of the n_samples={len(frame)} rows follow max_lag={self.max_lag} successive steps of "

@@ -12,7 +12,7 @@ from .._utils._typing import Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, select_columns
 from ..data._design import Design, read_design
-from ..data._encoding import Encoded, encode
+from ..data._encoding import Encoded, encode, with_states_only
 from ..data._kinds import read_continuous_argument
 from ..independence._choice import choose_test
 from ..independence._g2 import DEGREES_OF_FREEDOM, G2
@@ -64,7 +64,7 @@ def g2_test(
     True
     """
     check_option("degrees_of_freedom", degrees_of_freedom, DEGREES_OF_FREEDOM)
-    data = _read_tested(X, x, y, given, None, sample_weight)
+    data = _read_tested(X, x, y, given, None, sample_weight, needs_states=True)
     if measured := [data.labels[j] for j in data.dataset.continuous]:
         raise ValueError(
             f"G² needs discrete columns, but these are continuous: {listing(measured)}. Use independence_test."
@@ -117,7 +117,9 @@ def independence_test(
     return _run(choose_test(Statistics(dataset), 0))
 
 
-def _read_tested(X: Any, x: Label, y: Label, given: Any, continuous: Any, sample_weight: Any) -> Encoded:
+def _read_tested(
+    X: Any, x: Label, y: Label, given: Any, continuous: Any, sample_weight: Any, *, needs_states: bool = False
+) -> Encoded:
     table = as_table(X)
     names, labels = (
         [x, y, *([given] if isinstance(given, str) or not np.iterable(given) else given)],
@@ -131,7 +133,10 @@ def _read_tested(X: Any, x: Label, y: Label, given: Any, continuous: Any, sample
     design = read_design(table, sample_weight)
     for remark in design.remarks():
         warn(remark)
-    data = encode(select_columns(table, positions), continuous=continuous, design=design)
+    table = select_columns(table, positions)
+    data = encode(table, continuous=continuous, design=design)
+    if needs_states:
+        data = with_states_only(data, table, design)
     data.check_states(np.ones(len(names), np.bool_))
     return data
 

@@ -10,9 +10,9 @@ from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, c
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table
 from ..data._design import read_design
-from ..data._encoding import encode
+from ..data._encoding import encode, with_states_only
 from ..scores._best_kind import BestKind
-from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion
+from ..scores._criteria import CRITERIA, DISCRETE_CRITERIA, LOCAL_MODELS, Criterion
 from ..scores._gaussian import ROWS_PER_PARENT, ContinuousScore
 from ..scores._score import pad_parents
 from ..stats._statistics import Statistics
@@ -73,7 +73,10 @@ def network_score(
     check_equivalent_sample_size(equivalent_sample_size)
     check_edge_penalty(edge_penalty)
     table = as_table(X)
-    data = encode(table, categories, continuous, read_design(table, sample_weight, interventions))
+    design = read_design(table, sample_weight, interventions)
+    data = encode(table, categories, continuous, design)
+    if criterion in DISCRETE_CRITERIA:
+        data = with_states_only(data, table, design)
     for remark in data.remarks:
         warn(remark)
     dag = as_dag(graph, data.labels, "graph")

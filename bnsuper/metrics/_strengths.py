@@ -17,14 +17,14 @@ from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels
 from ..data._dataset import Dataset
 from ..data._design import Design, read_design
-from ..data._encoding import Encoded, encode
+from ..data._encoding import Encoded, encode, with_states_only
 from ..data._measurements import Measurements
 from ..independence._choice import choose_test
 from ..models._local import LocalModel
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..scores._best_kind import BestKind
-from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion, penalised_likelihood
+from ..scores._criteria import CRITERIA, DISCRETE_CRITERIA, LOCAL_MODELS, Criterion, penalised_likelihood
 from ..scores._score import pad_parents
 from ..stats._statistics import Statistics
 
@@ -107,6 +107,8 @@ def edge_strengths(
         data = _read_like(network, table, categories, design)
     else:
         data = encode(table, categories, continuous, design)
+        if criterion in DISCRETE_CRITERIA:
+            data = with_states_only(data, table, design)
     for remark in data.remarks:
         warn(remark)
     data.check_states(has_edges(dag))

@@ -154,3 +154,4 @@ CRITERIA: dict[str, Callable[[Statistics, Criterion, int], CompiledScore]] = {
     "bge": lambda data, _, n_threads: BGe(data, n_threads),
 }
 _ONE_KIND = {"bdeu": False, "k2": False, "bge": True}  # whether that kind is continuous
+DISCRETE_CRITERIA = tuple(name for name, is_continuous in _ONE_KIND.items() if not is_continuous)

@@ -25,7 +25,7 @@ _BURN_IN = 100  # steps
 def decode(values: Array, states: tuple[Any, ...], dtype: Any) -> Any:
     """Turn a row of values into a column. A measurement has no states."""
     if not states:
-        return values
+        return values if dtype is None else dtype.decode(values)
     codes = values.astype(np.int64)
     return pd.Categorical.from_codes(codes, as_index(states)) if dtype is None else decode_as(dtype, states, codes)
 

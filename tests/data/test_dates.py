@@ -19,7 +19,9 @@ from bnsuper import (
     COSPlus,
     Discretizer,
     MarkovBlanketSelector,
+    TimeSeriesLearner,
 )
+from bnsuper.causal import effect
 
 RNG = np.random.default_rng(0)
 STEPS = RNG.normal(200, 40, 300).round().astype(int)
@@ -152,3 +154,14 @@ def test_damaged_dates_are_refused(damage, tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="'when' is damaged"):
         BayesianNetwork.load(path)
+
+
+def test_a_time_series_forecasts_dates():
+    model = TimeSeriesLearner(estimator=COSPlus()).fit(TABLE)
+    for rows in (model.forecast(TABLE, 3), model.sample(3, random_state=0)):
+        assert rows["when"].dtype == TABLE["when"].dtype and rows["when"].isin(DAYS).all()
+
+
+def test_an_effect_compares_two_dates():
+    found = effect(BayesianNetwork.from_data(TABLE, EDGES), TABLE, "when", "price", values=(DAYS[190], DAYS[200]))
+    assert found.estimate == pytest.approx(10, abs=0.1)
