@@ -23,7 +23,7 @@ _LEAST_COPIES, _LEAST_EXCESS = 10, 20  # of one row, and as a multiple of those 
 _PLAIN_EXCESS = 100  # past this, a graph that fits the row has only been bent to it
 _MUCH_UNEXPLAINED, _LEAST_UNEXPLAINED = 0.25, 0.02  # shares of the rows; the second holds where hardly any is single
 _LEAST_LISTED = 100  # distinct rows
-_FINE = 0.9  # a measurement with this many values for each distinct row does not repeat by chance
+_FINE = 0.9  # a measurement with this many values for each distinct row is not judged by its own repeats
 
 
 def _number(columns: Iterable[Array], n_rows: int) -> Array:
@@ -46,6 +46,18 @@ def _totals(columns: Iterable[Array], counts: Array) -> Array:
     return np.bincount(numbers, counts)[numbers]
 
 
+def _expected_on_grid(values: Array, counts: Array) -> Array:
+    """Return how often each row's value should occur, going by the values on either side of it.
+
+    That is their density times the step to which the column is rounded, so it is next to 0 if there is no such step.
+    """
+    levels, places = np.unique(values, return_inverse=True)
+    totals, gaps = np.bincount(places, counts), np.diff(levels)
+    shares = gaps.min() / gaps
+    from_below, from_above = totals[:-1] * shares, totals[1:] * shares
+    return np.maximum(np.append(0, from_below), np.append(from_above, 0))[places]
+
+
 def _chances(dataset: Dataset, dag: Dag, rows: Array, counts: Array) -> tuple[Array, Array]:
     """Return the probability of each distinct row under the graph, and what its edges give it without its own copies.
 
@@ -58,8 +70,10 @@ def _chances(dataset: Dataset, dag: Dag, rows: Array, counts: Array) -> tuple[Ar
         chances *= cells / margins
         unaided *= (cells - own) / (margins - own)
     for values in () if dataset.measurements is None else dataset.measurements.values:
-        alike, is_fine = _totals([values[rows]], counts), len(pd.unique(values[rows])) > max(_FINE * len(rows), 50)
-        chances = np.minimum(chances, (alike - counts * is_fine) / counts.sum())
+        alike = _totals([values[rows]], counts)
+        if len(pd.unique(values[rows])) > max(_FINE * len(rows), 50):
+            alike = np.maximum(alike - counts, _expected_on_grid(values[rows], counts))
+        chances = np.minimum(chances, alike / counts.sum())
     return chances, np.minimum(unaided, chances)
 
 

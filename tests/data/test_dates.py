@@ -66,7 +66,6 @@ def test_dates_come_back_as_they_came(name, tmp_path):
         assert summary["mean"] == summary["50%"] == calendar[180] and isinstance(summary["std"], pd.Timedelta)
 
 
-@pytest.mark.filterwarnings("ignore:Rows repeat")  # as they do with the same days written as whole numbers
 @pytest.mark.parametrize("learner", [BayesianNetworkLearner, COSPlus])
 def test_over_20_dates_are_measured_and_fewer_are_states(learner):
     table = TABLE.assign(price=STEPS > 200)

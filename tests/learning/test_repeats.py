@@ -75,6 +75,20 @@ def test_too_many_repeats_are_named(counts, finding, as_weights):
         n_edges(X, counts) if as_weights else n_edges(X.repeat(counts, axis=0))
 
 
+@pytest.mark.parametrize(("n", "decimals"), [(300, 1), (300, 2), (1500, 2), (1500, 3)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rounded_measurement_repeats_by_chance(n, decimals, seed):
+    x = np.random.default_rng(seed).normal(size=n).round(decimals) * 2
+    assert len(BayesianNetworkLearner().fit(np.column_stack([x, x > 0])).edges_) == 1
+
+
+@pytest.mark.parametrize("decimals", [4, 15])
+def test_copies_of_a_fine_measurement_are_named(decimals):
+    x = np.random.default_rng(0).normal(size=300).round(decimals).repeat(5)
+    with pytest.warns(UserWarning, match="Rows repeat.*1,500 rows"):
+        BayesianNetworkLearner().fit(np.column_stack([x, x > 0]))
+
+
 def test_repeats_that_the_network_explains_get_no_warning():
     rng = np.random.default_rng(0)
     x, y = rng.integers(15, size=(2, 2000))
