@@ -7,7 +7,8 @@ import numpy as np
 
 from .._utils._typing import Array
 from .._utils._warnings import listing, warn
-from ._regression import ROWS_PER_TERM, Regression, regress
+from ..data._kinds import looks_like_codes
+from ._regression import ROWS_PER_TERM, Regression, misses_values, regress
 from ._robustness import robustness_value
 from ._table import Change, Column, Table
 
@@ -149,6 +150,28 @@ class Adjuster:
                 f"{listing(self.table.labels[v] for v in given)} has the value of {label!r} that is asked about. Their "
                 "effect is an extrapolation, which the interval does not allow for. Ask about a smaller change, or "
                 "keep only the kinds of row in which both values occur."
+            )
+
+    def warn_of_misfit(self, given: tuple[int, ...]) -> None:
+        """A shift, or a value that no row has, needs a curve, though the numbers may be codes."""
+        if not self.change.treatment.is_coded:
+            return
+        fit, rows, factors = self._fit(given)
+        weights, label = self.table.weights[rows] * factors, self.table.labels[self.pair[0]]
+        units = weights if self.table.is_survey else np.ones(len(rows))
+        # A curve can pass through each of a few codes, so its fit says nothing of one that is absent.
+        codes = np.unique(fit.terms.columns[0].values).tolist()
+        inside = [end for end in self.change.ends or () if codes[0] < end < codes[-1]]
+        if (absent := [int(end) for end in inside if end % 1 == 0 and end not in codes]) and looks_like_codes(codes):
+            warn(
+                f"None of the rows used has {label!r} at {listing(absent)}, so the outcome there is read off a curve "
+                "through the other values. If these are codes, and not doses, that means nothing."
+            )
+        elif 0 not in fit.terms.apart and misses_values(fit, 0, self.outcome[rows], weights, units):
+            warn(
+                f"This change needs a curve through the values of {label!r}, but the outcome follows none, so the "
+                "estimate and its interval may be far off. If the values are codes, compare two that occur in X with "
+                "values=(before, after)."
             )
 
     def _unmatched(self, treatment: Column, others: list[Column], weights: Array) -> float:

@@ -82,7 +82,8 @@ def effect(
     Warns
     -----
     UserWarning
-        If the change goes outside the data, or if rows that are otherwise alike do not show both values.
+        If the change goes outside the data, or if rows that are otherwise alike do not show both values. Also
+        if it needs a curve through values that look like codes.
 
     Examples
     --------
@@ -129,6 +130,7 @@ def effect(
     ends = [*(end for way in ways for end in way[2:4]), *limits(mixture or {own: 1.0})]
     if estimated := [given for dag in (graph.dag, *rivals) if (given := graph.adjustment(dag, *pair)) is not None]:
         adjuster.warn_of_extrapolation(estimated[0])
+        adjuster.warn_of_misfit(estimated[0])
     return Effect(
         estimate=own.value,
         low=min(ends),

@@ -176,7 +176,7 @@ class Regression:
         return means, means * (1 - means)
 
 
-def _misses_values(fit: Regression, place: int, target: Array, weights: Array, units: Array) -> bool:
+def misses_values(fit: Regression, place: int, target: Array, weights: Array, units: Array) -> bool:
     """Test whether the residuals have a mean of 0 at each value of a column.
 
     A value's own spread keeps outliers and unequal noise from counting as a misfit. The expected spread does the
@@ -187,6 +187,21 @@ def _misses_values(fit: Regression, place: int, target: Array, weights: Array, u
     variances = np.maximum(*(np.bincount(groups, weights * units * each) for each in (residuals**2, expected)))
     statistic = (np.bincount(groups, weights * residuals) ** 2 / np.where(variances > 0, variances, 1)).sum()
     return bool(chdtrc(len(variances), statistic) < MISFIT_LEVEL)
+
+
+def _misses_ends(fit: Regression, ends: tuple[float, float], target: Array, weights: Array, units: Array) -> bool:
+    """Test the same at the two values that are compared, whose misfit would be lost among many other values.
+
+    The spread is taken about the value's own mean, since a large misfit would otherwise count as noise.
+    """
+    residuals, statistic = target - fit.fitted, 0.0
+    expected = fit.slopes if fit.is_binary else np.full(len(target), np.average(residuals**2, weights=weights))
+    for end in ends:
+        rows = fit.terms.columns[0].values == end
+        deviations = residuals[rows] - np.average(residuals[rows], weights=weights[rows])
+        variance = max((weights * units)[rows] @ each for each in (deviations**2, expected[rows]))
+        statistic += (weights[rows] @ residuals[rows]) ** 2 / (variance or 1)
+    return bool(chdtrc(len(ends), statistic) < MISFIT_LEVEL)
 
 
 def regress(
@@ -216,7 +231,10 @@ def regress(
     units = weights if is_survey else np.ones(len(weights))
     while True:
         fit = Regression(columns, target, weights, is_binary, apart)
-        curves = (i for i in candidates if i not in apart)
-        if not (missed := {i for i in curves if _misses_values(fit, i, target, weights, units)}):
+        curves = [i for i in candidates if i not in apart]
+        missed = {i for i in curves if misses_values(fit, i, target, weights, units)}
+        if 0 in curves and change and change.ends and _misses_ends(fit, change.ends, target, weights, units):
+            missed.add(0)
+        if not missed:
             return fit
         apart = apart | missed

@@ -270,6 +270,28 @@ def test_no_curve_is_drawn_through_the_codes_of_a_confounder(n_clinics, n):
     assert holds(effect(GRAPH, table, "t", "y", shift=0.5, interval=0.99), 0.5, 4 / n**0.5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_one_drug_among_many_codes_is_not_smoothed_away(seed):
+    rng = np.random.default_rng(seed)
+    drug = rng.integers(1, 41, 800)
+    table = pd.DataFrame({"t": drug, "y": 2 * (drug == 4) + rng.normal(size=800)})
+    means = table.groupby("t")["y"].mean()
+    assert effect([("t", "y")], table, "t", "y", values=(1, 4)).estimate == pytest.approx(means[4] - means[1], abs=1e-4)
+
+
+def test_a_code_that_no_row_has_gets_a_warning():
+    rng = np.random.default_rng(0)
+    drug = rng.choice([1, 2, 3, 4, 6, 7, 8], 800)
+    table = pd.DataFrame({"t": drug, "y": 5 * (drug == 4) + rng.normal(size=800)})
+    with pytest.warns(UserWarning, match="None of the rows used has 't' at 5"):
+        effect([("t", "y")], table, "t", "y", values=(1, 5))
+
+
+def test_a_shift_of_codes_that_no_curve_fits_gets_a_warning():
+    with pytest.warns(UserWarning, match="needs a curve through the values of 't'"):
+        effect([("t", "y")], drugs(18, first=1), "t", "y", shift=1)
+
+
 def test_a_drug_may_act_differently_on_those_who_get_it():
     rng = np.random.default_rng(0)
     z, y = rng.normal(size=(2, 3000))
