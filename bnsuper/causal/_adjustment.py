@@ -141,8 +141,9 @@ class Adjuster:
         if share > _MOST_SHARE_OUTSIDE:
             what = f"The shift takes {share:.0%} of the rows" if self.change.ends is None else "values goes"
             warn(
-                f"{what} outside the data, where {label!r} runs from {own.min():.6g} to {own.max():.6g}. The effect "
-                "there is an extrapolation, which the interval does not allow for. Ask about a smaller change."
+                f"{what} outside the data, where {label!r} runs from {treatment.shown(own.min())} to "
+                f"{treatment.shown(own.max())}. The effect there is an extrapolation, which the interval does not "
+                "allow for. Ask about a smaller change."
             )
         elif others and (share := self._unmatched(treatment, others, weights)) > _MOST_SHARE_UNMATCHED:
             warn(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def effect(
     outcome: Label,
     *,
     values: Any = None,
-    shift: float | None = None,
+    shift: float | timedelta | None = None,
     state: Any = None,
     interval: float = 0.95,
     sample_weight: Any = None,
@@ -59,8 +60,9 @@ def effect(
         The variable that is changed, and the one that responds.
     values : pair, default=None
         (before, after): compare giving every row the first value with giving every row the second.
-    shift : float, default=None
+    shift : float or Timedelta, default=None
         Compare the rows as they are with adding this to each row's treatment. Give either this or ``values``.
+        Dates need a Timedelta.
     state : label, default=None
         For a discrete outcome, the state whose probability is wanted.
     interval : float, default=0.95
@@ -131,6 +133,8 @@ def effect(
     if estimated := [given for dag in (graph.dag, *rivals) if (given := graph.adjustment(dag, *pair)) is not None]:
         adjuster.warn_of_extrapolation(estimated[0])
         adjuster.warn_of_misfit(estimated[0])
+    asked = shift if isinstance(shift, timedelta) else change.shift
+    dates = table.column(pair[1]).dates
     return Effect(
         estimate=own.value,
         low=min(ends),
@@ -142,8 +146,8 @@ def effect(
         open_edges=[(labels[u], labels[v]) for u, v in open_edges],
         alternatives=pd.DataFrame(ways, columns=["directions", "estimate", "low", "high", "adjustment_set"]),
         robustness=adjuster.robustness(own_set),
-        _question=Question(treatment, outcome, None if values is None else tuple(values), change.shift, state),
-        _basis=Basis(bool(groups), bool(on_paths), own_set is not None, own.n_rows, len(table.weights)),
+        _question=Question(treatment, outcome, None if values is None else tuple(values), asked, state),
+        _basis=Basis(bool(groups), bool(on_paths), own_set is not None, own.n_rows, len(table.weights), dates),
     )
 
 

@@ -3,18 +3,22 @@
 import math
 import textwrap
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._utils._typing import Label
+from ..data._dates import Dates
+from ..data._kinds import as_float
 
 
 class Question(NamedTuple):
     treatment: Label
     outcome: Label
     values: tuple[Any, Any] | None
-    shift: float | None
+    shift: float | timedelta | None
     state: Any
 
 
@@ -26,6 +30,7 @@ class Basis(NamedTuple):
     is_estimated: bool  # if not, the graph makes it zero
     n_used: int
     n_rows: int
+    dates: Dates | None  # the form of the outcome's, if it holds dates
 
 
 def _joined(names: list[Any]) -> str:
@@ -100,11 +105,15 @@ class Effect:
             change = f"Changing {treatment} from {_shown(values[0])} to {_shown(values[1])}"
         else:
             assert shift is not None
-            change = f"{'Raising' if shift > 0 else 'Lowering'} {treatment} by {abs(shift):.6g} in every row"
+            change = (
+                f"{'Raising' if as_float(shift) > 0 else 'Lowering'} {treatment} by {_shown(abs(shift))} in every row"
+            )
         before, after, size = self.baseline, self.baseline + self.estimate, self._amount(self.estimate)
         what = f"the mean of {outcome}" if state is None else f"the probability that {outcome} is {state}"
         unit = "" if state is None else " percentage points"
-        if state is None:
+        if (dates := self._basis.dates) is not None:
+            unit, course = " seconds", "from {} to {}".format(*dates.decode(np.array([before, after])))
+        elif state is None:
             digits = max(0, 2 - math.floor(math.log10(abs(self.estimate) or 1)))  # as many as the estimate shows
             course = f"from {before:,.{digits}f} to {after:,.{digits}f}"
         else:

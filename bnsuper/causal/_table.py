@@ -1,6 +1,7 @@
 """The table and the question, as numbers."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,10 @@ class Column(NamedTuple):
 
     def as_regressor(self) -> "Column":
         return self.as_numbers() if self.levels is not None and len(self.states) > _MOST_STATES_APART else self
+
+    def shown(self, value: float) -> str:
+        """Write a measurement as the table has it."""
+        return f"{value:.6g}" if self.dates is None else str(self.dates.decode(np.array([value]))[0])
 
     def of_rows(self, rows: Array) -> "Column":
         return self._replace(values=self.values[rows])
@@ -115,6 +120,8 @@ def read_change(column: Column, label: Label, values: Any, shift: Any) -> Change
         column = column._replace(levels=np.array(list(map(as_float, column.states))))
     if values is None:
         require(_is_number(shift) and shift != 0, "shift", "a finite number other than 0", shift)
+        if column.dates is not None:  # a bare number would count as seconds, where days are likely to be meant
+            require(isinstance(shift, timedelta), "shift", f"a Timedelta, since {label!r} holds dates", shift)
         if column.states and not is_count:
             raise ValueError(
                 f"shift needs a treatment that is a quantity, but {label!r} has the states {listing(column.states)}. "

@@ -161,6 +161,17 @@ def test_a_time_series_forecasts_dates():
         assert rows["when"].dtype == TABLE["when"].dtype and rows["when"].isin(DAYS).all()
 
 
+def test_an_effect_shifts_dates_by_a_duration_and_speaks_of_dates():
+    found = effect([("when", "price")], TABLE, "when", "price", shift=pd.Timedelta(days=10))
+    assert found.estimate == pytest.approx(10, abs=0.1) and "Raising when by 10 days" in str(found)
+    with pytest.raises(ValueError, match="a Timedelta, since 'when' holds dates"):
+        effect([("when", "price")], TABLE, "when", "price", shift=10)
+    with pytest.warns(UserWarning, match=f"runs from {TABLE['when'].min()} to {TABLE['when'].max()}"):
+        effect([("when", "price")], TABLE, "when", "price", shift=timedelta(days=200))
+    account = " ".join(str(effect([("price", "when")], TABLE, "price", "when", values=(190, 200))).split())
+    assert f"seconds, from {DAYS[190]} to {DAYS[200]}" in account
+
+
 def test_an_effect_compares_two_dates():
     found = effect(BayesianNetwork.from_data(TABLE, EDGES), TABLE, "when", "price", values=(DAYS[190], DAYS[200]))
     assert found.estimate == pytest.approx(10, abs=0.1)
