@@ -8,7 +8,7 @@ import numpy as np
 from .._utils._limits import MAX_STATES
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
-from ._columns import column_labels, native_columns, read_column, recode, used_levels
+from ._columns import Column, column_labels, native_columns, read_column, recode, used_levels
 from ._intervals import are_intervals, interval_codes
 from ._kinds import as_float, check_finite, is_measurable, is_quantity, numbers_in, read_numbers
 
@@ -32,13 +32,14 @@ def measure_as(table: Any, labels: Sequence[Label], scales: Sequence[str] = ()) 
     return values
 
 
-def _refuse_fractions(levels: Sequence[Any], label: Label) -> None:
-    for level in levels:
-        if type(level) is float:
-            raise ValueError(
-                f"Column {label!r} holds fractional values such as {level!r}, but it is discrete in this network. Bin "
-                "it as in training, or list it in continuous and fit again."
-            )
+def _refuse_fractions(column: Column, label: Label) -> None:
+    """Catch a measurement that was binned for training and not here. A few fractions are merely unseen numbers."""
+    is_fraction = np.array([*(type(level) is float for level in column.levels), False])
+    if 2 * np.count_nonzero(is_fraction[column.codes]) > len(column.codes):
+        raise ValueError(
+            f"Column {label!r} holds fractional values such as {column.levels[is_fraction.argmax()]!r}, but it is "
+            "discrete in this network. Bin it as in training, or list it in continuous and fit again."
+        )
 
 
 def _into_intervals(levels: list[Any], intervals: Sequence[Any]) -> list[Any]:
@@ -91,7 +92,7 @@ def encode_as(
             continue
         takes_fractions = is_binned or label in by_value or any(type(state) is float for state in known)
         if known and not takes_fractions and not column.is_categorical:
-            _refuse_fractions(column.levels, label)
+            _refuse_fractions(column, label)
         used = used_levels(column)
         unseen[j] = (recode(column, used) >= 0) & (codes[j] < 0)
         strangers = used_levels(column._replace(codes=column.codes[codes[j] < 0]))

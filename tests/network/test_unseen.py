@@ -87,3 +87,13 @@ def test_a_missing_value_cannot_be_imposed(missing, n_continuous):
         with pytest.raises(ValueError, match=r"do must give .* a value"):
             ask({cause: missing})
     assert network.query(effect, {cause: missing}).equals(network.query(effect))
+
+
+def test_a_few_fractions_in_a_column_of_whole_numbers_are_unseen_and_many_are_refused():
+    table = pd.DataFrame({"years": [8, 12] * 20, "job": ["a", "b"] * 20})
+    network = BayesianNetwork.from_data(table, [("years", "job")])
+    with pytest.warns(UserWarning, match="numbers that the network lacks"):
+        answers = network.predict_proba(pd.DataFrame({"years": [8, 12, 12.5]}), "job")
+    assert answers["a"].tolist() == pytest.approx([1, 0, 0.5], abs=0.02)
+    with pytest.raises(ValueError, match=r"fractional values such as 8\.5"):
+        network.predict_proba(pd.DataFrame({"years": [8.5, 11.2, 12]}), "job")
