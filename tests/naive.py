@@ -9,8 +9,10 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
+from scipy.integrate import quad
+from scipy.optimize import minimize
 from scipy.special import logsumexp
-from scipy.stats import chi2
+from scipy.stats import chi2, norm
 
 
 def counts(rows, variables):
@@ -312,3 +314,101 @@ def bge_scorer(X):
         return gammas + (determinants - k * n * math.log(math.pi) - k * math.log(n + 1)) / 2
 
     return cache(lambda child, parents: marginal((child, *parents)) - marginal(parents))
+
+
+def broken_line(line, x, stays_level=False, goes_on=False):
+    """Read a line as doc/json_format.rst describes it."""
+    knots, heights = line["knots"], np.array(line["heights"], float)
+    inside = min(max(x, knots[0]), knots[-1])
+    k = min(sum(knot <= inside for knot in knots), len(knots) - 1)
+    slope = (heights[k] - heights[k - 1]) / (knots[k] - knots[k - 1])
+    height = heights[k - 1] + slope * (inside - knots[k - 1])
+    if x == inside or stays_level:
+        return height
+    if goes_on or len(knots) == 2:
+        return height + slope * (x - inside)
+    return height + np.array(line.get("slopes", [0, 0]))[int(x > inside)] * (x - inside)
+
+
+def predictor(stored, parents):
+    total = sum(broken_line(line, x) for line, x in zip(stored["inputs"], parents))
+    for pair in stored.get("products", []):
+        left, right = (broken_line(line, parents[line["input"]], stays_level=True) for line in pair)
+        total = total + left * right
+    return total
+
+
+def logistic_probabilities(stored, parents):
+    """Of each state, without the even share."""
+    sums = predictor(stored, parents)
+    if stored["ranks"] is None:
+        odds = np.exp(np.array(stored["intercepts"]) + sums)
+        return odds / odds.sum()
+    below = [0, *(1 / (1 + math.exp(sums[0] - cut)) for cut in stored["intercepts"]), 1]
+    return np.diff(below)[stored["ranks"]]
+
+
+def _error_density(errors, e):
+    if errors is None:
+        return math.exp(-e * e / 2) / math.sqrt(2 * math.pi)
+    return math.exp(e - math.exp(min(e, 100))) if errors == "extreme" else math.exp(broken_line(errors, e))
+
+
+def _transformed_density(margin, warp, centre, spread, errors, y):
+    """Integrate the errors' density over the interval that a value stands for."""
+    knots, low, high = margin["knots"], y - margin["step"] / 2, y + margin["step"] / 2
+    cell = min(sum(knot <= y for knot in knots), len(knots) - 1)
+    is_atom = any(knots[cell - 1] <= atom <= knots[cell] for atom in margin["atoms"])
+    if is_atom:
+        low, high = knots[cell - 1], knots[cell]
+    first, last = ((broken_line(warp, end, goes_on=True) - centre) / spread for end in (low, high))
+    if low == high:
+        k = min(sum(knot <= y for knot in warp["knots"]), len(warp["knots"]) - 1)
+        slope = np.diff(warp["heights"])[k - 1] / np.diff(warp["knots"])[k - 1]
+        return _error_density(errors, first) * slope / spread
+    first = -224 if is_atom and cell == 1 else first
+    last = 224 if is_atom and cell == len(knots) - 1 else last
+    corners = [
+        first,
+        *(e for e in (errors["knots"] if isinstance(errors, dict) else (-8, 0, 8)) if first < e < last),
+        last,
+    ]
+    pieces = (
+        quad(lambda e: _error_density(errors, e), a, b, epsabs=0, epsrel=1e-8)[0]
+        for a, b in itertools.pairwise(corners)
+    )
+    return sum(pieces) / (high - low)
+
+
+def flexible_density(stored, y, parents):
+    """Of a value within the range of the rows, from a stored model."""
+    share, hurdle, far = 1.0, stored["hurdle"], stored["far"]
+    if hurdle is not None:
+        in_pile = 1 / (1 + math.exp(-hurdle["intercept"] - predictor(hurdle, parents)))
+        if abs(y - hurdle["value"]) < hurdle["width"] / 2:
+            return in_pile / hurdle["width"]
+        share, y = 1 - in_pile, y - hurdle["hole"] * (y > hurdle["value"])
+    if far is not None:
+        margin, low, high = far["margin"], far["below"], far["above"]
+        if (low is not None and y < low) or (high is not None and y > high):
+            return share * _transformed_density(margin, margin, 0, 1, None, y)
+        below = 0 if low is None else norm.cdf(broken_line(margin, low))
+        share *= (1 if high is None else norm.cdf(broken_line(margin, high))) - below
+    logs = [broken_line(p["spread"], x, stays_level=True) for p, x in zip(stored["inputs"], parents) if p["spread"]]
+    centre, spread = predictor(stored, parents), stored["deviation"] * math.exp(sum(logs))
+    return share * _transformed_density(stored["margin"], stored["warp"], centre, spread, stored["errors"], y)
+
+
+def best_tobit(y, design, weights, floor):
+    """Return the greatest log-likelihood of a linear regression whose values up to ``floor`` are censored."""
+
+    def loss(p):
+        errors = (y - design @ p[1:]) / math.exp(p[0])
+        return -weights @ np.where(y <= floor, norm.logcdf(errors), norm.logpdf(errors) - p[0])
+
+    return -minimize(loss, np.zeros(1 + design.shape[1])).fun
+
+
+def best_logit(is_on, design, weights):
+    signs = np.where(is_on, 1, -1)
+    return -minimize(lambda p: weights @ np.logaddexp(0, -signs * (design @ p)), np.zeros(design.shape[1])).fun

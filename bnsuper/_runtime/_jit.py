@@ -90,6 +90,11 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **_INNER)(function)
 
 
+def fused(function: Callable[..., Any]) -> Any:
+    """Inline a polynomial, each of whose steps may multiply and add at once."""
+    return numba.njit(forceinline=True, fastmath={"contract"}, **_INNER)(function)
+
+
 def summing(function: Callable[..., Any]) -> Any:
     """Compile a subkernel whose sums may be taken in whatever order is quickest, which is the same in every call."""
     return numba.njit(fastmath={"reassoc", "contract"}, **_INNER)(function)

@@ -3,12 +3,35 @@
 import math
 
 import numpy as np
+from scipy.special import erfcx
 
 from .._utils._typing import Array
-from ._jit import inlined, summing
+from ._jit import fused, subkernel, summing
 
 _LN_2, _ROUNDER = math.log(2), 1.5 * 2.0**52
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+_MILLS_SCALE = 4.0
+_LINE = 8  # floats
+
+
+def aligned_rows(*shape: int) -> Array:
+    """Return empty floats, whose last axis is padded so that every row starts on a line of the cache."""
+    shape = (*shape[:-1], -(-shape[-1] // _LINE) * _LINE)
+    raw = np.empty(math.prod(shape) + _LINE)
+    skip = -raw.ctypes.data % (8 * _LINE) // 8
+    return raw[skip : skip + math.prod(shape)].reshape(shape)
+
+
+def _mills_polynomial() -> tuple[float, ...]:
+    """Interpolate Mills' ratio over t, where t = 1 / (1 + x / 4), by a polynomial in 2 t - 1."""
+    nodes = np.cos(np.pi * (np.arange(16) + 0.5) / 16)  # Chebyshev's, at which the error is even throughout
+    t = (nodes + 1) / 2
+    ratios = math.sqrt(math.pi / 2) * erfcx(_MILLS_SCALE * (1 / t - 1) / math.sqrt(2))
+    return tuple(np.linalg.solve(np.vander(nodes, increasing=True), ratios / t).tolist())
+
+
+_MILLS = _mills_polynomial()
 
 
 @summing
@@ -19,7 +42,67 @@ def inner(a: Array, b: Array) -> float:
     return total
 
 
-@inlined
+@summing
+def add_inners(a: Array, rows: Array, start: int, count: int, out: Array) -> None:
+    """Add the products of a vector with the first rows of a matrix, from a column on. It is read once for four."""
+    for j in range(0, count - count % 4, 4):
+        b, c, d, e = rows[j, start:], rows[j + 1, start:], rows[j + 2, start:], rows[j + 3, start:]
+        with_b, with_c, with_d, with_e = out[j], out[j + 1], out[j + 2], out[j + 3]
+        for i in range(len(a)):
+            with_b += a[i] * b[i]
+            with_c += a[i] * c[i]
+            with_d += a[i] * d[i]
+            with_e += a[i] * e[i]
+        out[j], out[j + 1], out[j + 2], out[j + 3] = with_b, with_c, with_d, with_e
+    for j in range(count - count % 4, count):
+        out[j] += inner(a, rows[j, start:])
+
+
+@subkernel
+def inners(a: Array, rows: Array, count: int, out: Array) -> None:
+    for j in range(count):
+        out[j] = 0.0
+    add_inners(a, rows, np.int64(0), count, out)
+
+
+@summing
+def combine(weights: Array, stride: int, rows: Array, count: int, out: Array) -> None:
+    """Sum the first rows of a matrix, each times a weight. The weights lie ``stride`` apart."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j in range(0, count - count % 3, 3):
+        a, b, c = rows[j], rows[j + 1], rows[j + 2]
+        of_a, of_b, of_c = weights[j * stride], weights[(j + 1) * stride], weights[(j + 2) * stride]
+        for i in range(len(out)):
+            out[i] += of_a * a[i] + of_b * b[i] + of_c * c[i]
+    for j in range(count - count % 3, count):
+        a, of_a = rows[j], weights[j * stride]
+        for i in range(len(out)):
+            out[i] += of_a * a[i]
+
+
+@summing
+def score_and_variance(slopes: Array, variances: Array, feature: Array) -> tuple[float, float]:
+    """Return the two sums of a score test."""
+    score = variance = 0.0
+    for i in range(len(slopes)):
+        score += slopes[i] * feature[i]
+        variance += variances[i] * feature[i] * feature[i]
+    return score, variance
+
+
+@fused
+def mills(x: float) -> float:
+    """The normal tail beyond x >= 0 over the density at x, good to 1e-10."""
+    t = 1 / (1 + x * (1 / _MILLS_SCALE))
+    u, c = 2 * t - 1, _MILLS
+    q = u * u
+    even = c[0] + q * (c[2] + q * (c[4] + q * (c[6] + q * (c[8] + q * (c[10] + q * (c[12] + q * c[14]))))))
+    odd = c[1] + q * (c[3] + q * (c[5] + q * (c[7] + q * (c[9] + q * (c[11] + q * (c[13] + q * c[15]))))))
+    return t * (even + u * odd)
+
+
+@fused
 def exp(x: float) -> float:
     """Good to 1e-12, and level beyond 300 either way, so that products of two stay finite."""
     x = -300.0 if x < -300.0 else 300.0 if x > 300.0 else x
@@ -31,7 +114,7 @@ def exp(x: float) -> float:
     return (even + odd) * np.int64(((np.float64(shifted).view(np.int64) + 1023) & 2047) << 52).view(np.float64)
 
 
-@inlined
+@fused
 def log(x: float) -> float:
     """Good to 1e-12, for a positive, finite number."""
     bits = np.float64(x).view(np.int64)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._utils._typing import Array
-from ._margins import Margin, make_margin
+from ._margins import Margin, make_margin, with_scores
+from ._ties import Ties, find_ties
 
 # Of a column's own variance. A smaller residual is the rounding of an exact sum or copy.
 LEAST_VARIANCE = 1e-10
@@ -57,13 +58,25 @@ class Measurements:
         return np.isfinite(self._moments[0])
 
     @cached_property
+    def _has_ties(self) -> Array:
+        return np.asarray(~(np.diff(np.sort(_spread_rows(self.values, _FIRST_LOOK))) > 0).all(axis=1))
+
+    @cached_property
+    def is_spiked(self) -> Array:
+        """Mark the columns with a pile, a floor or a cap. Only those with ties are sorted to see."""
+        if self.observed is not None:
+            return self.observed.is_spiked
+        return np.array([has_ties and self.ties(j).is_spike.any() for j, has_ties in enumerate(self._has_ties)])
+
+    @cached_property
     def scales(self) -> Scales:
         if self.observed is not None:
             return self.observed.scales
         mean, variance = self._moments[0].copy(), self._moments[1].diagonal().copy()
         step, shares_variance, varies = np.zeros(len(mean)), np.zeros(len(mean), bool), np.ones(len(mean), bool)
-        has_ties = ~(np.diff(np.sort(_spread_rows(self.values, _FIRST_LOOK))) > 0).all(axis=1)
-        for j in np.flatnonzero(has_ties | self.has_missing | (self.values.shape[1] < 2 or self.weights is not None)):
+        for j in np.flatnonzero(
+            self._has_ties | self.has_missing | (self.values.shape[1] < 2 or self.weights is not None)
+        ):
             known, weights = self.values[j], self.weights
             if self.has_missing[j]:
                 known, weights = _known(known, weights)
@@ -81,16 +94,19 @@ class Measurements:
 
     @cached_property
     def margins(self) -> list[Margin]:
-        if self.observed is not None:
-            return self.observed.margins
-        return [make_margin(*_tally(*_known(values, self.weights))) for values in self.values]
+        """Completed rows keep the observed knots, but share out the cells anew, since gaps may be uneven."""
+        if self.observed is None:
+            return [make_margin(self.ties(column)) for column in range(len(self.values))]
+        weights = np.ones(self.values.shape[1]) if self.weights is None else self.weights
+        weights = weights * (self.observed.values.shape[1] / self.values.shape[1])
+        return [with_scores(margin, *_known(own, weights)) for margin, own in zip(self.observed.margins, self.values)]
 
-    def margin_within(self, column: int, rows: Array) -> Margin:
-        """Return the margin of a column's observed values in some rows."""
+    def ties(self, column: int, rows: Array | None = None) -> Ties:
+        """Describe a column's observed values, in all the rows or in those of a mask."""
         source = self.observed or self
-        rows = rows[: source.values.shape[1]]
-        weights = None if source.weights is None else source.weights[rows]
-        return make_margin(*_tally(*_known(source.values[column, rows], weights)))
+        kept = slice(None) if rows is None else rows[: source.values.shape[1]]
+        weights = None if source.weights is None else source.weights[kept]
+        return find_ties(*_tally(*_known(source.values[column, kept], weights)))
 
     @cached_property
     def standard_moments(self) -> tuple[Array, Array]:
@@ -106,7 +122,7 @@ class Measurements:
         return values
 
 
-def _known(values: Array, weights: Array | None) -> tuple[Array, Array | None]:
+def _known(values: Array, weights: Any) -> tuple[Array, Any]:
     is_known = ~np.isnan(values)
     return values[is_known], None if weights is None else weights[is_known]
 

@@ -50,7 +50,7 @@ BDeu, K2 and BGe are always plain.""",
     "score_parameters": """\
 edge_penalty : "auto" or float, default="auto"
     What each edge costs, in natural logs. ``"auto"`` is the log of the number of columns under
-    ``"bayes"``, and otherwise 0.
+    ``"bayes"``, and otherwise 0. On a long table, ``local_models="auto"`` may add to it.
 equivalent_sample_size : float, default=1.0
     The weight of the BDeu prior, in that criterion and in the tables of ``network_``.
     ``"bayes"`` has a prior of its own for both.

@@ -1,4 +1,4 @@
-"""The stored format. doc/files.rst specifies it, and every later release must read what this writes."""
+"""The stored format. doc/json_format.rst specifies it, and every later release must read what this writes."""
 
 import datetime
 import json
@@ -20,8 +20,9 @@ from ..models._guard import Guard
 from ..models._kinds import KINDS
 from ..models._local import LocalModel, Signature, read_array, read_count
 from ._description import Description
+from ._migration import flexible_from_version_3
 
-_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 3
+_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 4
 DAMAGE = (TypeError, LookupError, ArithmeticError, RecursionError)  # what reading a wrong structure raises
 
 
@@ -192,7 +193,7 @@ def write_json(network: Description) -> str:
             variables[parent]["levels"] = network.levels[parent].tolist()
     lines = ",\n".join(map(json.dumps, variables))
     # The oldest version that can hold it, so that older releases read what they can.
-    version = 3 if network.chosen else 2 if network.cuts else 1
+    version = max((local.file_version for local in network.chosen.values()), default=2 if network.cuts else 1)
     return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]}}\n'
 
 
@@ -245,19 +246,21 @@ def _read_variables(variables: list[Any], version: int) -> Description:
             with _naming_damage(label):
                 dtypes[position] = _read_dates(variable["dates"], is_continuous)
     network = network._replace(settled=frozenset(settled), shaped=frozenset(shaped))
-    return _with_models(network, variables) if version > 2 else network
+    return _with_models(network, variables, version) if version > 2 else network
 
 
-def _read_model(variable: dict[str, Any], signature: Signature) -> LocalModel:
+def _read_model(variable: dict[str, Any], signature: Signature, version: int) -> LocalModel:
     kinds = {kind.kind: kind for kind in KINDS}
     if not isinstance(variable["kind"], str) or variable["kind"] not in kinds:
         raise ValueError(f"its kind, {variable['kind']!r}, is unknown. If a newer release wrote it, upgrade bnsuper.")
     if not isinstance(variable["model"], dict):
         raise ValueError("its model must be an object.")
-    return kinds[variable["kind"]].read(variable["model"], signature)
+    is_outdated = version == 3 and variable["kind"] == "flexible"
+    stored = flexible_from_version_3(variable["model"]) if is_outdated else variable["model"]
+    return kinds[variable["kind"]].read(stored, signature)
 
 
-def _with_models(network: Description, variables: list[Any]) -> Description:
+def _with_models(network: Description, variables: list[Any], version: int) -> Description:
     n_states = [0 if i in network.cuts else max(len(states), 1) for i, states in enumerate(network.states)]
     chosen: dict[int, LocalModel] = {}
     levels: dict[int, Array] = {}
@@ -266,7 +269,7 @@ def _with_models(network: Description, variables: list[Any]) -> Description:
             if "levels" in variable and n_states[i]:
                 levels[i] = read_array(variable, "levels", n_states[i])
             if "model" in variable:
-                chosen[i] = _read_model(variable, Signature(n_states[i], tuple(n_states[p] for p in parents)))
+                chosen[i] = _read_model(variable, Signature(n_states[i], tuple(n_states[p] for p in parents)), version)
                 by_value = (parents[place] for place in chosen[i].by_value)
                 if bare := [p for p in by_value if "levels" not in variables[p] or not n_states[p]]:
                     raise ValueError(f"its model reads {network.names[bare[0]]!r} by value, which has no levels.")

@@ -135,9 +135,9 @@ class StructuralEM(NamedTuple):
                 dag[children[i]] = fewer[i]
         return dag
 
-    def _redraw(self, dag: Dag) -> bool:
+    def _redraw(self, dag: Dag, n_times: int = _REDRAWS) -> bool:
         """Say whether there is time left to search the new draws."""
-        for _ in range(_REDRAWS):
+        for _ in range(n_times):
             if not self.budget.out_of_time():
                 self.completions.redraw(dag)
         return not self.budget.out_of_time()
@@ -186,7 +186,9 @@ class StructuralEM(NamedTuple):
             )
             lenient = penalised_likelihood(statistics, _LENIENCE * bic_penalty(self.observed), self.n_threads)
             richer = hill_climb(lenient, space, dag, self.budget.share(), Rng(), must_finish=False).dag
-            if n_steps == _MOST_STEPS or not self._redraw(richer):
+            # The first draws came from straight lines, and shaped errors would learn their mistakes as heavy tails.
+            is_burning_in = n_steps == 1 and not is_near and isinstance(self.completions, GeneralCompletions)
+            if n_steps == _MOST_STEPS or not self._redraw(richer, _REDRAWS * (1 + is_burning_in)):
                 break
         self._note_unsettled()
         return result, scorer

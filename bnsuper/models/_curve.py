@@ -6,53 +6,49 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._utils._typing import Array
-from ..data._dataset import Dataset
-from ..data._margins import Margin, locate
+from ..data._margins import Margin, along, locate
 from ._local import read_array
-
-_FEW_VALUES = 64
 
 
 class Curve(NamedTuple):
-    """A broken line. With two knots it is a line, and goes on; with more it stays level past them."""
+    """A broken line. With two knots it is a line, and goes on. With more, it goes on along its ``slopes``, if any."""
 
     knots: Array
     heights: Array  # (knot, ...)
+    slopes: Array | None = None  # (2, ...): before the first knot, and after the last
 
-    def __call__(self, values: Array, goes_on: bool = False) -> Array:
-        cells, fractions = locate(self.knots, values)
-        reach = (-1e100, 1e100) if goes_on or len(self.knots) == 2 else (0, 1)
-        fractions = fractions.clip(*reach).reshape(fractions.shape + (1,) * (self.heights.ndim - 1))
-        return self.heights[cells] + fractions * np.diff(self.heights, axis=0)[cells]
+    def __call__(self, values: Array) -> Array:
+        return self.within(values) + self.beyond(values)
 
-    @classmethod
-    def through(cls, knots: Array, heights: Array, is_line: bool) -> Self:
-        """A constant has one knot, and gets a level line."""
-        if len(knots) == 1:
-            return cls(knots[0] + np.array([0, max(abs(knots[0]), 1)]), heights[[0, 0]])
-        return cls(knots[[0, -1]], heights[[0, -1]]) if is_line else cls(knots, heights)
+    def beyond(self, values: Array) -> Array | float:
+        """Return what it adds past its knots."""
+        if not len(values) or self.knots[0] <= values.min() <= values.max() <= self.knots[-1]:
+            return 0.0
+        slopes = self.slopes
+        if len(self.knots) == 2:
+            slopes = np.diff(self.heights, axis=0)[[0, 0]] / np.diff(self.knots)
+        if slopes is None:
+            return 0.0
+        past = (values - values.clip(*self.knots[[0, -1]])).clip(-1e100, 1e100)
+        return past.reshape(past.shape + (1,) * (self.heights.ndim - 1)) * slopes[1 * (past > 0)]
+
+    def within(self, values: Array) -> Array:
+        """Read it as if it stayed level past its knots."""
+        if self.heights.ndim == 1:
+            return np.interp(values, self.knots, self.heights)
+        return along(self.knots, self.heights, values.clip(*self.knots[[0, -1]]))
 
     def write(self) -> dict[str, Any]:
-        return {"knots": self.knots.tolist(), "heights": self.heights.tolist()}
+        slopes = {} if self.slopes is None else {"slopes": self.slopes.tolist()}
+        return {"knots": self.knots.tolist(), "heights": self.heights.tolist()} | slopes
 
     @classmethod
     def read(cls, stored: Mapping[str, Any], *shape: int) -> Self:
         knots = read_array(stored, "knots", None)
         if len(knots) < 2 or (np.diff(knots) <= 0).any():
             raise ValueError("the knots of a curve must be two or more rising numbers.")
-        return cls(knots, read_array(stored, "heights", len(knots), *shape))
-
-
-def between_values(curve: Curve, dataset: Dataset, parent: int) -> Curve:
-    """Join straight the heights at a measurement's values, if it takes only a few. No row shaped what lay between."""
-    if (column := dataset.column_of[parent]) < 0 or len(curve.knots) == 2:
-        return curve
-    assert dataset.measurements is not None
-    values = dataset.measurements.values[column]
-    if len(np.unique(values[: 10 * _FEW_VALUES])) > _FEW_VALUES:  # saves sorting them all
-        return curve
-    distinct = np.unique(values)
-    return Curve(distinct, curve(distinct)) if 2 < len(distinct) <= _FEW_VALUES else curve
+        slopes = read_array(stored, "slopes", 2, *shape) if "slopes" in stored else None
+        return cls(knots, read_array(stored, "heights", len(knots), *shape), slopes)
 
 
 def write_margin(margin: Margin) -> dict[str, Any]:
@@ -63,7 +59,7 @@ def write_margin(margin: Margin) -> dict[str, Any]:
 
 
 def read_margin(stored: Mapping[str, Any]) -> Margin:
-    (knots, scores), listed = Curve.read(stored), read_array(stored, "atoms", None)
+    (knots, scores, _), listed = Curve.read(stored), read_array(stored, "atoms", None)
     step, least = (float(read_array(stored, key)) for key in ("step", "least"))
     if (np.diff(scores) <= 0).any() or step < 0 or type(stored["whole"]) is not bool:
         raise ValueError("a margin must rise, its step cannot be negative, and whole must be true or false.")

@@ -1,82 +1,177 @@
-"""A measurement as it is: warp(child) = a curve of each parent + products + spread(parents) * error."""
+"""A measurement as it is: a transformation model, with any far values left to the margin, and any pile to a hurdle.
 
-import math
+    warp(child) = f1(parent 1) + f2(parent 2) + ... + products + spread(parents) · error
+
+`_transformation.py` and `_mixtures.py` have the density of each part.
+"""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
-from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
-from ..data._margins import Margin, locate
-from ..stats._bases import RAW, SCORED
-from ..stats._curves import N_TERMS
-from ..stats._errors import N_PRODUCTS, SCALE, SHAPE_KNOTS
-from ..stats._flexible import DEVIATION, MEAN, fit_flexible, make_shaper
+from ..data._margins import Margin
+from ..data._piles import Pile
+from ..stats._bases import RAW
+from ..stats._curves import START, TARGET
+from ..stats._features import N_FEATURES, N_PATTERNS
+from ..stats._flexible import KEEP, SCALE, Shaper, fit_flexible, make_shaper, with_gates
+from ..stats._intervals import IS_EXTREME, N_RAMPS
+from ..stats._logistic import REFERENCE
+from ..stats._shape import LOGS, SHAPE_KNOTS
 from ..stats._statistics import Statistics
-from ._curve import Curve, between_values, read_margin, write_margin
+from ..stats._targets import NO_TARGET, closed_knots
+from ._additive import Additive, fitted_additive, fitted_curve, read_products, write_products
+from ._curve import Curve, read_margin, write_margin
 from ._local import LocalModel, Plain, Signature, read_array, read_count
-from ._shape import Normal, Shaped
+from ._mixtures import Hurdle, WithFarValues
+from ._nearest_line import NearestLine, fit_nearest_line
+from ._shape import Extreme, Normal, Shaped
+from ._transformation import Distribution, Transformation
 
-_NARROW = 1e-3  # an interval of errors over which the density is as good as level
-# An atom at an end has all the probability beyond it. A trace stays there, so that such evidence is not impossible.
-_LOG_SHARE_BEYOND = math.log(1e-4)
-
-
-class Effect(NamedTuple):
-    """What one parent does."""
-
-    curve: Curve
-    levers: Curve | None  # its part in the log-spread, and its factor in products
-    is_by_value: bool
-    nearest: Array  # its slope in the nearest linear regression, or an offset for each state
+_SLACK = 0.15  # of the range of a sum over the rows, which it may pass on either side
 
 
-class Product(NamedTuple):
-    first: int  # the places of two parents
-    second: int
-    coefficient: float
+def _bounds(sums: Array) -> tuple[float, float]:
+    """The curves of parents that move together can be steep and cancel, and do not in a combination that no row had."""
+    slack = _SLACK * np.ptp(sums)
+    return float(sums.min() - slack), float(sums.max() + slack)
 
 
-def _nearest_line(statistics: Statistics, child: int, parents: Sequence[int]) -> tuple[list[Array], float, float]:
-    """Return each parent's slope or offsets, the intercept and the deviation, by least squares."""
-    dataset, scales, values = statistics.dataset, statistics.measurements.scales, statistics.measurements.standardised
-    own, weights, columns = dataset.column_of[child], dataset.own_weights(child), dataset.column_of[list(parents)]
-    blocks = [np.ones((1, len(weights)))]
-    for parent, column in zip(parents, columns):
-        if column >= 0:
-            blocks.append(np.nan_to_num(values[column, None]))
-        elif parent in dataset.levels:
-            blocks.append(dataset.levels[parent][dataset.codes[parent, None]] / np.ptp(dataset.levels[parent]))
-        else:
-            blocks.append(dataset.codes[parent] == np.arange(dataset.n_states[parent])[:, None])
-    design = np.vstack(blocks)
-    solution = np.linalg.lstsq((design * weights) @ design.T, (design * weights) @ values[own], rcond=1e-12)[0]
-    variance = max(np.average((values[own] - solution @ design) ** 2, weights=weights), scales.floor[own])
-    (intercept,), *parts = np.split(solution * scales.deviation[own], np.cumsum(list(map(len, blocks)))[:-1])
-    for place, (parent, column) in enumerate(zip(parents, columns)):
-        if column >= 0:
-            parts[place] /= scales.deviation[column]
-            intercept -= parts[place][0] * scales.mean[column]
-        elif parent in dataset.levels:
-            parts[place] = parts[place] * dataset.levels[parent] / np.ptp(dataset.levels[parent])
-    return parts, float(intercept + scales.mean[own]), float(math.sqrt(variance) * scales.deviation[own])
+def _read_bounds(stored: Mapping[str, Any], key: str) -> tuple[float, float] | None:
+    if stored[key] is None:
+        return None
+    low, high = sorted(read_array(stored, key, 2).tolist())
+    return low, high
+
+
+def _warp(margin: Margin, heights: Array, is_line: bool) -> Curve:
+    """Past a floor or a cap it keeps its mean slope. That of the pile's own cell would defeat evidence there."""
+    knots, (first, last) = margin.knots, closed_knots(margin)
+    if is_line:
+        return Curve(knots[[first, last]], heights[[first, last]])
+    if first < last:
+        slope = (heights[last] - heights[first]) / (knots[last] - knots[first])
+        # A cell may be too narrow for that slope to show in the digits of its heights.
+        rises = np.maximum(
+            slope * np.abs(knots[[0, -1]] - knots[[first, last]]), 1e-9 * np.array([first, last < len(knots) - 1])
+        )
+        heights[[0, -1]] = heights[[first, last]] + rises * [-1, 1]
+    return Curve(knots, heights)
+
+
+def _fitted_body(statistics: Statistics, shaper: Shaper, parents: Sequence[int]) -> Transformation:
+    features, n_ramps = shaper.intervals.features, shaper.intervals.status[N_RAMPS]
+    beta = shaper.intervals.vectors[0, : features.status[N_FEATURES]]
+    margin = statistics.targets.listed[shaper.grower.status[TARGET]].margin
+    heights = beta[:n_ramps] @ shaper.ramps[:n_ramps, : len(margin.knots)] + beta[n_ramps]
+    spreads = []
+    for parent in parents:
+        slopes = shaper.spreads[sorted(parents).index(parent)]
+        terms = features.terms.leading[parent, slopes != 0]
+        spreads.append(fitted_curve(statistics, parent, terms, slopes[slopes != 0]) if slopes.any() else None)
+    predictor, n_rows = (
+        fitted_additive(statistics, features, parents, -beta[n_ramps + 1 :]),
+        features.status[N_PATTERNS],
+    )
+    if len(parents) > 1 and (predictor.products or any(curve.slopes is not None for curve in predictor.curves)):
+        centres = -beta[n_ramps + 1 :] @ features.rows.features[n_ramps + 1 : len(beta), :n_rows]
+        predictor = predictor._replace(bounds=_bounds(centres))
+    is_sum = sum(curve is not None for curve in spreads) > 1
+    scale, unshaped = float(shaper.found[SCALE]), Extreme() if shaper.intervals.status[IS_EXTREME] else Normal()
+    return Transformation(
+        margin,
+        _warp(margin, heights, shaper.grower.status[START] == RAW),
+        predictor,
+        tuple(spreads),
+        scale or 1.0,
+        Shaped(Curve(SHAPE_KNOTS, shaper.shape[LOGS].copy())) if scale else unshaped,
+        _bounds(-np.log(shaper.intervals.precisions[:n_rows])) if is_sum else None,
+    )
+
+
+def _fitted_hurdle(
+    statistics: Statistics, shaper: Shaper, parents: Sequence[int], rest: Distribution, pile: Pile
+) -> Hurdle:
+    # The logit is that of the rarer state.
+    gate, sign = shaper.gate, -1 if shaper.gate.status[REFERENCE] else 1
+    beta = sign * gate.vectors[0, : gate.features.status[N_FEATURES]]
+    return Hurdle(rest, pile, float(beta[0]), fitted_additive(statistics, gate.features, parents, beta[1:]))
+
+
+def _with_far_values(body: Transformation, outer: Margin | None) -> Distribution:
+    return body if outer is None else WithFarValues(body, outer)
+
+
+def _write_errors(errors: Normal | Extreme | Shaped) -> Any:
+    return errors.logs.write() if isinstance(errors, Shaped) else "extreme" if isinstance(errors, Extreme) else None
+
+
+def _read_errors(stored: Any) -> Normal | Extreme | Shaped:
+    if stored is None or stored == "extreme":
+        return Normal() if stored is None else Extreme()
+    errors = Shaped(Curve.read(stored))
+    if not (errors.logs.heights.max() < 100 and abs(errors.total - 1) < 1e-6):
+        raise ValueError("the density of its errors must integrate to 1.")
+    return errors
+
+
+def _read_body(stored: Mapping[str, Any]) -> Transformation:
+    warp, deviation, inputs = Curve.read(stored["warp"]), float(read_array(stored, "deviation")), stored["inputs"]
+    if (np.diff(warp.heights) <= 0).any() or deviation <= 0:
+        raise ValueError("its warp must rise, and its deviation must be positive.")
+    errors = _read_errors(stored["errors"])
+    predictor = Additive(tuple(map(Curve.read, inputs)), read_products(stored["products"], len(inputs)))
+    predictor, spread_bounds = (
+        predictor._replace(bounds=_read_bounds(stored, "bounds")),
+        _read_bounds(stored, "spread_bounds"),
+    )
+    spreads = tuple(None if parent["spread"] is None else Curve.read(parent["spread"]) for parent in inputs)
+    return Transformation(read_margin(stored["margin"]), warp, predictor, spreads, deviation, errors, spread_bounds)
+
+
+def _write_far(margin: Margin) -> dict[str, Any]:
+    low, high = (fence if np.isfinite(fence) else None for fence in margin.fences)
+    return {"margin": write_margin(margin), "below": low, "above": high}
+
+
+def _read_far(stored: Mapping[str, Any]) -> Margin:
+    low, high = (
+        absent if stored[key] is None else float(read_array(stored, key))
+        for key, absent in (("below", -np.inf), ("above", np.inf))
+    )
+    margin = read_margin(stored["margin"])._replace(fences=(low, high))
+    if not sum(margin.far_shares) < 1 - 1e-9:
+        raise ValueError("its far values must leave some probability between the fences.")
+    return margin
+
+
+def _write_hurdle(hurdle: Hurdle) -> dict[str, Any]:
+    curves, products, _ = hurdle.gate
+    gate = {"inputs": [curve.write() for curve in curves], "products": write_products(products)}
+    return hurdle.pile._asdict() | {"intercept": hurdle.intercept} | gate
+
+
+def _read_hurdle(stored: Mapping[str, Any], rest: Distribution, n_inputs: int) -> Hurdle:
+    value, width, side, hole, intercept = (float(read_array(stored, key)) for key in (*Pile._fields, "intercept"))
+    if width <= 0 or hole < 0 or side not in (-1, 0, 1) or len(stored["inputs"]) != n_inputs:
+        raise ValueError("its hurdle needs a positive width, a side of -1, 0 or 1, and an input for each parent.")
+    gate = Additive(tuple(map(Curve.read, stored["inputs"])), read_products(stored["products"], n_inputs))
+    return Hurdle(rest, Pile(value, width, int(side), hole), intercept, gate)
 
 
 @dataclass(frozen=True, eq=False)
 class Flexible(LocalModel):
-    """A value that stands for an interval has, as its density, that interval's probability over its width."""
-
-    margin: Margin
-    warp: Curve  # it goes on past its knots
-    effects: tuple[Effect, ...]
-    products: tuple[Product, ...]
-    deviation: float
-    errors: Normal | Shaped
+    body: Transformation
+    outer: Margin | None  # which describes the values beyond its fences
+    hurdle: Hurdle | None
     parent_states: tuple[int, ...]
-    nearest: tuple[float, float]  # the intercept and deviation of the nearest linear regression
+    is_by_value: tuple[bool, ...]
+    nearest: NearestLine
     n_parameters: int
 
     kind = "flexible"
@@ -88,161 +183,122 @@ class Flexible(LocalModel):
     @classmethod
     def replaces_plain(cls, statistics: Statistics) -> Array:
         """A regression cannot draw a spike, and would be rewarded without limit for predicting one."""
-        return statistics.is_abnormal & (statistics.targets.children.starts == 1 << SCORED)
+        targets = statistics.targets
+        return np.array([t != NO_TARGET and targets.listed[t].margin.is_spiked for t in targets.of_child[:, 0, 0]])
 
     @classmethod
     def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
-        dataset, bases, targets, rising = statistics.dataset, statistics.bases, statistics.targets, sorted(parents)
-        shaper, starts = make_shaper(bases, targets, penalty), targets.children.starts[child]
-        shaper.grower.family[: len(parents)] = rising
-        scores = {
-            start: fit_flexible(shaper, int(child), len(parents), start)
-            for start in (SCORED, RAW)
-            if starts >> start & 1
-        }
-        if max(scores.values(), default=-np.inf) == -np.inf:
+        dataset, shaper, parents = statistics.dataset, with_gates(make_shaper(statistics, penalty)), list(parents)
+        shaper.grower.family[: len(parents)] = sorted(parents)
+        ways = [2 * KEEP + has_hurdle for has_hurdle in (0, 1) if shaper.targets_of[child, has_hurdle, 0] != NO_TARGET]
+        scores = [fit_flexible(shaper, int(child), len(parents), way) for way in ways]
+        if max(scores, default=-np.inf) == -np.inf:
             return None
-        if (start := max(scores, key=scores.__getitem__)) == SCORED:
-            fit_flexible(shaper, int(child), len(parents), start)
-        tools, margin, slots = shaper.tools, targets.margins[child], [rising.index(parent) for parent in parents]
-        rows = tools.products[: int(tools.found[N_PRODUCTS])]
-        products = tuple(Product(slots.index(int(a)), slots.index(int(b)), c) for a, b, _, c in rows.tolist())
-        (lines, *nearest), effects = _nearest_line(statistics, child, parents), []
-        for slot, parent, line in zip(slots, parents, lines):
-            knots, heights, levers = bases.knots[parent], targets.lever_heights[parent], None
-            if tools.spreads[slot].any() or slot in rows[:, :2]:
-                levers = Curve(knots, np.column_stack([tools.spreads[slot, : len(heights)] @ heights, heights[0]]))
-                levers = between_values(levers, dataset, parent)
-            is_line = start == RAW and shaper.grower.widths[slot] < 2 and not bases.terms.is_label[parent]
-            curve = between_values(Curve.through(knots, -shaper.curves[slot, : len(knots)], is_line), dataset, parent)
-            effects.append(Effect(curve, levers, parent in dataset.levels, line))
-        heights = shaper.curves[len(parents), : len(margin.knots)] - shaper.found[MEAN] + rows[:, 2] @ rows[:, 3]
-        warp, scale = Curve.through(margin.knots, heights, start == RAW), tools.found[SCALE]
-        n_parameters = shaper.grower.status[N_TERMS] + len(warp.knots) + len(products)
-        n_parameters += np.count_nonzero(tools.spreads[: len(parents)]) + (len(SHAPE_KNOTS) - 3) * bool(scale)
-        return cls(
-            margin,
-            warp,
-            tuple(effects),
-            products,
-            float(scale or shaper.found[DEVIATION]),
-            Shaped(Curve(SHAPE_KNOTS, tools.shape[0].copy())) if scale else Normal(),
-            tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[list(parents)].tolist()),
-            (nearest[0], nearest[1]),
-            int(n_parameters),
-        )
+        if scores[0] > scores[-1]:
+            fit_flexible(shaper, int(child), len(parents), ways[0])
+        _, outer, pile = statistics.targets.listed[shaper.grower.status[TARGET]]
+        body, hurdle = _fitted_body(statistics, shaper, parents), None
+        n_parameters = shaper.intervals.features.status[N_FEATURES] - shaper.intervals.status[N_RAMPS] - 1
+        n_parameters += len(body.warp.knots) + np.count_nonzero(shaper.spreads[: len(parents)])
+        n_parameters += (len(SHAPE_KNOTS) - 5) * isinstance(body.errors, Shaped) + (outer is not None)
+        if pile is not None:
+            hurdle = _fitted_hurdle(statistics, shaper, parents, _with_far_values(body, outer), pile)
+            n_parameters += shaper.gate.features.status[N_FEATURES]
+        states = tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[parents].tolist())
+        is_by_value = tuple(parent in dataset.levels for parent in parents)
+        nearest = fit_nearest_line(statistics, child, parents)
+        return cls(body, outer, hurdle, states, is_by_value, nearest, int(n_parameters))
+
+    @cached_property
+    def _whole(self) -> Distribution:
+        return _with_far_values(self.body, self.outer) if self.hurdle is None else self.hurdle
 
     @property
     def name(self) -> str:
-        is_numeric = [effect.is_by_value or not size for effect, size in zip(self.effects, self.parent_states)]
+        body, predictors = self.body, [self.body.predictor, *([self.hurdle.gate] if self.hurdle else [])]
+        is_numeric = [flag or not size for flag, size in zip(self.is_by_value, self.parent_states)]
+        curves = [curve for own in predictors for curve, flag in zip(own.curves, is_numeric) if flag]
         parts = {
-            "warp": len(self.warp.knots) > 2,
-            "curves": any(flag and len(effect.curve.knots) > 2 for flag, effect in zip(is_numeric, self.effects)),
-            "products": bool(self.products),
-            "spread": any(effect.levers is not None and effect.levers.heights[:, 0].any() for effect in self.effects),
-            "shaped errors": isinstance(self.errors, Shaped),
+            "warp": len(body.warp.knots) > 2,
+            "curves": any(len(curve.knots) > 2 for curve in curves),
+            "products": any(predictor.products for predictor in predictors),
+            "spread": any(curve is not None for curve in body.spreads),
+            "shaped errors": isinstance(body.errors, Shaped),
+            "extreme-value errors": isinstance(body.errors, Extreme),
+            "hurdle": self.hurdle is not None,
+            "far values": self.outer is not None,
         }
         return f"flexible ({', '.join(filter(parts.__getitem__, parts)) or 'additive'})"
 
     @property
+    def file_version(self) -> int:
+        return 4
+
+    @property
     def by_value(self) -> tuple[int, ...]:
-        return tuple(place for place, effect in enumerate(self.effects) if effect.is_by_value)
-
-    def centre_and_spread(self, inputs: Array) -> tuple[Array, Array]:
-        """Of the warped child."""
-        (centre, log_spread), factors = np.zeros((2, inputs.shape[1])), {}
-        for place, (effect, values) in enumerate(zip(self.effects, inputs)):
-            centre += effect.curve(values)
-            if effect.levers is not None:
-                part, factors[place] = effect.levers(values.clip(*effect.levers.knots[[0, -1]])).T
-                log_spread += part
-        for first, second, coefficient in self.products:
-            centre += coefficient * factors[first] * factors[second]
-        return centre, self.deviation * np.exp(log_spread)
-
-    def _errors_of(self, values: Array, inputs: Array) -> tuple[Array, Array, Array, Array]:
-        """Return the errors at the ends of each value's interval, its width, and their slope against the value."""
-        (centre, spread), (*ends, widths) = self.centre_and_spread(inputs), self.margin.interval(values)
-        low, high = ((self.warp(end, goes_on=True) - centre) / spread for end in ends)
-        slopes = (np.diff(self.warp.heights) / np.diff(self.warp.knots))[locate(self.warp.knots, values)[0]] / spread
-        return low, high, widths, slopes
+        return tuple(np.flatnonzero(self.is_by_value).tolist())
 
     def log_density(self, values: Array, inputs: Array) -> Array:
-        low, high, widths, slopes = self._errors_of(values, inputs)
-        logs, is_wide = self.errors.log_density((low + high) / 2) + np.log(slopes), high - low > _NARROW
-        low, high = self.errors.to_scores(low[is_wide]), self.errors.to_scores(high[is_wide])
-        far, near = log_ndtr(np.where(low + high > 0, [-high, -low], [low, high]))
-        logs[is_wide] = near + np.log(np.maximum(-np.expm1(far - near), 1e-300)) - np.log(widths[is_wide])
-        first, last = np.where(np.isnan(self.margin.atoms[[0, -1]]), [-np.inf, np.inf], self.margin.knots[[0, -1]])
-        return logs + _LOG_SHARE_BEYOND * ((values < first) | (values > last))
+        return self._whole.log_density(values, inputs)
 
     def at_scores(self, scores: Array, inputs: Array) -> Array:
-        centre, spread = self.centre_and_spread(inputs)
-        warped = centre + spread * self.errors.at_scores(scores)
-        return self.margin.snap(Curve(self.warp.heights, self.warp.knots)(warped, goes_on=True))
+        return self._whole.at_scores(scores, inputs)
 
     def quantile(self, levels: Array, inputs: Array) -> Array:
         return self.at_scores(ndtri(levels).clip(-38, 38), inputs)
 
+    def nodes(self, inputs: Array) -> tuple[Array, Array]:
+        return self._whole.nodes(inputs)
+
     def residuals(self, values: Array, inputs: Array) -> Array:
-        low, high = map(self.errors.to_scores, self._errors_of(values, inputs)[:2])
+        low, high = self._whole.end_scores(values, inputs)
         sign = np.where(low + high > 0, -1, 1)
         middle = sign * ndtri((ndtr(sign * low) + ndtr(sign * high)) / 2)
         return np.where(np.isfinite(middle), middle, np.where(sign > 0, high, low))
 
     def steps(self, values: Array, inputs: Array) -> Array:
-        low, high = map(self.errors.to_scores, self._errors_of(values, inputs)[:2])
+        low, high = self._whole.end_scores(values, inputs)
         return ndtr(high) - ndtr(low)
 
     def nearest_plain(self) -> Plain:
-        slopes = [effect.nearest[0] for effect, size in zip(self.effects, self.parent_states) if not size]
-        if (n_cells := math.prod(filter(None, self.parent_states)) * (len(slopes) + 2)) > MAX_TABLE_CELLS:
-            raise ValueError(f"As regressions it would have {n_cells:,} cells, and the limit is {MAX_TABLE_CELLS:,}.")
-        intercepts = np.array(self.nearest[:1])
-        for effect, size in zip(self.effects, self.parent_states):
-            intercepts = np.add.outer(intercepts, effect.nearest).ravel() if size else intercepts
-        rest = np.tile([*slopes, self.nearest[1]], (len(intercepts), 1))
-        return Plain(np.column_stack([intercepts, rest]), (np.empty(0),) * len(self.effects))
+        return self.nearest.as_plain(self.parent_states)
 
     def write(self) -> dict[str, Any]:
+        body = self.body
         inputs = [
-            {**curve.write(), "levers": levers and levers.write(), "by_value": flag, "nearest": nearest.tolist()}
-            for curve, levers, flag, nearest in self.effects
+            {**curve.write(), "spread": spread and spread.write(), "by_value": flag, "nearest": line.tolist()}
+            for curve, spread, flag, line in zip(
+                body.predictor.curves, body.spreads, self.is_by_value, self.nearest.effects
+            )
         ]
         return {
-            "margin": write_margin(self.margin),
-            "warp": self.warp.write(),
+            "margin": write_margin(body.margin),
+            "warp": body.warp.write(),
             "inputs": inputs,
-            "products": list(map(list, self.products)),
-            "deviation": self.deviation,
-            "errors": self.errors.logs.write() if isinstance(self.errors, Shaped) else None,
-            "nearest": list(self.nearest),
+            "products": write_products(body.predictor.products),
+            "bounds": body.predictor.bounds and list(body.predictor.bounds),
+            "spread_bounds": body.spread_bounds and list(body.spread_bounds),
+            "deviation": body.deviation,
+            "errors": _write_errors(body.errors),
+            "far": self.outer and _write_far(self.outer),
+            "hurdle": self.hurdle and _write_hurdle(self.hurdle),
+            "nearest": [self.nearest.intercept, self.nearest.deviation],
             "n_parameters": self.n_parameters,
         }
 
     @classmethod
     def read(cls, stored: Mapping[str, Any], signature: Signature) -> Self:
-        if signature.n_states or len(stored["inputs"]) != len(signature.parent_states):
+        inputs, states = stored["inputs"], signature.parent_states
+        if signature.n_states or len(inputs) != len(states):
             raise ValueError("a flexible model needs a continuous variable, and an input for each parent.")
-        effects = []
-        for parent, size in zip(stored["inputs"], signature.parent_states):
-            if type(parent["by_value"]) is not bool or (parent["by_value"] and not size):
-                raise ValueError("by_value must be false, or true for a discrete parent.")
-            levers = None if parent["levers"] is None else Curve.read(parent["levers"], 2)
-            effects.append(
-                Effect(Curve.read(parent), levers, parent["by_value"], read_array(parent, "nearest", size or 1))
-            )
-        rows = read_array(stored, "products", None, 3).tolist() if stored["products"] != [] else []
-        if not {place for row in rows for place in row[:2]} <= {i for i, effect in enumerate(effects) if effect.levers}:
-            raise ValueError("each of its products must name two inputs that have levers.")
-        warp, deviation = Curve.read(stored["warp"]), float(read_array(stored, "deviation"))
-        intercept, spread = read_array(stored, "nearest", 2).tolist()
-        if (np.diff(warp.heights) <= 0).any() or min(deviation, spread) <= 0:
-            raise ValueError("its warp must rise, and its deviations must be positive.")
-        errors = Normal() if stored["errors"] is None else Shaped(Curve.read(stored["errors"]))
-        if isinstance(errors, Shaped) and not (errors.logs.heights.max() < 100 and abs(errors.total - 1) < 1e-6):
-            raise ValueError("the density of its errors must integrate to 1.")
-        products = tuple(Product(int(a), int(b), c) for a, b, c in rows)
-        margin, n_parameters = read_margin(stored["margin"]), read_count(stored, "n_parameters")
-        states = signature.parent_states
-        return cls(margin, warp, tuple(effects), products, deviation, errors, states, (intercept, spread), n_parameters)
+        is_by_value = tuple(parent["by_value"] for parent in inputs)
+        if any(type(flag) is not bool or (flag and not size) for flag, size in zip(is_by_value, states)):
+            raise ValueError("by_value must be false, or true for a discrete parent.")
+        effects = [read_array(parent, "nearest", size or 1) for parent, size in zip(inputs, states)]
+        nearest = NearestLine(effects, *read_array(stored, "nearest", 2).tolist())
+        if nearest.deviation <= 0:
+            raise ValueError("the deviation of its nearest regression must be positive.")
+        body, outer, hurdle = _read_body(stored), None if stored["far"] is None else _read_far(stored["far"]), None
+        if stored["hurdle"] is not None:
+            hurdle = _read_hurdle(stored["hurdle"], _with_far_values(body, outer), len(states))
+        return cls(body, outer, hurdle, states, is_by_value, nearest, read_count(stored, "n_parameters"))

@@ -3,18 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from .._utils._typing import Array
 from ..data._dataset import Dataset
-from ..data._margins import Margin
-from ._curve import Curve, read_margin, write_margin
-from ._flexible import Flexible
+from ..data._margins import Margin, make_margin
+from ._curve import read_margin, write_margin
 from ._local import read_array
-from ._shape import Normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +30,16 @@ class Guard:
         margin, n_rows = measurements.margins[column], dataset.n_samples
         if dataset.is_set is not None and dataset.regime_of[variable]:
             margin, n_rows = (
-                measurements.margin_within(column, ~dataset.is_set[variable]),
+                make_margin(measurements.ties(column, ~dataset.is_set[variable])),
                 float(dataset.own_weights(variable).sum()),
             )
         mean, deviation = float(measurements.scales.mean[column]), float(measurements.scales.deviation[column])
         return cls(margin, mean, deviation, 1 / (n_rows * dataset.effective_share + 2))
 
-    @cached_property
-    def _alone(self) -> Flexible:
-        """The margin, as a family without parents."""
-        warp = Curve(self.margin.knots, self.margin.scores)
-        return Flexible(self.margin, warp, (), (), 1.0, Normal(), (), (self.mean, self.deviation), len(warp.knots))
-
     def log_fallback(self, values: Array) -> Array:
         """Return the log of the share times its density, which is finite for any finite value."""
         with np.errstate(all="ignore"):
-            own = np.fmax(self._alone.log_density(values, np.empty((0, len(values)))), -np.inf)
+            own = np.fmax(self.margin.log_density(values), -np.inf)
         distances = np.hypot(values / 2 - self.mean / 2, self.deviation / 2)  # halved, lest they overflow
         cauchy = math.log(self.deviation / (4 * math.pi)) - 2 * np.log(distances)
         return np.logaddexp(own, cauchy) + math.log(self.share / 2)
@@ -60,7 +51,7 @@ class Guard:
     def snap(self, values: Array) -> Array:
         """Move a linear regression's draws, keeping their order, to values that the column could hold."""
         if self.margin.is_spiked:  # only the margin knows how many of them belong on a spike
-            return self._alone.at_scores((values - self.mean) / self.deviation, np.empty((0, len(values))))
+            return self.margin.at_scores((values - self.mean) / self.deviation)
         return self.margin.snap(values)
 
     def write(self) -> dict[str, Any]:

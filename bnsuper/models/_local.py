@@ -13,7 +13,8 @@ from scipy.special import ndtr, softmax
 from .._utils._typing import Array
 from ..stats._statistics import Statistics
 
-_SCORES = np.linspace(-6, 6, 193)  # at which the mean of any distribution is taken
+NODE_SCORES = np.linspace(-6, 6, 193)  # at which the mean of any distribution is taken
+NODE_SHARES = softmax(-(NODE_SCORES**2) / 2)
 
 
 class Signature(NamedTuple):
@@ -61,6 +62,11 @@ class LocalModel:
         return self.kind
 
     @property
+    def file_version(self) -> int:
+        """The oldest version of the JSON format that can hold it."""
+        return 3
+
+    @property
     def by_value(self) -> tuple[int, ...]:
         """The places of the discrete parents whose inputs are the numbers that their states stand for, not codes."""
         return ()
@@ -81,13 +87,18 @@ class LocalModel:
 
     def moments(self, inputs: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of a continuous variable for each column of ``inputs``."""
-        shares, (mean, std) = softmax(-(_SCORES**2) / 2), np.empty((2, inputs.shape[1]))
+        mean, std = np.empty((2, inputs.shape[1]))
         for rows in (slice(start, start + 256) for start in range(0, len(mean), 256)):
-            copies = inputs[:, rows].repeat(len(_SCORES), axis=1)
-            values = self.at_scores(np.tile(_SCORES, len(mean[rows])), copies).reshape(-1, len(_SCORES))
+            values, shares = self.nodes(inputs[:, rows])
             mean[rows] = (values * shares).sum(axis=1)
             std[rows] = np.sqrt(((values - mean[rows, None]) ** 2 * shares).sum(axis=1))
         return mean, std
+
+    def nodes(self, inputs: Array) -> tuple[Array, Array]:
+        """Return values and their shares, each as (row, node), over which a sum stands for an expectation."""
+        n_rows = inputs.shape[1]
+        values = self.at_scores(np.tile(NODE_SCORES, n_rows), inputs.repeat(len(NODE_SCORES), axis=1))
+        return values.reshape(n_rows, -1), np.tile(NODE_SHARES, (n_rows, 1))
 
     def residuals(self, values: Array, inputs: Array) -> Array:
         """Return the normal score of each value's place in its distribution, at the middle of any step."""

@@ -1,4 +1,11 @@
-"""A discrete child of numbers: a softmax or ordered logit, with a line, curve or offset for each parent."""
+"""A discrete child of numbers, as a generalised additive model (Hastie and Tibshirani, 1986).
+
+    softmax:        P(state s) ∝ exp(intercept s + predictor s)
+    ordered logit:  P(rank ≤ k) = expit(intercept k - predictor)
+    predictor     = f1(parent 1) + f2(parent 2) + ... + products of two parents' curves
+
+Each f is a line or a broken line, or an offset for each state of a label.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,8 +18,8 @@ from scipy.special import expit, ndtri, softmax
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
 from ..data._dataset import Dataset
+from ..stats._features import N_FEATURES
 from ..stats._logistic import (
-    N_FEATURES,
     ORDERED,
     REFERENCE,
     SOFTMAX,
@@ -22,7 +29,8 @@ from ..stats._logistic import (
     make_fitter,
 )
 from ..stats._statistics import Statistics
-from ._curve import Curve, between_values
+from ._additive import Additive, Product, fitted_additive, read_products, write_products
+from ._curve import Curve
 from ._local import LocalModel, Plain, Signature, read_array, read_count
 
 _CHUNK_CELLS = 2**20
@@ -43,7 +51,6 @@ def _as_input(dataset: Dataset, parent: int, curve: Curve) -> Input:
         points = dataset.levels.get(parent, np.arange(float(dataset.n_states[parent])))
         return Input(curve, points, np.empty(0), parent in dataset.levels, False)
     assert dataset.measurements is not None
-    curve = between_values(curve, dataset, parent)
     values, cuts = dataset.measurements.values[column], dataset.cuts[column]
     bins, weights = cuts.searchsorted(values), np.ones(len(values)) if dataset.weights is None else dataset.weights
     return Input(curve, np.bincount(bins, values * weights) / np.bincount(bins, weights), cuts, False, True)
@@ -56,6 +63,7 @@ class Logistic(LocalModel):
     ranks: Array | None  # of the states of an ordered logit
     even_share: float  # of the probability, which all states share alike, so that one odd row costs about ln N at most
     n_parameters: int
+    products: tuple[Product, ...] = ()
 
     kind = "logistic"
 
@@ -65,21 +73,27 @@ class Logistic(LocalModel):
 
     @classmethod
     def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
-        dataset, bases = statistics.dataset, statistics.bases
+        dataset = statistics.dataset
         if not cls.children(statistics)[child]:
             return None
-        fitter, rising = make_fitter(dataset, statistics.distinct_terms, penalty, [child]), sorted(parents)
-        fitter.family[: len(parents)] = rising
+        fitter = make_fitter(
+            statistics.distinct_terms, dataset.n_states, dataset.is_continuous, penalty, [child], statistics.detail
+        )
+        fitter.features.family[: len(parents)] = sorted(parents)
         family = fitter, int(child), len(parents)
         scores = [
             fit_logistic(*family, link) if links_for(*family) >> link & 1 else -np.inf for link in (SOFTMAX, ORDERED)
         ]
         if max(scores) == -np.inf:
             return None
-        n_states, places, is_ordered = dataset.n_states[child], bases.places[child], scores[ORDERED] > scores[SOFTMAX]
+        n_states, places, is_ordered = (
+            dataset.n_states[child],
+            statistics.bases.places[child],
+            scores[ORDERED] > scores[SOFTMAX],
+        )
         if not is_ordered and scores[ORDERED] > -np.inf:
             fit_logistic(*family, SOFTMAX)
-        n_features, beta = fitter.status[N_FEATURES], fitter.vectors[0]
+        n_features, beta = fitter.features.status[N_FEATURES], fitter.vectors[0]
         if is_ordered:
             coefficients = beta[n_states - 1 :][:n_features, None]
             intercepts, n_parameters = beta[: n_states - 1] - coefficients[0], n_states + n_features - 2
@@ -89,18 +103,18 @@ class Logistic(LocalModel):
             coefficients[:, swapped] = coefficients[:, swapped[::-1]]
             coefficients = coefficients[:, places]
             intercepts, n_parameters = coefficients[0].copy(), n_features * (n_states - 1)
-        (slots, terms), inputs = fitter.used[1:n_features].T, []
-        for parent in parents:
-            is_own, knots = slots == rising.index(parent), bases.knots[parent]
-            heights = bases.terms.heights[terms[is_own], : len(knots)].T @ coefficients[1:][is_own]
-            is_line = is_own.sum() < 2 and not bases.terms.is_label[parent]
-            inputs.append(_as_input(dataset, parent, Curve.through(knots, heights, is_line)))
+        curves, products, _ = fitted_additive(statistics, fitter.features, parents, coefficients[1:])
+        inputs = tuple(_as_input(dataset, parent, curve) for parent, curve in zip(parents, curves))
         share = 1 / (fitter.counts[child].sum() + 2)
-        return cls(tuple(inputs), intercepts, places if is_ordered else None, float(share), int(n_parameters))
+        return cls(inputs, intercepts, places if is_ordered else None, float(share), int(n_parameters), products)
 
     @property
     def name(self) -> str:
-        return "softmax" if self.ranks is None else "ordered logit"
+        return ("softmax" if self.ranks is None else "ordered logit") + " (products)" * bool(self.products)
+
+    @property
+    def file_version(self) -> int:
+        return 4 if self.products or any(parent.curve.slopes is not None for parent in self.inputs) else 3
 
     @property
     def by_value(self) -> tuple[int, ...]:
@@ -112,9 +126,7 @@ class Logistic(LocalModel):
 
     def probabilities(self, inputs: Array) -> Array:
         """Return a row of probabilities for each column of ``inputs``."""
-        sums = sum(
-            (parent.curve(values) for parent, values in zip(self.inputs, inputs)), np.zeros((inputs.shape[1], 1))
-        )
+        sums = Additive(tuple(parent.curve for parent in self.inputs), self.products)(inputs)
         if self.ranks is None:
             weights = softmax(self.intercepts + sums, axis=1)
         else:
@@ -158,7 +170,7 @@ class Logistic(LocalModel):
             "even_share": self.even_share,
             "n_parameters": self.n_parameters,
             "inputs": parents,
-        }
+        } | ({"products": write_products(self.products)} if self.products else {})
 
     @classmethod
     def read(cls, stored: Mapping[str, Any], signature: Signature) -> Self:
@@ -181,4 +193,5 @@ class Logistic(LocalModel):
             )
         if not 0 < (share := float(read_array(stored, "even_share"))) <= 1:
             raise ValueError("its even_share must be above 0 and at most 1.")
-        return cls(tuple(inputs), intercepts, ranks, share, read_count(stored, "n_parameters"))
+        products = read_products(stored.get("products", []), len(inputs), n_states if ranks is None else 1)
+        return cls(tuple(inputs), intercepts, ranks, share, read_count(stored, "n_parameters"), products)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import exprel, ndtr, ndtri
+from scipy.special import exprel, log_ndtr, ndtr, ndtri, ndtri_exp
 
 from .._utils._typing import Array
 from ._curve import Curve
+
+_MOST_LOG = 200.0  # of a hazard, lest it overflow
 
 
 class Normal:
@@ -22,8 +24,22 @@ class Normal:
         return scores
 
 
+class Extreme:
+    """F(e) = 1 - exp(-exp(e)), the distribution of the log of an exponential time."""
+
+    def log_density(self, errors: Array) -> Array:
+        return errors - np.exp(np.minimum(errors, _MOST_LOG))
+
+    def to_scores(self, errors: Array) -> Array:
+        hazards = np.exp(errors.clip(-_MOST_LOG, _MOST_LOG))
+        return np.where(errors > 0, -ndtri_exp(-hazards), ndtri(-np.expm1(-np.minimum(hazards, 1))))
+
+    def at_scores(self, scores: Array) -> Array:
+        return np.log(np.maximum(-log_ndtr(-scores), 1e-300))
+
+
 def _mass_below(curve: Curve, errors: Array) -> Array:
-    knots, logs = curve
+    knots, logs, _ = curve
     masses = np.append(0, np.cumsum(np.diff(knots) * np.exp(logs[:-1]) * exprel(np.diff(logs))))
     errors = errors.clip(knots[0], knots[-1])
     cells = knots[1:-1].searchsorted(errors, "right")
@@ -32,7 +48,7 @@ def _mass_below(curve: Curve, errors: Array) -> Array:
 
 
 def _lower_quantile(curve: Curve, masses: Array) -> Array:
-    knots, logs = curve
+    knots, logs, _ = curve
     at_knots = _mass_below(curve, knots)
     cells = at_knots[1:-1].searchsorted(masses, "right")
     slopes, level = (np.diff(logs) / np.diff(knots))[cells], (masses - at_knots[cells]) / np.exp(logs[cells])
@@ -52,7 +68,7 @@ class Shaped:
 
     def log_density(self, errors: Array) -> Array:
         """Past the outer knots, where nothing is drawn, it falls off so as to stay finite."""
-        return self.logs(errors) - np.abs(errors - errors.clip(*self.logs.knots[[0, -1]]))
+        return self.logs.within(errors) - np.abs(errors - errors.clip(*self.logs.knots[[0, -1]]))
 
     def to_scores(self, errors: Array) -> Array:
         is_upper, scores = errors > 0, np.empty(errors.shape)

@@ -43,7 +43,7 @@ class _State(NamedTuple):
     is_tried: Array  # (kind, child)
     is_continuous: Array
     shuns_plain: Array
-    lifts: Array
+    allowances: Array
     best: Array  # scratch for the further kinds, as is the next
     latest: Array
     rounder: float
@@ -72,7 +72,7 @@ def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores:
                     break
                 change = -change if parent == some[i] else change
             is_unfit = state.shuns_plain[child] or (n_measured + change > 0 and not is_continuous[child])
-            best[i] += state.lifts[child]
+            best[i] += state.allowances[child]
             if best[i] > (-np.inf if is_unfit else scores[first + i]):
                 scores[first + i] = best[i] + state.rounder - state.rounder
 
@@ -100,25 +100,25 @@ class BestKind(CompiledScore):
         self.families_per_call = min(part.families_per_call for part in self._parts)
 
     @cached_property
-    def _lifts(self) -> Array:
+    def _allowances(self) -> Array:
         """What is added to the further kinds of a discrete child, so that all pay alike for its own frequencies.
 
         A criterion that charges a table less than BIC does would otherwise favour roots, and turn edges to make more.
         """
-        dataset, lifts = self.statistics.dataset, np.zeros(len(self.n_states))
+        dataset, allowances = self.statistics.dataset, np.zeros(len(self.n_states))
         if len(children := np.flatnonzero(self._has_choice & ~self.is_continuous)):
-            lifts[children] = self.plain.score_families(children, pad_parents([()] * len(children)))[0]
+            allowances[children] = self.plain.score_families(children, pad_parents([()] * len(children)))[0]
         for child in children.tolist():
             counts = np.bincount(dataset.codes[child], dataset.own_weights(child))
             likelihood = xlogy(counts, counts / (counts.sum() or 1)).sum()
-            lifts[child] -= likelihood - self.penalty * (self.n_states[child] - 1)
-        return lifts + self.rounder - self.rounder
+            allowances[child] -= likelihood - self.penalty * (self.n_states[child] - 1)
+        return allowances + self.rounder - self.rounder
 
     def make_state(self) -> _State:
         if is_compiling():
             expect(*(job for part in self._parts[:0:-1] if isinstance(part, CompiledScore) for job in part.jobs()))
         boxes, (best, latest) = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
-        marks = self._is_tried, self.is_continuous, self._shuns_plain, self._lifts
+        marks = self._is_tried, self.is_continuous, self._shuns_plain, self._allowances
         return _State(holding(np.array(boxes), boxes), *marks, best, latest, self.rounder)
 
     def raise_failure(self) -> None:
@@ -169,7 +169,7 @@ class BestKind(CompiledScore):
                 return None
             if kind:  # what one kind skips may still be the best of them
                 part.score_skipped(some, scores, noted)
-                scores += self._lifts[np.repeat(some.children, np.diff(some.starts))]
+                scores += self._allowances[np.repeat(some.children, np.diff(some.starts))]
             by_kind[places, kind], statistics[places, kind] = scores, noted
         some, places = batches.select(self._has_choice[batches.children])
         children, parents = some.families()
@@ -241,7 +241,7 @@ class BestKind(CompiledScore):
         for kind, part, places, own in self._as_seen(families):
             bounds[places] = np.maximum(
                 bounds[places],
-                part.superset_bounds(own, ceilings[places, kind]) + bool(kind) * self._lifts[own.children],
+                part.superset_bounds(own, ceilings[places, kind]) + bool(kind) * self._allowances[own.children],
             )
         return bounds
 
@@ -255,7 +255,7 @@ class BestKind(CompiledScore):
                 without[np.isnan(without)] = np.inf
                 without[self._has_choice[own.children] & self.is_continuous.any()] = np.inf
             else:
-                own = own._replace(best=own.best - self._lifts[own.children])
+                own = own._replace(best=own.best - self._allowances[own.children])
             own_room = part.room_to_grow(own, ceilings[places, kind], members[places], without, margin)
             room[places] = np.maximum(room[places], own_room)
         return room

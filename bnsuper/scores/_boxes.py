@@ -26,7 +26,7 @@ from .._runtime._records import RecordType, by_reference, count_words
 from .._runtime._signatures import Job
 from .._utils._typing import Array
 
-_MOST_WORDS = 1024
+_MOST_WORDS = 2048
 _INTEGERS, _FLOATS, _INT = types.int32[::1], types.float64[::1], types.int64
 _SIGNATURE = types.void(_INT, _INT, _INTEGERS, _INTEGERS, _FLOATS, _FLOATS)
 _unbox: Any = None  # set for each class of state

@@ -13,6 +13,7 @@ from ..models._flexible import Flexible
 from ..models._kinds import KINDS
 from ..models._local import LocalModel
 from ..models._logistic import Logistic
+from ..stats._bases import FOR_SEARCH, Detail
 from ..stats._statistics import Statistics
 from ._bayes import AveragedDirichlet
 from ._best_kind import BestKind, Offer
@@ -29,6 +30,7 @@ from ._score import Score
 from ._wide import WideLikelihood, is_wide
 
 LOCAL_MODELS = ("plain", "auto")
+_FOR_MISFIT, _ROWS_TO_SEE_MISFIT = 0.15, 1000
 # The fast paths, which take the statistics, the penalty and a number of threads. Other kinds get the generic score.
 COMPILED: dict[type[LocalModel], Callable[[Statistics, float, int], Score]] = {
     Logistic: LogisticScore,
@@ -42,6 +44,7 @@ class Criterion(NamedTuple):
     edge_penalty: float | str = "auto"
     local_models: str = "plain"
     share_of_bic: float = 1.0  # of its charge for a parameter, under that criterion
+    detail: Detail = FOR_SEARCH
 
     @property
     def prior(self) -> float | str:
@@ -80,15 +83,17 @@ class Criterion(NamedTuple):
     def on(self, statistics: Statistics, n_threads: int = 1) -> CompiledScore:
         """Return the score by which graphs are compared."""
         score = CRITERIA[self.name](statistics, self, n_threads)
+        for_edge = self.charge_for_edge(len(score.n_states))
         if kinds := self.further_kinds(statistics):
-            statistics = self._counted(statistics)
+            statistics = self._counted(statistics).in_detail(self.detail)
             penalty = self.penalty(statistics)
             offers = [
                 Offer(kind, children, _score_of(kind, statistics, penalty, n_threads))
                 for kind, children in kinds.items()
             ]
             score = BestKind(score, offers, statistics, penalty)
-        score.edge_penalty = self.charge_for_edge(len(score.n_states)) + score.rounder - score.rounder
+            for_edge += charge_for_misfit(statistics.dataset.n_samples)
+        score.edge_penalty = for_edge + score.rounder - score.rounder
         return score
 
     def score_alone(self, dataset: Dataset, columns: Array) -> float:
@@ -115,6 +120,14 @@ def _score_of(kind: type[LocalModel], statistics: Statistics, penalty: float, n_
     if kind in COMPILED:
         return COMPILED[kind](statistics, penalty, n_threads)
     return GenericScore(kind, statistics, penalty)
+
+
+def charge_for_misfit(n_samples: float) -> float:
+    """Every model is slightly wrong, and on a long table a false parent would pay for itself by mending that.
+
+    So each edge pays more, whatever its child's kind, by an amount that a true parent's gain always outgrows.
+    """
+    return _FOR_MISFIT * max(math.sqrt(n_samples) - math.sqrt(_ROWS_TO_SEE_MISFIT), 0.0)
 
 
 def bic_penalty(statistics: Statistics) -> float:

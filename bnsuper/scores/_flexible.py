@@ -8,7 +8,9 @@ from .._runtime._addresses import address_of, call_at, job_of
 from .._runtime._records import by_reference
 from .._runtime._signatures import Job
 from ..stats._curves import MOST_TERMS, offer
-from ..stats._flexible import WITHOUT_ROWS, Shaper, fit_flexible, make_shaper
+from ..stats._flexible import HAS_HURDLE, PREPARE, SCORE, Shaper, fit_flexible, has_gates, make_shaper, with_gates
+from ..stats._logistic import ESTIMATE, fit_logistic
+from ..stats._targets import NO_TARGET
 from ._boxes import job_of_box, score_batch
 from ._screening import (
     Memo,
@@ -33,19 +35,26 @@ score_batch.register(_State)(score_screened)
 
 @count_variants.register(_State)
 def _count_variants(state: _State, child: int, n_parents: int) -> int:
-    """The variants are the starts in reverse, since the fit to the score must come first."""
-    starts = state.shaper.grower.children.starts[child]
-    return starts >> 1 | (starts & 1) << 1
+    """The first variant has no hurdle, and the second has one."""
+    targets = state.shaper.targets_of[child]
+    return (targets[0, 0] != NO_TARGET) | (targets[1, 0] != NO_TARGET) << 1
 
 
 @fit_variant.register(_State)
 def _fit_variant(state: _State, child: int, n_parents: int, variant: int, is_wanted: bool) -> float:
-    return call_at(state.fit, state.shaper, child, n_parents, 1 - variant + WITHOUT_ROWS * (not is_wanted))
+    return call_at(state.fit, state.shaper, child, n_parents, variant + 2 * (SCORE if is_wanted else PREPARE))
 
 
 @estimate_addition.register(_State)
 def _estimate_addition(state: _State, parent: int) -> tuple[float, float]:
-    return offer(state.shaper.grower, parent, np.int64(0), state.shaper.grower.lengths[parent])[1:]
+    """Under a hurdle, a parent is worth what it gains in the better of the two parts."""
+    shaper = state.shaper
+    _, gain, charge = offer(shaper.grower, parent, np.int64(0), shaper.grower.lengths[parent])
+    if shaper.found[HAS_HURDLE]:
+        by_gate = call_at(shaper.fit_gate, shaper.gate, parent, np.int64(0), np.int64(ESTIMATE))
+        if by_gate - shaper.gate.charge[0] > gain - charge:
+            return by_gate, shaper.gate.charge[0]
+    return gain, charge
 
 
 class FlexibleScore(ScreenedScore):
@@ -56,18 +65,19 @@ class FlexibleScore(ScreenedScore):
 
     def make_state(self) -> Any:
         state = self._without_address()
-        return state._replace(fit=address_of(fit_flexible, state.shaper))
+        return state._replace(shaper=with_gates(state.shaper), fit=address_of(fit_flexible, state.shaper))
 
     def jobs(self) -> list[Job]:
         state = self._without_address()
-        return [job_of(fit_flexible, state.shaper), job_of_box(state)]
+        for_gates = [job_of(fit_logistic, state.shaper.gate)] if has_gates(state.shaper) else []
+        return [job_of(fit_flexible, state.shaper), *for_gates, job_of_box(state)]
 
     def _without_address(self) -> _State:
-        shaper = make_shaper(self.statistics.bases, self.statistics.targets, self.penalty)
+        shaper = make_shaper(self.statistics, self.penalty)
         return _State(shaper, make_memo(shaper.grower.family, self.rounder), 0)
 
     def work(self, n_parents: int) -> float:
         return 1 + self.exact_work(n_parents) / 4
 
     def exact_work(self, n_parents: int) -> float:
-        return 3 + n_parents**2 + self.n_rows * 3e-3 * (2 + n_parents)
+        return 3 + n_parents**2 + self.n_rows * (0.015 + 0.005 * n_parents**2)

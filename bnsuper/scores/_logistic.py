@@ -9,18 +9,8 @@ from .._runtime._addresses import address_of, call_at, job_of
 from .._runtime._records import by_reference
 from .._runtime._signatures import Job
 from .._utils._typing import Array
-from ..stats._logistic import (
-    CHILD,
-    FOR_ESTIMATES,
-    MOST_FEATURES,
-    N_PATTERNS,
-    Fitter,
-    fit_logistic,
-    links_for,
-    logistic_children,
-    make_fitter,
-    try_terms,
-)
+from ..stats._features import MOST_FEATURES
+from ..stats._logistic import ESTIMATE, Fitter, fit_logistic, links_for, logistic_children, make_fitter
 from ._boxes import job_of_box, score_batch
 from ._score import Families
 from ._screening import Memo, ScreenedScore, count_variants, estimate_addition, fit_variant, make_memo, score_screened
@@ -42,10 +32,7 @@ fit_variant.register(_State)(
 
 @estimate_addition.register(_State)
 def _estimate_addition(state: _State, parent: int) -> tuple[float, float]:
-    status = state.fitter.status
-    if status[N_PATTERNS] < len(state.fitter.patterns.rows):
-        call_at(state.fit, state.fitter, status[CHILD], np.int64(FOR_ESTIMATES), np.int64(0))
-    return try_terms(state.fitter, parent, np.int64(0))[1:]
+    return call_at(state.fit, state.fitter, parent, np.int64(0), np.int64(ESTIMATE)), state.fitter.charge[0]
 
 
 class LogisticScore(ScreenedScore):
@@ -66,8 +53,11 @@ class LogisticScore(ScreenedScore):
         return [job_of(fit_logistic, state.fitter), job_of_box(state)]
 
     def _without_address(self) -> _State:
-        fitter = make_fitter(self.statistics.dataset, self.statistics.distinct_terms, self.penalty, self._children)
-        return _State(fitter, make_memo(fitter.family, self.rounder), 0)
+        dataset, terms = self.statistics.dataset, self.statistics.distinct_terms
+        fitter = make_fitter(
+            terms, dataset.n_states, dataset.is_continuous, self.penalty, self._children, self.statistics.detail
+        )
+        return _State(fitter, make_memo(fitter.features.family, self.rounder), 0)
 
     def work(self, n_parents: int) -> float:
         return 2 + self.n_rows * 2e-3 * float(self.n_states[self._children].mean()) * (1 + n_parents)

@@ -19,9 +19,22 @@ from ..data._margins import Margin, locate
 MOST_LABELS = 64  # of a parent with an offset for each
 CURVE_SHARE = 0.7  # of a parameter's charge, for each term of a curve after its first
 RAW, SCORED = range(2)  # a parent's first term is its value, or its normal score
-FIRST_SMOOTH = 3  # among a number's terms, after those two and its gross errors
+FIRST_SMOOTH = 3  # among a number's terms, after those two and its far values
 _LEAST_SMOOTH, _MOST_SMOOTH, _ROWS_PER_TERM = 8, 14, 15  # between the two, smooth terms grow as the rows' fourth root
+N_LEADING = 5  # terms of each parent that may multiply another's, or change the spread
 _SAME_LINE = 0.997  # a correlation from which value and normal score are not worth a term each
+
+
+class Detail(NamedTuple):
+    """How much of an interaction a family may hold. Each product makes every later step of its fit dearer."""
+
+    n_number_terms: int  # the leading terms of a number that may be factors
+    n_label_terms: int
+    most_products: int
+
+
+FOR_SEARCH = Detail(2, 3, 4)  # enough to see that two parents interact
+FOR_PREDICTION = Detail(N_LEADING, N_LEADING, 48)
 
 
 @by_reference
@@ -34,6 +47,8 @@ class Terms(NamedTuple):
     sequences: Array  # (variable, RAW or SCORED, place): the terms, of which a parent takes the first few
     lengths: Array  # of those sequences; -1 if the variable cannot be a parent
     is_label: Array  # unordered, so that a parent takes all its terms
+    leading: Array  # (variable, place): uncorrelated terms of variance 1, which span the first few
+    n_leading: Array
     weights: Array  # (regime, row)
     regime_of: Array
 
@@ -42,7 +57,7 @@ class Bases(NamedTuple):
     terms: Terms
     knots: list[Array]
     places: dict[int, Array]  # for each discrete variable, the knot of each state
-    starts: list[int]  # of each variable's terms
+    starts: list[int]  # of each variable's terms; the leading terms come after them all
 
 
 @cache
@@ -78,10 +93,10 @@ class Moments:
 
 
 def _curve_terms(margin: Margin, moments: Moments, most: int) -> tuple[Array, list[list[int]]]:
-    """Return the heights of the value, the score, any gross errors and the smooth terms, and their two sequences."""
+    """Return the heights of the value, the score, any far values and the smooth terms, and their two sequences."""
     knots, scores, (grid, smooth) = margin.knots, margin.scores, _smooth_functions()
     smooth = smooth[: max(round(1.4 * moments.total**0.25), _LEAST_SMOOTH)]
-    is_far = (knots < margin.fences[0]) | (knots > margin.fences[1])
+    is_far = margin.is_far(knots)
     middle = np.interp(0, scores, knots)
     value = (knots - middle) / np.abs(knots - middle).max()
     value /= np.sqrt(moments.covariance(value, value)) or 1
@@ -99,6 +114,16 @@ def _label_terms(counts: Array) -> tuple[Array, list[list[int]]]:
     return np.identity(len(counts))[states], [list(range(len(states)))] * 2
 
 
+def _leading_terms(heights: Array, moments: Moments) -> Array:
+    """Orthonormalise some terms in turn, and leave out those that add nothing."""
+    kept = heights[:0]
+    for line in moments.standardised(heights):
+        line = line - moments.covariance(line, kept) @ kept
+        if moments.covariance(line, line) > 1e-3:
+            kept = np.vstack([kept, moments.standardised(line[None])])
+    return kept
+
+
 def stack(blocks: list[Array]) -> Array:
     """Put rows of heights one below another, with a row and a knot to spare."""
     table = np.zeros((sum(map(len, blocks)) + 1, max(heights.shape[1] for heights in blocks) + 1))
@@ -114,36 +139,43 @@ def make_bases(dataset: Dataset) -> Bases:
     weights = np.vstack([everyone, everyone * ~dataset.regimes]) / dataset.n_copies
     cells, fractions = np.zeros((n_variables, n_rows), np.int16), np.zeros((n_variables, n_rows))
     sequences, lengths = np.zeros((n_variables, 2, MOST_LABELS), np.int32), np.zeros(n_variables, np.int64)
-    bases, blocks = Bases(None, [], {}, [0]), []  # type: ignore[arg-type]
+    is_label = ~dataset.is_continuous & ~np.isin(np.arange(n_variables), list(dataset.levels))
+    bases, blocks, leading = Bases(None, [], {}, [0]), [], []  # type: ignore[arg-type]
     for v, n_states in enumerate(dataset.n_states.tolist()):
-        heights, lists = np.empty((0, 1)), list[list[int]]([[], []])
-        if (column := dataset.column_of[v]) >= 0:
+        # A constant has one knot, and so has a label with too many states, lest a kernel's scratch be too small.
+        knots, margin, is_too_fine = np.zeros(1), None, is_label[v] and n_states > MOST_LABELS
+        if n_states > 1 and dataset.is_continuous[v]:
             assert dataset.measurements is not None
-            knots = (margin := dataset.measurements.margins[column]).knots
-            if n_states > 1:
-                cells[v], fractions[v] = locate(knots, dataset.measurements.values[column])
-                moments = Moments(cells[v], fractions[v], weights[0], len(knots))
-                heights, lists = _curve_terms(margin, moments, len(knots) - 1)
-        else:
-            levels = dataset.levels[v] if v in dataset.levels and n_states > 1 else np.arange(float(n_states))
+            knots = (margin := dataset.measurements.margins[dataset.column_of[v]]).knots
+            cells[v], fractions[v] = locate(knots, dataset.measurements.values[dataset.column_of[v]])
+        elif n_states > 1 and not is_too_fine:
+            levels = dataset.levels.get(v, np.arange(float(n_states)))
             knots, bases.places[v] = np.sort(levels), levels.argsort().argsort()
             cells[v] = bases.places[v][dataset.codes[v].clip(0, n_states - 1)]
             counts = np.bincount(cells[v], weights[0], n_states)
-            if v in dataset.levels and n_states > 1:
+            if not is_label[v]:
                 scores = ndtri((np.cumsum(counts + 0.1) - (counts + 0.1) / 2) / (counts + 0.1).sum())
                 knots, scores, cells[v], fractions[v] = _thinned(knots, scores, cells[v])
-                moments = Moments(cells[v], fractions[v], weights[0], len(knots))
-                heights, lists = _curve_terms(Margin(knots, scores, scores[1:]), moments, len(knots) - 1)
-            elif n_states <= MOST_LABELS:
-                heights, lists = _label_terms(counts)
-        bases.knots.append(knots)
-        lengths[v] = -1 if column < 0 and v not in dataset.levels and n_states > MOST_LABELS else len(lists[0])
+                margin = Margin(knots, scores, scores[1:])
+        moments = Moments(cells[v], fractions[v], weights[0], len(knots))
+        if margin is None:
+            counts = np.bincount(cells[v], weights[0], len(knots))
+            heights, lists = _label_terms(counts)
+            first_few = np.argsort(-(heights @ counts), kind="stable")[:N_LEADING]
+        else:
+            heights, lists = _curve_terms(margin, moments, len(knots) - 1)
+            first_few = np.array([SCORED, *range(FIRST_SMOOTH, len(heights))][: min(N_LEADING, len(lists[0]))])
+        lengths[v] = -1 if is_too_fine else len(lists[0])
         sequences[v, :, : len(lists[0])] = np.array(lists, int) + bases.starts[-1]
         blocks.append(heights)
+        leading.append(_leading_terms(heights[first_few], moments))
+        bases.knots.append(knots)
         bases.starts.append(bases.starts[-1] + len(heights))
-    table = stack(blocks)
-    is_label = ~dataset.is_continuous & ~np.isin(np.arange(n_variables), list(dataset.levels))
-    return bases._replace(terms=Terms(cells, fractions, table, sequences, lengths, is_label, weights, regime_of))
+    n_leading = np.array(list(map(len, leading)), np.int64)
+    places = bases.starts[-1] + (np.cumsum(n_leading) - n_leading)[:, None] + np.arange(N_LEADING)
+    table = stack(blocks + leading)
+    terms = Terms(cells, fractions, table, sequences, lengths, is_label, places, n_leading, weights, regime_of)
+    return bases._replace(terms=terms)
 
 
 def without_copies(terms: Terms, n_copies: int) -> Terms:

@@ -1,4 +1,4 @@
-"""Choosing a child's warp and each parent's curve from covariances, without reading a row.
+"""Choosing a target's warp and each parent's curve from covariances, without reading a row.
 
 Every parent enters as a line, and then each in turn, the most promising first, takes as many further terms as pay.
 """
@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import subkernel
+from .._runtime._jit import inlined, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ._bases import CURVE_SHARE, MOST_LABELS, RAW, Bases
 from ._cholesky import dot, project
 from ._covariances import Covariances, find_block, make_covariances, reserve
-from ._targets import MOST_WARPS, Children, Targets
+from ._targets import MOST_WARPS, Summaries, Targets
 
 MOST_TERMS = 128  # of all the parents
 FINEST_VARIANCE = 1e-4  # of a warped child; a smaller residual is mostly the error of the broken lines
-_ROWS_PER_TERM = 5
+ROWS_PER_TERM = 5
 _REDUNDANT = 1e-7  # the variance of a term that the earlier ones determine
 _FEW_TERMS = 6  # a curve that shows nothing in so many is not tried with more
 _N_SWEEPS = 8
-CHILD, START, N_TERMS = range(3)
+TARGET, START, N_TERMS = range(3)
 
 
 @by_reference
@@ -30,37 +30,37 @@ class Grower(NamedTuple):
     """One thread's tools."""
 
     memory: Covariances
-    children: Children
+    summaries: Summaries
     sequences: Array
     lengths: Array
     is_label: Array
-    regime_of: Array
     penalty: float
     status: Array
     family: Array  # the caller lists the parents here
+    is_optional: Array  # and marks those that take no term unless it pays
     widths: Array
     offers: Array  # (parent, 2): what its curve gained at first, and its charge
     used: Array  # (term, 2): its variable, and its row of heights
     places: Array  # (term, 2): where its covariances with the offered parent's terms start, and their stride
     factor: Array
-    coordinates: Array  # (warp, term); those of warp 0 are the present target's
-    warp: Array  # the weight of each of the child's lines
+    coordinates: Array  # (line, term); those of line 0 are the present warp's
+    warp: Array  # the weight of each of the target's lines
     moments: Array
     residual: Array  # one number
 
 
-def make_grower(bases: Bases, targets: Targets, penalty: float) -> Grower:
+def make_grower(bases: Bases, targets: Targets, penalty: float, family: Array) -> Grower:
     terms, p, size = bases.terms, len(bases.knots), MOST_TERMS + MOST_LABELS
     return Grower(
         make_covariances(targets.lines, min(p, MOST_TERMS) + 2),
-        targets.children,
+        targets.summaries,
         terms.sequences,
         terms.lengths,
         terms.is_label,
-        terms.regime_of,
         penalty,
         np.zeros(3, np.int64),
-        np.zeros(p + 1, np.int64),
+        family,
+        np.zeros(p + 1, np.bool_),
         np.zeros(p + 1, np.int64),
         np.zeros((p + 1, 2)),
         np.zeros((size, 2), np.int64),
@@ -73,6 +73,12 @@ def make_grower(bases: Bases, targets: Targets, penalty: float) -> Grower:
     )
 
 
+@inlined
+def charge_for_cell(penalty: float) -> float:
+    """Each slope of a warp costs a quarter of a parameter, but never under what AIC charges."""
+    return max(penalty / 4, 1.0)
+
+
 @subkernel
 def offer(grower: Grower, parent: int, first: int, last: int) -> tuple[int, float, float]:
     """Append a parent's terms from ``first`` to ``last`` to the factor, without counting them in.
@@ -82,8 +88,9 @@ def offer(grower: Grower, parent: int, first: int, last: int) -> tuple[int, floa
     if first >= last:  # as for a variable with too many labels to be a parent, which no scratch array has room for
         return first, 0.0, np.inf
     memory, status, used, places, factor = grower.memory, grower.status, grower.used, grower.places, grower.factor
-    child, n, starts, blocks = status[CHILD], status[N_TERMS], memory.lines.starts, memory.blocks
-    regime, n_rows, source = grower.regime_of[child], grower.children.n_rows[child], len(grower.lengths) + child
+    target, n, starts, blocks = status[TARGET], status[N_TERMS], memory.lines.starts, memory.blocks
+    regime, n_rows = grower.summaries.regime_of[target], grower.summaries.n_rows[target]
+    source = len(grower.lengths) + target
     width, n_warps = starts[parent + 1] - starts[parent], starts[source + 1] - starts[source]
     reserve(memory, min(n, len(grower.lengths)) + 2)
     block = 0
@@ -98,7 +105,7 @@ def offer(grower: Grower, parent: int, first: int, last: int) -> tuple[int, floa
     best, best_gain, best_charge, gain, charge, is_label = first, 0.0, np.inf, 0.0, 0.0, grower.is_label[parent]
     for place in range(first, last):
         j = n + place - first
-        if j >= min(MOST_TERMS, n_rows // _ROWS_PER_TERM) or (
+        if j >= min(MOST_TERMS, n_rows // ROWS_PER_TERM) or (
             not is_label and place >= _FEW_TERMS and 4 * gain < charge
         ):
             break
@@ -129,10 +136,10 @@ def _accept(grower: Grower, slot: int, width: int) -> None:
 
 
 @subkernel
-def grow_curves(grower: Grower, child: int, n_parents: int, start: int) -> float:
-    """Fit ``family[:n_parents]`` to the child's value or score. Return their charge, which is infinite without room."""
-    status, offers, moments, warp = grower.status, grower.offers, grower.children.moments[child], grower.warp
-    status[CHILD], status[START], status[N_TERMS], grower.residual[0], total = child, start, 0, 0.0, 0.0
+def grow_curves(grower: Grower, target: int, n_parents: int, start: int) -> float:
+    """Fit ``family[:n_parents]`` to a target's value or score. Return their charge, which is infinite without room."""
+    status, offers, moments, warp = grower.status, grower.offers, grower.summaries.moments[target], grower.warp
+    status[TARGET], status[START], status[N_TERMS], grower.residual[0], total = target, start, 0, 0.0, 0.0
     for a in range(MOST_WARPS):
         warp[a] = (a == 0) == (start == RAW)
     for a in range(MOST_WARPS):
@@ -140,6 +147,7 @@ def grow_curves(grower: Grower, child: int, n_parents: int, start: int) -> float
     for slot in range(n_parents):
         parent, grower.widths[slot] = grower.family[slot], 0
         wanted = grower.lengths[parent] if grower.is_label[parent] else min(grower.lengths[parent], 1)
+        wanted *= not grower.is_optional[slot]
         width, _, charge = offer(grower, parent, np.int64(0), wanted) if wanted > 0 else (0, 0.0, 0.0)
         if width != wanted:
             return np.inf
@@ -174,28 +182,25 @@ def bend_warp(grower: Grower) -> float:
     With M the ramps' residual moments and s their shares of the rows, s . log(slopes) - slopes M slopes / 2 is concave.
     The slopes are then scaled so that their logs have a mean of 0, which leaves the Jacobian that of the score.
     """
-    memory, child, n = grower.memory, grower.status[CHILD], grower.status[N_TERMS]
-    source, starts, moments = len(grower.lengths) + child, memory.lines.starts, grower.moments
+    memory, summaries, target, n = grower.memory, grower.summaries, grower.status[TARGET], grower.status[N_TERMS]
+    source, starts, moments = len(grower.lengths) + target, memory.lines.starts, grower.moments
     n_warps, coordinates, shares = (
         starts[source + 1] - starts[source],
         grower.coordinates,
-        grower.children.ramp_shares[child],
+        summaries.ramp_shares[target],
     )
     reserve(memory, min(n, len(grower.lengths)))
     for j in range(n):
-        parent = grower.used[j, 0]
-        first = (
-            find_block(memory, grower.regime_of[child], parent, source) + (grower.used[j, 1] - starts[parent]) * n_warps
-        )
+        parent, row = grower.used[j, 0], grower.factor[j]
+        first = find_block(memory, summaries.regime_of[target], parent, source)
+        first += (grower.used[j, 1] - starts[parent]) * n_warps
         for a in range(1, n_warps):
-            coordinates[a, j] = (memory.blocks[first + a] - dot(grower.factor[j], coordinates[a], j)) * grower.factor[
-                j, j
-            ]
+            coordinates[a, j] = (memory.blocks[first + a] - dot(row, coordinates[a], j)) * row[j]
     slopes, variance, logs = moments[0], 0.0, 0.0
     for a in range(1, n_warps):
         slopes[a] = 1.0
         for b in range(1, n_warps):
-            whole = grower.children.moments[child, a, b]
+            whole = summaries.moments[target, a, b]
             moments[a, b] = whole * (1 + FINEST_VARIANCE) - dot(coordinates[a], coordinates[b], n)
     for sweep in range(_N_SWEEPS + 1):
         for a in range(1, n_warps if sweep else 0):
@@ -207,7 +212,7 @@ def bend_warp(grower: Grower) -> float:
             variance += slopes[a] * dot(moments[a, 1:], slopes[1:], n_warps - 1)
     for a in range(1, n_warps):
         logs += shares[a] * math.log(slopes[a])
-    n_rows, charge = grower.children.n_rows[child], grower.penalty * CURVE_SHARE * (n_warps - 2)
+    n_rows, charge = summaries.n_rows[target], charge_for_cell(grower.penalty) * (n_warps - 2)
     if not n_rows * (logs + math.log(max(grower.residual[0], FINEST_VARIANCE) / variance) / 2) > charge:
         return 0.0
     scale, grower.residual[0] = math.exp(-logs), variance * math.exp(-2 * logs)

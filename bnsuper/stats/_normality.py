@@ -54,5 +54,6 @@ def departs_from_normal(dataset: Dataset) -> Array:
         for side, bend in pairs:
             is_related = n * ((side * shares) @ bend.T) ** 2 / 2 > math.log(len(pairs) * p * p) + _DOUBT / 2
             is_off |= (is_related | is_related.T).any(axis=0)
-    varies[varies] = is_off | (is_off.mean() >= _CONTAGIOUS)
+    is_spiked = dataset.measurements.is_spiked[dataset.column_of[varies]]
+    varies[varies] = is_off | is_spiked | (is_off.mean() >= _CONTAGIOUS)
     return varies

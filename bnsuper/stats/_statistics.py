@@ -1,5 +1,6 @@
 """The summaries of one dataset, which its scores and tests share."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -7,13 +8,15 @@ import numpy as np
 from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
-from ._bases import Bases, Terms, make_bases, without_copies
+from ._bases import FOR_SEARCH, Bases, Detail, Terms, make_bases, without_copies
 from ._index import Indexed, index_codes
 from ._normality import departs_from_normal
 from ._targets import Targets, make_targets
 
 
 class Statistics:
+    detail = FOR_SEARCH
+
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
 
@@ -40,11 +43,18 @@ class Statistics:
 
     @cached_property
     def targets(self) -> Targets:
-        return make_targets(self.dataset, self.bases)
+        return make_targets(self.dataset, self.bases, self.is_abnormal)
 
     @cached_property
     def is_abnormal(self) -> Array:
         return departs_from_normal(self.dataset)
+
+    def in_detail(self, detail: Detail) -> "Statistics":
+        if detail == self.detail:
+            return self
+        other = copy(self)
+        other.detail = detail
+        return other
 
     @property
     def effective(self) -> "Statistics":

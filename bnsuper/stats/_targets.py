@@ -1,9 +1,14 @@
-"""The warps of each measurement as a child: itself, and ramps whose sum is its normal score.
+"""The ways in which each measurement may be described as a child.
 
-A rounded value, or an atom, stands for an interval. Its row holds each line's mean over that interval, and the child's
-moments hold the variance within it too, the *blur*. So no fit is rewarded for predicting more digits than there are.
+A *target* is the part of a child's rows that a regression describes, with their margin. The first has all the rows.
+Others leave the far values to the margin, or leave a pile to a hurdle, which a logistic *gate* then predicts.
+
+A target's *lines* are its value, and ramps whose sum is its normal score. For the covariances by which curves are
+chosen, each tied row is spread evenly over its interval. The score itself uses that interval's probability.
 """
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +16,22 @@ import numpy as np
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._dataset import Dataset
-from ..data._margins import Margin, locate
-from ._bases import FIRST_SMOOTH, RAW, SCORED, Bases, Moments, stack
+from ..data._margins import Margin, locate, make_margin, with_scores
+from ..data._piles import Pile, split_pile
+from ..data._ties import Ties
+from ._bases import RAW, SCORED, Bases, Moments, Terms, stack
 
 _RAMP_ENDS = np.array([-1.5, -0.7, 0.0, 0.7, 1.5])
 MOST_WARPS = len(_RAMP_ENDS) + 2
 _ROWS_PER_RAMP_END = 40
+_SAME_LINE = 0.994  # a squared correlation from which a fit to the value makes one to the score needless
+LEAST_ROWS_FOR_EXTRAS = 50  # such as products, a spread, or a shape
+NO_TARGET = -1
 
 
 @by_reference
 class Lines(NamedTuple):
-    """Variable v as a parent is *source* v, and as a child source v + p."""
+    """Of p variables, each is as a parent the *source* of its own number. Target t is source p + t."""
 
     cells: Array
     fractions: Array
@@ -29,29 +39,40 @@ class Lines(NamedTuple):
     heights: Array
     starts: Array  # by source, of its rows in ``heights``
     n_knots: Array
-    weights: Array
+    weights: Array  # (regime, row)
 
 
 @by_reference
-class Children(NamedTuple):
-    """Each array has an entry for each variable."""
+class Summaries(NamedTuple):
+    """Each array has an entry for each target. The last axis of a pair is the start: RAW or SCORED."""
 
+    regime_of: Array
     n_rows: Array
-    moments: Array  # (variable, warp, warp), with the blur
-    blurs: Array  # (variable, RAW or SCORED)
-    ramp_shares: Array  # (variable, warp), of the rows
-    log_slopes: Array  # (variable, RAW or SCORED): the mean over the rows, against the standardised value
-    n_cells: Array
-    starts: Array  # a mask of RAW and SCORED: the warps from which a fit may start
-    levers: Array  # (variable, 2, row): the two uncorrelated, standardised lines that serve for spread and products
-    n_levers: Array
+    starts: Array  # a mask of the starts that it may have
+    n_cells: Array  # (target, start): those whose shares the model learns from a margin
+    moments: Array  # (target, line, line)
+    tie_variances: Array  # (target, start): the part of those that lies within the rows' intervals
+    end_variances: Array  # the same, of a floor and a cap alone
+    ramp_shares: Array  # (target, line), of the rows
+    closed_rows: Array  # (target, line): the weight of the rows in which it rises, but for a floor or a cap
+    rough_constants: Array  # (target, start): the part of the log-likelihood that no fit changes, if ties are spread
+    constants: Array  # the same, where an atom at an end has all the probability beyond it
+    spans: Array  # (target, cell): the share of the cell that one value stands for
+    open_ends: Array  # (target, 2): whether there is an atom at the low end, and at the high
+
+
+class Target(NamedTuple):
+    margin: Margin
+    outer: Margin | None  # which describes the far values, if they are left to it
+    pile: Pile | None
 
 
 class Targets(NamedTuple):
     lines: Lines
-    children: Children
-    margins: dict[int, Margin]  # of the rows in which the child was not set
-    lever_heights: list[Array]
+    summaries: Summaries
+    listed: list[Target]
+    of_child: Array  # (variable, whether it has a hurdle, whether far values are left out)
+    gate_terms: Terms  # in which variable p + v says whether v is in its pile
 
 
 def _ramps(scores: Array, total: float) -> Array:
@@ -62,78 +83,148 @@ def _ramps(scores: Array, total: float) -> Array:
     return scores.clip(scores[ends[:-1], None], scores[ends[1:], None])
 
 
-def _levers(bases: Bases, variable: int) -> Array:
-    terms, first, n_knots = bases.terms, bases.starts[variable], len(bases.knots[variable])
-    length = terms.lengths[variable]
-    if terms.is_label[variable]:
-        chosen = list(range(length if length <= 2 else 0))
-    else:
-        chosen = [SCORED, FIRST_SMOOTH][: max(length, 0)]
-    heights = terms.heights[first + np.array(chosen, int), :n_knots]
-    if not chosen:
-        return heights
-    moments = Moments(terms.cells[variable], terms.fractions[variable], terms.weights[0], n_knots)
-    heights = moments.standardised(heights)
-    heights[1:] -= moments.covariance(heights[1:], heights[:1]) * heights[0]
-    return moments.standardised(heights[np.diag(moments.covariance(heights, heights)) > 1e-3])
+def closed_knots(margin: Margin) -> tuple[int, int]:
+    """Return the first and the last knot that is not the far side of a floor or a cap."""
+    has_floor, has_cap = ~np.isnan(margin.atoms[[0, -1]])
+    return int(has_floor), len(margin.knots) - 1 - int(has_cap)
 
 
-def make_targets(dataset: Dataset, bases: Bases) -> Targets:
-    terms, measurements, (p, n_rows) = bases.terms, dataset.measurements, dataset.codes.shape
+def _value_line(margin: Margin, moments: Moments) -> Array:
+    """A floor or a cap is as wide as its scores suggest, since it stands for all beyond it."""
+    line, scores, (first, last) = (
+        (margin.knots - margin.knots[0]) / np.ptp(margin.knots),
+        margin.scores,
+        closed_knots(margin),
+    )
+    if first >= last:
+        return scores
+    slope = (line[last] - line[first]) / (scores[last] - scores[first])
+    line[0], line[-1] = line[[first, last]] + slope * (scores[[0, -1]] - scores[[first, last]])
+    return moments.standardised(line[None])[0]
+
+
+class _Draft(NamedTuple):
+    target: Target
+    values: Array
+    weights: Array  # 0 in the rows that it leaves out
+    has_inner_spike: bool
+    left_out: float  # the log-likelihood of those rows, but for the gate's part
+
+
+def _drafts(ties: Ties, values: Array, weights: Array, pile: Pile | None, left_out: float) -> Iterator[_Draft]:
+    """Yield the target with all these values, and any without the far ones."""
+    margin = with_scores(make_margin(ties), values, weights)  # EM's completions count too
+    yield _Draft(Target(margin, None, pile), values, weights, bool(ties.is_spike[1:-1].any()), left_out)
+    near = ties.among(~margin.is_far(ties.levels))
+    if 1 < len(near.levels) < len(ties.levels):
+        is_far = margin.is_far(values) & (weights > 0)
+        kept = weights * ~is_far
+        left_out += weights[is_far] @ margin.log_density(values[is_far])
+        left_out += kept.sum() * math.log1p(-sum(margin.far_shares))
+        target = Target(with_scores(make_margin(near), values, kept), margin, pile)
+        yield _Draft(target, values, kept, bool(near.is_spike[1:-1].any()), left_out)
+
+
+def _drafts_of(dataset: Dataset, child: int, weights: Array) -> Iterator[_Draft]:
+    measurements, column = dataset.measurements, dataset.column_of[child]
     assert measurements is not None
-    pairs, by_warp = np.zeros((2, p, 2)), np.zeros((p, MOST_WARPS))
-    n_cells, starts, n_levers = np.zeros((3, p), np.int64)
-    children = Children(
-        terms.weights.sum(axis=1)[terms.regime_of],
-        np.zeros((p, MOST_WARPS, MOST_WARPS)),
-        pairs[0],
-        by_warp,
-        pairs[1],
-        n_cells,
-        starts,
-        np.empty((p, 2, n_rows)),
-        n_levers,
+    values = measurements.values[column]
+    ties = measurements.ties(column, None if dataset.is_set is None else ~dataset.is_set[child])
+    if len(ties.levels) < 2:
+        return
+    yield from _drafts(ties, values, weights, None, 0.0)
+    if (split := split_pile(ties)) is not None:
+        pile, rest = split
+        is_piled = pile.holds(values)
+        in_pile = -(weights @ is_piled) * math.log(pile.width)
+        yield from _drafts(rest, pile.close_up(values), weights * ~is_piled, pile, in_pile)
+
+
+def _summarise(draft: _Draft, place: tuple[Array, Array], into: Summaries, t: int) -> Array:
+    """Fill in a target's summaries, and return its lines."""
+    margin, outer, pile = draft.target
+    moments, (first, last) = Moments(*place, draft.weights, len(margin.knots)), closed_knots(margin)
+    lines = moments.centred(np.vstack([_value_line(margin, moments), _ramps(margin.scores, moments.total)]))
+    rises, n, widths = np.diff(lines), len(lines), np.diff(margin.knots)
+    into.spans[t, : len(widths)] = spans = margin.widths / widths
+    into.n_rows[t], into.open_ends[t] = moments.total, (first > 0, last < len(widths))
+    at_ends = moments.masses[[0, -1]] * into.open_ends[t]
+    within = (rises * moments.masses * spans**2 / 12) @ rises.T
+    into.moments[t, :n, :n] = covariance = moments.covariance(lines, lines) + within
+    into.tie_variances[t] = within[0, 0], within[1:, 1:].sum()
+    into.end_variances[t] = np.array([rises[0], rises[1:].sum(axis=0)])[:, [0, -1]] ** 2 @ at_ends / 12
+    into.ramp_shares[t, 1:n] = (rises[1:] > 0) @ moments.masses
+
+    counts, log_rises = moments.total * moments.masses, np.log([rises[0], np.diff(margin.scores)])
+    into.closed_rows[t, :n] = (rises[:, first:last] > 0) @ counts[first:last]
+    rest = draft.left_out - counts @ np.log(widths)
+    into.rough_constants[t] = rest + log_rises @ counts
+    into.constants[t] = rest + log_rises[:, first:last] @ counts[first:last]
+    n_far = 0 if outer is None else np.count_nonzero(outer.is_far(outer.knots))
+    into.n_cells[t] = n_far, n_far + len(widths)
+    is_bent = covariance[0, 1:].sum() ** 2 < _SAME_LINE * covariance[0, 0] * covariance[1:, 1:].sum()
+    may_be_raw = first < last and not draft.has_inner_spike  # a straight warp has no room for one
+    if margin.is_spiked or pile is not None:
+        # Beside a pile, a few skewed values would be a poor fit, which any parent with one far value could mend.
+        may_be_raw &= bool(counts[first:last].sum() >= LEAST_ROWS_FOR_EXTRAS)
+    into.starts[t] = may_be_raw << RAW | (is_bent or margin.is_spiked or not may_be_raw) << SCORED
+    return lines
+
+
+def _empty_summaries(n: int, most_cells: int) -> Summaries:
+    return Summaries(
+        regime_of=np.zeros(n, np.int64),
+        n_rows=np.zeros(n),
+        starts=np.zeros(n, np.int64),
+        n_cells=np.zeros((n, 2)),
+        moments=np.zeros((n, MOST_WARPS, MOST_WARPS)),
+        tie_variances=np.zeros((n, 2)),
+        end_variances=np.zeros((n, 2)),
+        ramp_shares=np.zeros((n, MOST_WARPS)),
+        closed_rows=np.zeros((n, MOST_WARPS)),
+        rough_constants=np.zeros((n, 2)),
+        constants=np.zeros((n, 2)),
+        spans=np.zeros((n, most_cells)),
+        open_ends=np.zeros((n, 2), np.bool_),
     )
-    row_of, blocks, margins = np.tile(np.arange(p), 2), [np.empty((0, 1))] * p, {}
-    places: list[tuple[Array, Array]] = []
-    for column, v in enumerate(dataset.continuous):
-        margin, place = measurements.margins[column], (terms.cells[v], terms.fractions[v])
-        if dataset.is_set is not None and terms.regime_of[v]:
-            margin, row_of[p + v] = measurements.margin_within(column, ~dataset.is_set[v]), p + len(places)
-            cells, fractions = locate(margin.knots, measurements.values[column])
-            places.append(place := (cells.astype(np.int16), np.where(dataset.is_set[v], 0, fractions)))
-        moments = Moments(*place, terms.weights[terms.regime_of[v]], len(margin.knots))
-        value = (margin.knots - measurements.scales.mean[column]) / measurements.scales.deviation[column]
-        margins[v], blocks[v] = margin, moments.centred(np.vstack([value, _ramps(margin.scores, moments.total)]))
-        rises, n = np.diff(blocks[v]), len(blocks[v])
-        blur = (rises * moments.masses * (margin.widths / np.diff(margin.knots)) ** 2 / 12) @ rises.T
-        children.moments[v, :n, :n] = covariance = moments.covariance(blocks[v], blocks[v]) + blur
-        children.blurs[v], children.ramp_shares[v, 1:n] = (
-            (blur[0, 0], blur[1:, 1:].sum()),
-            (rises[1:] > 0) @ moments.masses,
-        )
-        children.log_slopes[v, SCORED] = moments.masses @ np.log(
-            np.diff(margin.scores) / np.maximum(np.diff(value), 1e-300)
-        )
-        n_cells[v] = len(margin.atoms)
-        differ = covariance[0, 1:].sum() ** 2 < 0.994 * covariance[0, 0] * covariance[1:, 1:].sum()
-        starts[v] = (not margin.is_spiked) << RAW | (differ or margin.is_spiked) << SCORED
-    lever_heights = [_levers(bases, v) for v in range(p)]
-    for v, heights in enumerate(lever_heights):
-        n_levers[v], padded = len(heights), np.pad(heights, ((0, 0), (0, 1)))
-        for out, line in zip(children.levers[v], padded):
-            out[:] = line[terms.cells[v]] + terms.fractions[v] * np.diff(line)[terms.cells[v]]
-    cells, fractions = (
-        np.vstack([own, *(place[i] for place in places)]) if places else own
-        for i, own in enumerate((terms.cells, terms.fractions))
-    )
+
+
+def make_targets(dataset: Dataset, bases: Bases, is_child: Array) -> Targets:
+    terms, measurements, p = bases.terms, dataset.measurements, len(dataset.n_states)
+    assert measurements is not None
+    own_weights = {child: terms.weights[terms.regime_of[child]] for child in np.flatnonzero(is_child).tolist()}
+    drafts = [(child, draft) for child, own in own_weights.items() for draft in _drafts_of(dataset, child, own)]
+    summaries = _empty_summaries(len(drafts), max((len(draft.target.margin.knots) for _, draft in drafts), default=1))
+    of_child, is_piled = np.full((p, 2, 2), NO_TARGET), np.zeros_like(terms.cells)
+    cells, fractions, weights, row_of, blocks = [terms.cells], [terms.fractions], [terms.weights], list(range(p)), []
+    for t, (child, draft) in enumerate(drafts):
+        (margin, outer, pile), column = draft.target, dataset.column_of[child]
+        of_child[child, int(pile is not None), int(outer is not None)] = t
+        if pile is not None:
+            is_piled[child] = pile.holds(measurements.values[column])
+        if outer is None and pile is None and not terms.regime_of[child]:  # the child's rows lie as the parent's do
+            place = terms.cells[child], terms.fractions[child]
+            row_of.append(child)
+        else:
+            own_cells, own_fractions = locate(margin.knots, draft.values)
+            place = own_cells.astype(np.int16), np.where(draft.weights > 0, own_fractions, 0)
+            row_of.append(p + len(cells) - 1)
+            summaries.regime_of[t] = len(terms.weights) + len(weights) - 1
+            cells.append(place[0][None])
+            fractions.append(place[1][None])
+            weights.append(draft.weights[None])
+        deviation = measurements.scales.deviation[column]
+        # Scores are in standardised units.
+        draft = draft._replace(left_out=draft.left_out + own_weights[child].sum() * math.log(deviation))
+        blocks.append(_summarise(draft, place, summaries, t))
     lines = Lines(
-        cells,
-        fractions,
-        row_of,
-        stack([terms.heights[:-1, :-1], *blocks]),
-        np.array([*bases.starts, *(bases.starts[-1] + np.cumsum(list(map(len, blocks))))]),
-        np.array([*map(len, bases.knots), *(heights.shape[1] for heights in blocks)]),
-        terms.weights,
+        np.vstack(cells),
+        np.vstack(fractions) if len(fractions) > 1 else terms.fractions,  # which is large, and so not copied in vain
+        np.array(row_of, np.int64),
+        stack([terms.heights[: bases.starts[-1], :-1], *blocks]),
+        np.array([*bases.starts, *(bases.starts[-1] + np.cumsum(list(map(len, blocks))))], np.int64),
+        np.array([*map(len, bases.knots), *(heights.shape[1] for heights in blocks)], np.int64),
+        np.vstack(weights),
     )
-    return Targets(lines, children, margins, lever_heights)
+    gate_terms = terms._replace(cells=np.vstack([terms.cells, is_piled]), regime_of=np.tile(terms.regime_of, 2))
+    return Targets(lines, summaries, [draft.target for _, draft in drafts], of_child, gate_terms)

@@ -133,6 +133,6 @@ def test_the_likely_pairs_of_a_wide_table_hold_its_edges(monkeypatch):
 
 
 def test_rows_that_all_copies_share_are_kept_once_with_their_whole_weight():
-    terms = _statistics.Terms(np.array([[0, 1, 2, 0, 2, 2]]), np.zeros((1, 6)), *[None] * 4, np.full((1, 6), 0.5), None)
+    terms = _statistics.Terms(np.array([[0, 1, 2, 0, 2, 2]]), np.zeros((1, 6)), *[None] * 6, np.full((1, 6), 0.5), None)
     kept = without_copies(terms, 2)
     assert (kept.cells.tolist(), kept.weights.tolist()) == ([[0, 1, 2, 2]], [[1, 0.5, 1, 0.5]])

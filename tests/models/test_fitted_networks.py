@@ -132,6 +132,8 @@ def test_damage_anywhere_in_a_model_is_named(network, table, tmp_path):
                 node = document = copy.deepcopy(whole)
                 for step in steps:
                     node = node[step]
+                if damage is ... and last in ("slopes", "products"):  # which version 3 lacks
+                    continue
                 if damage is ...:
                     del node[last]
                 else:

@@ -37,7 +37,7 @@ def fitted(name):
 def distribution(name, place):
     """Return rising points and the probability up to each, from the density alone."""
     local = fitted(name)._core.model.local(2)
-    knots, reach = local.margin.knots, np.geomspace(1e-6, 1e3, 2000)
+    knots, reach = local.body.margin.knots, np.geomspace(1e-6, 1e3, 2000)
     inner = np.interp(np.arange(0, len(knots) - 1, 1 / 2000), np.arange(len(knots)), knots)
     points = np.concatenate([knots[0] - reach[::-1], inner, knots[-1] + reach])
     points = np.arange(-50.0, 5000) if name == "counts" else np.unique([*points, *(knots - 1e-10), *(knots + 1e-10)])
@@ -193,8 +193,8 @@ def test_a_value_of_the_wrong_type_is_refused_anywhere(name, tmp_path):
         ("skewed", ["inputs", 0, "by_value"], lambda x: True, "discrete parent"),
         ("tailed", ["errors", "heights"], lambda x: [h + 1 for h in x], "integrate to 1"),
         ("tailed", ["errors", "heights"], lambda x: [1e300] * len(x), "integrate to 1"),
-        ("crossed", ["products", 0, 0], lambda x: 2, "two inputs"),
-        ("crossed", ["inputs", 0, "levers"], lambda x: None, "two inputs"),
+        ("crossed", ["products", 0, 0, "input"], lambda x: 2, "two inputs"),
+        ("crossed", ["products", 0], lambda x: x[:1], "pairs"),
         ("counts", ["margin", "step"], lambda x: -1, "negative"),
         ("zeros", ["margin", "atoms"], lambda x: [1e9], "atom"),
         ("zeros", ["margin", "atoms"], lambda x: x * 2, "atom"),

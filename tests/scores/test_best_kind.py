@@ -108,9 +108,11 @@ def test_a_discrete_child_never_sees_a_measurement_through_bins_alone():
     x, other = rng.normal(size=(2, 2000))
     table = pd.DataFrame({0: x, 1: other, 2: (x > np.median(x)) ^ (other > np.median(other))})  # bins fit it exactly
     auto, plain = (one_by_one(scorer_of(table, {}, "bic", local_models)) for local_models in ("auto", "plain"))
-    assert auto(2, (0, 1)) < plain(2, (0, 1)) - 1000
-    assert (auto(2, ()), auto(0, (1,))) == pytest.approx((plain(2, ()), plain(0, (1,))))
-    assert auto(0, (1, 2)) >= plain(0, (1, 2))
+    assert auto(2, (0, 1)) < plain(2, (0, 1))  # so the table was not offered
+    assert scorer_of(table, {}, "bic").choose_kinds([(), (), (0, 1)])[2].kind == "logistic"
+    for_misfit = 0.15 * (np.sqrt(2000) - np.sqrt(1000))  # of each edge, as the manual states
+    assert (auto(2, ()), auto(0, (1,))) == pytest.approx((plain(2, ()), plain(0, (1,)) - for_misfit))
+    assert auto(0, (1, 2)) >= plain(0, (1, 2)) - 2 * for_misfit - 1e-6
 
 
 def test_unordered_labels_and_the_criteria_of_one_kind_keep_the_plain_score():

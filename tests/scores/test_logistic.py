@@ -13,7 +13,9 @@ from bnsuper.data._encoding import encode
 from bnsuper.models._logistic import Logistic
 from bnsuper.scores._logistic import LogisticScore
 from bnsuper.scores._score import Batches, pad_parents
+from bnsuper.stats._features import FOR_CHOOSING_PRODUCT
 from bnsuper.stats._statistics import Statistics
+from tests import naive
 from tests.problems import rngs
 
 NO_CURVES = 1e3  # a charge that no bend repays
@@ -73,7 +75,10 @@ def test_the_fitted_model_has_the_likelihood_that_was_scored(rng):
     parents = [0, *(int(v) for v in rng.permutation(6) if v not in (0, child) and rng.random() < 0.5)][::-1]
     model, rows = replace(Logistic.fit(statistics, child, parents, 0.0), even_share=0), rows_of(statistics)
     score = LogisticScore(statistics, 0.0).score_families(np.array([child]), pad_parents([parents]))[0][0]
-    assert model.log_density(rows[child], rows[parents]).sum() == pytest.approx(score, abs=1e-5)
+    charge = FOR_CHOOSING_PRODUCT * len(model.products)
+    assert model.log_density(rows[child], rows[parents]).sum() == pytest.approx(score + charge, abs=1e-5)
+    slow = [naive.logistic_probabilities(model.write(), inputs) for inputs in rows[parents].T[:20]]
+    assert model.probabilities(rows[parents][:, :20]) == pytest.approx(np.array(slow))
 
 
 @given(rngs)

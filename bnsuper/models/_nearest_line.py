@@ -1,0 +1,52 @@
+"""The linear regression that is nearest to a flexible family, for the formats and tables that hold no other."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils._limits import MAX_TABLE_CELLS
+from .._utils._typing import Array
+from ..stats._statistics import Statistics
+from ._local import Plain
+
+
+class NearestLine(NamedTuple):
+    effects: Sequence[Array]  # each parent's slope, or an offset for each of its states
+    intercept: float
+    deviation: float
+
+    def as_plain(self, parent_states: Sequence[int]) -> Plain:
+        slopes = [effect[0] for effect, size in zip(self.effects, parent_states) if not size]
+        if (n_cells := math.prod(filter(None, parent_states)) * (len(slopes) + 2)) > MAX_TABLE_CELLS:
+            raise ValueError(f"As regressions it would have {n_cells:,} cells, and the limit is {MAX_TABLE_CELLS:,}.")
+        intercepts = np.array([self.intercept])
+        for effect, size in zip(self.effects, parent_states):
+            intercepts = np.add.outer(intercepts, effect).ravel() if size else intercepts
+        rest = np.tile([*slopes, self.deviation], (len(intercepts), 1))
+        return Plain(np.column_stack([intercepts, rest]), (np.empty(0),) * len(self.effects))
+
+
+def fit_nearest_line(statistics: Statistics, child: int, parents: Sequence[int]) -> NearestLine:
+    dataset, scales, values = statistics.dataset, statistics.measurements.scales, statistics.measurements.standardised
+    own, weights, columns = dataset.column_of[child], dataset.own_weights(child), dataset.column_of[list(parents)]
+    blocks = [np.ones((1, len(weights)))]
+    for parent, column in zip(parents, columns):
+        if column >= 0:
+            blocks.append(np.nan_to_num(values[column, None]))
+        elif parent in dataset.levels:
+            blocks.append(dataset.levels[parent][dataset.codes[parent, None]] / np.ptp(dataset.levels[parent]))
+        else:
+            blocks.append(dataset.codes[parent] == np.arange(dataset.n_states[parent])[:, None])
+    design = np.vstack(blocks)
+    solution = np.linalg.lstsq((design * weights) @ design.T, (design * weights) @ values[own], rcond=1e-12)[0]
+    variance = max(np.average((values[own] - solution @ design) ** 2, weights=weights), scales.floor[own])
+    (intercept,), *parts = np.split(solution * scales.deviation[own], np.cumsum(list(map(len, blocks)))[:-1])
+    for place, (parent, column) in enumerate(zip(parents, columns)):
+        if column >= 0:
+            parts[place] /= scales.deviation[column]
+            intercept -= parts[place][0] * scales.mean[column]
+        elif parent in dataset.levels:
+            parts[place] = parts[place] * dataset.levels[parent] / np.ptp(dataset.levels[parent])
+    return NearestLine(parts, float(intercept + scales.mean[own]), float(math.sqrt(variance) * scales.deviation[own]))
