@@ -21,6 +21,7 @@ from ..search.local._hill_climbing import at_random, first_move, hill_climb, pla
 from ..search.local._order_search import ORDER_KERNELS, improve, order_search
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
 from ._em import StructuralEM
+from ._interactions import then_interactions
 from ._likely_pairs import from_likely_pairs
 from ._outcome import Outcome, note_gap
 from ._problem import Problem
@@ -140,7 +141,8 @@ def search_orders(
             search: Search = partial(order_search, n_restarts=n_restarts, progress=progress, is_brief=is_brief)
             if is_near and n_restarts is None:
                 search = partial(_refine, progress=progress)
-            return optimise(part, settings, from_likely_pairs(search), skeleton, start, budget, rng, True, is_near)
+            search = then_interactions(from_likely_pairs(search))
+            return optimise(part, settings, search, skeleton, start, budget, rng, True, is_near)
 
         outcome = on_growing_rows(stage, problem, settings, start, budget, rng.seed)
     if outcome.result.stopped_by:
