@@ -6,25 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from .._runtime._budget import Budget
 from .._utils._typing import Array
 from .._utils._warnings import warn
 from ..data._columns import as_index, as_target, plain, read_column, recode, sort_states, used_levels
-from ..data._design import Design
-from ..data._encoding import encode
 from ..data._kinds import MOST_NUMERIC_STATES
-from ..learning._problem import Problem
-from ..learning._sink import as_sink_if_better
-from ..network._network import BayesianNetwork
 from ._cos_plus import COSPlus
-from ._inheritance import with_levels
-from ._learner import BayesianNetworkLearner
 from ._predictor import Predictor
 
 _ADVICE = "To predict a measurement, use BayesianNetworkRegressor."
@@ -118,19 +109,6 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
                 f"class. {_ADVICE} If they are labels, pass them as text or a pandas categorical."
             )
         return pd.Categorical.from_codes(codes, as_index(self.classes_))
-
-    def _choose_network(self, search: Any, joined: pd.DataFrame, design: Design, budget: Budget) -> BayesianNetwork:
-        # The other searches may be confined to a super-structure, or stand for more than one DAG.
-        is_free = isinstance(search, COSPlus | BayesianNetworkLearner) and search.local_models == "auto"
-        joint = search.network_._core
-        if not is_free or not (joint.is_continuous.any() or joint.model.levels):
-            return search.network_
-        states = {label: listed for label, listed in joint.states.items() if listed}
-        data = with_levels(encode(joined, states, joint.is_continuous, design), search._levels)
-        sink = as_sink_if_better(Problem(data, search._constraints), search._settings(), joint.dag, budget)
-        if budget.remarks:
-            warn(" ".join(budget.remarks), ConvergenceWarning)
-        return search.network_ if sink is None else BayesianNetwork._around(sink)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of ``classes_``.

@@ -8,6 +8,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._runtime._budget import Budget
@@ -18,10 +19,13 @@ from .._utils._warnings import warn
 from ..data._columns import as_index, as_target, plain, read_column, to_frame
 from ..data._design import Design
 from ..data._dtypes import levels_of
-from ..data._encoding import Encoded, declared_states, encode_rows
+from ..data._encoding import Encoded, declared_states, encode, encode_rows
 from ..data._kinds import read_continuous_argument
+from ..learning._problem import Problem
+from ..learning._sink import as_sink_if_better
 from ..network._network import BayesianNetwork
 from ._base import EVERY_REQUEST, WEIGHTS_REQUEST
+from ._cos_plus import COSPlus
 from ._density import DensityMixin
 from ._inheritance import (
     Inheritance,
@@ -34,6 +38,7 @@ from ._inheritance import (
     own_values,
     with_levels,
 )
+from ._learner import BayesianNetworkLearner
 from ._routing import fit_nested
 from ._wrapper import Wrapper
 
@@ -90,7 +95,17 @@ class Predictor(Wrapper):
 
     def _choose_network(self, search: Any, joined: pd.DataFrame, design: Design, budget: Budget) -> BayesianNetwork:
         """Return the network to predict by. ``search`` is the last step of the estimator, fitted to ``joined``."""
-        return search.network_
+        # The other searches may be confined to a super-structure, or stand for more than one DAG.
+        is_free = isinstance(search, COSPlus | BayesianNetworkLearner) and search.local_models == "auto"
+        joint = search.network_._core
+        if not is_free or not (joint.is_continuous.any() or joint.model.levels):
+            return search.network_
+        states = {label: listed for label, listed in joint.states.items() if listed}
+        data = with_levels(encode(joined, states, joint.is_continuous, design), search._levels)
+        sink = as_sink_if_better(Problem(data, search._constraints), search._settings(), joint.dag, budget)
+        if budget.remarks:
+            warn(" ".join(budget.remarks), ConvergenceWarning)
+        return search.network_ if sink is None else BayesianNetwork._around(sink)
 
     def _read_features(self, table: Any, known: Inheritance, estimator: Any, label: Label, design: Design) -> Encoded:
         """Read the table as the inner estimators were told to, since they get it already read."""

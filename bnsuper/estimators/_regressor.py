@@ -32,6 +32,9 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
     Missing values and labels that training never saw are integrated out, with a warning if such a label is a number.
     A target of :ref:`dates <dates>` is predicted as dates, and its spread as durations.
 
+    With the learner or `COSPlus` under ``local_models="auto"``, the target is also tried as a *sink*, a variable
+    without children: with chosen parents, and with all the features shrunk together. Cross-validation decides.
+
     Parameters
     ----------
     estimator : estimator or None, default=None
@@ -45,7 +48,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
     Attributes
     ----------
     estimator_ : estimator
-        The fitted copy of ``estimator``.
+        The fitted copy of ``estimator``. It keeps its own network, also where a sink wins.
     network_ : BayesianNetwork
         The target is its last variable. That has the name of ``y``, or else ``"target"``; beside
         columns without string labels, it is their number. ``knowledge`` may use that label.

@@ -1,12 +1,13 @@
-"""Trying the class, the last variable, as a sink: a variable without children, whose parents are chosen to predict it.
+"""Trying the target, the last variable, as a sink: a variable without children, whose parents are chosen to predict it.
 
-A search weighs the class no more than any other column, and often makes it a parent of many. Its prediction then rests
-on their distributions, which are seldom quite right, and on their independence.
+A search weighs the target no more than any other column, and often makes it a parent of many. Its prediction then rests
+on their distributions, which are seldom quite right, and on their independence. A search also drops every weak parent,
+though many together may tell much, so a measurement is tried with all the features too, under ridge regression.
 """
 
 import math
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._runtime._parallel import count_threads
 from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
 from ..models._local import LocalModel
+from ..models._ridge import fit_ridge
 from ..network._labelled import Labelled
 from ..parameters._choosing import choose_models, with_guards
 from ..parameters._completions import complete
@@ -23,19 +25,27 @@ from ..parameters._fitting import fit_model
 from ..scores._criteria import Criterion
 from ..search._space import Space
 from ..search.local._hill_climbing import plain_climb
+from ..stats._bases import FOR_PREDICTION
 from ..stats._statistics import Statistics
+from ._interactions import with_interactions
 from ._problem import Problem
 from ._settings import Settings, draw_seed
 
 _SHARE_OF_BIC = 0.6  # prediction loses more by a missing parent than by a needless one
-_STAGE = "Trying the class as a sink"
+_STAGE = "Trying the target as a sink"
 _N_FOLDS = 5
+_LEAST_ROWS = 3 * _N_FOLDS  # with fewer, the folds of a regression decide by chance
 _MOST_STEPS = 5  # of EM
 _ENOUGH_ROWS = 2000  # distinct and held out, after which no further fold is needed
+_MOST_GAPPY_ROWS = 40  # of a fold, when the target is a measurement: each needs integrals, which take milliseconds
+_LEAST_LEAD = 0.5  # standard errors, by which a regression must win; one that ties would only have more parents
+
+_Family = tuple[tuple[int, ...], dict[int, LocalModel]]  # the target's parents, and its model if that is chosen
+_Sink = Callable[[Dataset], _Family | None]
 
 
 def _folds(rows: Array) -> list[Array]:
-    """Deal out the distinct rows class by class. So copies stay together, and the order of the rows does not count."""
+    """Deal out the distinct rows by their targets. So copies stay together, and the rows' order does not count."""
     distinct, ranks = np.unique(np.nan_to_num(rows[::-1].T, nan=np.inf), axis=0, return_inverse=True)
     n_needed = min(math.ceil(_N_FOLDS * _ENOUGH_ROWS / len(distinct)), _N_FOLDS, len(distinct))
     return [ranks.ravel() % _N_FOLDS == fold for fold in range(n_needed)]
@@ -53,9 +63,10 @@ class _Trial:
         self.problem, self.criterion, self.n_threads = problem, settings.criterion, count_threads(settings.n_jobs)
         self.space, self.target = problem.space(None, settings.max_parents), len(problem.data.labels) - 1
         self.lenient = Criterion("bic", 1.0, _SHARE_OF_BIC * math.log(self.target), "auto", _SHARE_OF_BIC)
+        self.is_regression = bool(problem.data.dataset.is_continuous[-1])
 
     def among_features(self, joint: Dag, dataset: Dataset) -> Dag:
-        """Let the features make up for the edges that the class had. They matter where a row has gaps."""
+        """Let the features make up for the edges that the target had. They matter where a row has gaps."""
         allowed, required = self.space.allowed.copy(), [*self.space.required[:-1], ()]
         allowed[self.target] = allowed[:, self.target] = False
         start = [*(tuple(u for u in parents if u != self.target) for parents in joint[:-1]), ()]
@@ -65,13 +76,30 @@ class _Trial:
     def best_parents(self, dataset: Dataset) -> tuple[int, ...]:
         allowed = self.space.allowed & (np.arange(self.target + 1) == self.target)
         space = Space(allowed, [*[()] * self.target, self.space.required[-1]], self.space.max_parents)
-        return plain_climb(self.lenient.on(Statistics(dataset).effective, self.n_threads), space, None, self.budget)[-1]
+        scorer = self.lenient.on(Statistics(dataset).effective, self.n_threads)
+        return with_interactions(scorer, space, plain_climb(scorer, space, None, self.budget), self.budget)[-1]
+
+    def chosen_sink(self, dataset: Dataset) -> _Family | None:
+        parents = self.best_parents(dataset)
+        return parents, self.models([*[()] * self.target, parents], [self.target], dataset, True)
+
+    def shrunken_sink(self, dataset: Dataset) -> _Family | None:
+        statistics, required = Statistics(dataset).effective, self.space.required[-1]
+        is_usable = statistics.bases.terms.lengths > 0
+        parents = tuple(np.flatnonzero(is_usable & self.space.allowed[:, -1]).tolist())
+        parents = tuple(sorted({*parents, *required}))
+        if len(parents) > self.space.max_parents or not is_usable[list(required)].all():
+            return None
+        model = fit_ridge(statistics, self.target, parents)
+        return None if model is None else (parents, {self.target: model})
 
     def models(self, dag: Dag, children: Collection[int], dataset: Dataset, is_sink: bool) -> dict[int, LocalModel]:
         """Fit those families of some children that are not plain."""
         own = [parents if child in children else () for child, parents in enumerate(dag)]
         if is_sink:
-            chosen = choose_models(own, Statistics(dataset).effective.dataset, self.lenient)
+            chosen = choose_models(
+                own, Statistics(dataset).effective.dataset, self.lenient._replace(detail=FOR_PREDICTION)
+            )
         else:
             chosen = choose_models(own, dataset, self.criterion)
         return {child: model for child, model in chosen.items() if child in children}
@@ -79,44 +107,77 @@ class _Trial:
     def network(self, dag: Dag, dataset: Dataset, chosen: dict[int, LocalModel]) -> Labelled:
         data = self.problem.data
         model = with_guards(fit_model(dag, dataset, data.labels, self.criterion.prior, chosen), dataset, self.criterion)
+        # That fits a linear family anew, which would undo its shrinkage.
+        model = replace(model, chosen=chosen).with_plain(child for child, local in chosen.items() if local.is_plain)
         states, settled = dict(zip(data.labels, data.states)), self.problem.settled_edges(dag)
         return Labelled(states, dag, model, settled, data.dtypes, tiers=self.problem.constraints.tiers)
 
-    def log_losses(self, network: Labelled, rows: Array) -> Array:
-        classes, rows = rows[-1].astype(np.int64), rows.copy()
+    def losses(self, network: Labelled, rows: Array) -> Array:
+        """Return each row's log-loss, or its squared error if the target is a measurement."""
+        truth, rows = rows[-1], rows.copy()
         rows[-1] = np.nan
-        rows = np.nan_to_num(rows, nan=-1).astype(np.int16) if network.model.is_tabular else rows
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a few rough answers do not sway the sum
-            probabilities = network.engine.posteriors(rows, self.target)[np.arange(len(classes)), classes]
+            if self.is_regression:
+                return (network.engine.moments(rows, self.target)[0] - truth) ** 2
+            rows = np.nan_to_num(rows, nan=-1).astype(np.int16) if network.model.is_tabular else rows
+            probabilities = network.engine.posteriors(rows, self.target)[np.arange(len(truth)), truth.astype(np.int64)]
         return -np.log(np.fmax(probabilities, np.finfo(float).eps))
 
-    def sink_predicts_better(self, joint: Dag, features: Dag, dataset: Dataset) -> bool:
-        """Cross-validate. Each fold chooses the sink's parents anew, and refits the families that hold the class."""
+    def _judged(self, rows: Array, is_held: Array) -> Array:
+        """Return the positions of the held-out rows that are predicted."""
+        is_gappy = np.isnan(rows).any(axis=0) & self.is_regression
+        gappy = np.flatnonzero(is_held & is_gappy)
+        return np.union1d(np.flatnonzero(is_held & ~is_gappy), gappy[:: len(gappy) // _MOST_GAPPY_ROWS + 1])
+
+    def _is_better(self, leads: Array, weights: Array) -> bool:
+        if not self.is_regression:
+            return bool(weights @ leads > 1e-6 * weights.sum())
+        return bool(
+            weights @ leads > _LEAST_LEAD * math.sqrt(weights @ (leads - np.average(leads, weights=weights)) ** 2)
+        )
+
+    def best_sink(self, joint: Dag, features: Dag, dataset: Dataset) -> _Sink | None:
+        """Cross-validate. Each fold chooses a sink's parents anew, and refits the families that hold the target."""
         observed, target = self.problem.statistics.dataset, self.target
-        rows, weights, lead = observed.as_floats(), observed.own_weights(target), 0.0
+        rows, weights = observed.as_floats(), np.zeros(observed.n_rows)
         touched = {target, *(child for child, parents in enumerate(joint) if target in parents)}
         of_joint = self.models(joint, set(range(target)) - touched, dataset, False)
         of_features = self.models([*features, ()], range(target), dataset, False)
+        sinks = [self.chosen_sink, self.shrunken_sink][: 1 + self.is_regression]
+        by_joint, by_sink = np.zeros(len(weights)), {sink: np.zeros(len(weights)) for sink in sinks}
         for is_held in _folds(rows):
-            training = _leaving_out(dataset, is_held)
-            sink = [*features, self.best_parents(training)]
-            if self.budget.out_of_time():
-                return False
-            rivals = (
-                self.network(joint, training, of_joint | self.models(joint, touched, training, False)),
-                self.network(sink, training, of_features | self.models(sink, [target], training, True)),
-            )
-            by_joint, by_sink = (self.log_losses(rival, rows[:, is_held]) for rival in rivals)
-            lead += float(weights[is_held] @ (by_joint - by_sink))
-        return lead > 1e-6 * observed.n_samples
+            training, judged = _leaving_out(dataset, is_held), self._judged(rows, is_held)
+            weights[judged], held = observed.own_weights(target)[judged], rows[:, judged]
+            if self.is_regression:  # one wild target, which nothing could have predicted, must not decide
+                held[-1] = held[-1].clip(rows[-1, ~is_held].min(), rows[-1, ~is_held].max())
+            for sink in list(by_sink):
+                family = sink(training)
+                if self.budget.out_of_time():
+                    return None
+                if family is None:
+                    del by_sink[sink]
+                    continue
+                network = self.network([*features, family[0]], training, of_features | family[1])
+                by_sink[sink][judged] = self.losses(network, held)
+            network = self.network(joint, training, of_joint | self.models(joint, touched, training, False))
+            by_joint[judged] = self.losses(network, held)
+        best, least = None, by_joint
+        for sink, losses in by_sink.items():
+            if self._is_better(least - losses, weights):
+                best, least = sink, losses
+        return best
 
 
 def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag, budget: Budget) -> Labelled | None:
-    """Return a network with the class as a sink, if that predicts held-out rows better than the ``joint`` DAG does."""
+    """Return a network with the target as a sink, if that predicts held-out rows better than the ``joint`` DAG does."""
     trial, searched, completed = _Trial(problem, settings, budget), problem.statistics.dataset, problem.data.dataset
     target = trial.target
-    if not settings.criterion.further_kinds(problem.statistics) or not trial.space.allowed[:, target].any():
+    if trial.is_regression:
+        has_rivals = searched.n_states[target] > 1 and searched.n_samples >= _LEAST_ROWS
+    else:
+        has_rivals = bool(settings.criterion.further_kinds(problem.statistics))
+    if not has_rivals or not trial.space.allowed[:, target].any():
         return None
     if any(target in parents for parents in trial.space.required):
         return None
@@ -129,16 +190,18 @@ def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag, budget: 
         completions.settle(joint, most_steps=_MOST_STEPS)
         searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
     features = trial.among_features(joint, searched)
-    is_better = not budget.out_of_time() and trial.sink_predicts_better(joint, features, searched)
-    sink = [*features, trial.best_parents(searched) if is_better else ()]
+    sink = None if budget.out_of_time() else trial.best_sink(joint, features, searched)
+    family = None if sink is None else sink(searched)
     if budget.out_of_time():
         budget.note_cut(_STAGE)
         return None
-    if not is_better:
+    if family is None:
         return None
+    dag, own = [*features, family[0]], family[1]
     if completions is not None:
-        completions.settle(sink, most_steps=_MOST_STEPS)
-        searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
+        if sink == trial.chosen_sink:  # EM would fit the other without its shrinkage
+            completions.settle(dag, most_steps=_MOST_STEPS)
+            searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
+            own = trial.models(dag, [target], searched, True)
         completed = completions.completed(completed, problem.aside)
-    chosen = trial.models(sink, range(target), searched, False) | trial.models(sink, [target], searched, True)
-    return trial.network(sink, completed, chosen)
+    return trial.network(dag, completed, trial.models(dag, range(target), searched, False) | own)

@@ -113,10 +113,20 @@ def cancer():
     return X.iloc[:, :10], y.rename("benign")
 
 
-def test_the_class_becomes_a_sink_where_that_predicts_better(cancer):
+def test_the_class_becomes_a_sink_where_that_predicts_better():
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    model = BayesianNetworkClassifier().fit(X[1::2], y[1::2])
+    assert set(model.markov_blanket_) == set(model.network_.parents["target"])
+    by_sink, by_joint = (
+        log_loss(y[::2], network.predict_proba(X[::2], "target"))
+        for network in (model.network_, model.estimator_.network_)
+    )
+    assert by_sink < by_joint
+
+
+def test_the_default_classifier_beats_plain_models(cancer):
     X, y = cancer
     default, plain = (BayesianNetworkClassifier(inner).fit(X[::2], y[::2]) for inner in (None, COSPlus()))
-    assert default.markov_blanket_ == list(default.network_.parents["benign"])
     ours, theirs = (log_loss(y[1::2], model.predict_proba(X[1::2])) for model in (default, plain))
     assert ours < min(0.8 * theirs, 0.25)
 
@@ -195,7 +205,7 @@ def test_the_regressor_predicts_between_doses(seed):
 
 
 def test_a_sink_that_wins_is_fitted_to_a_table_with_gaps(cancer, monkeypatch):
-    monkeypatch.setattr("bnsuper.learning._sink._Trial.sink_predicts_better", lambda *_: True)
+    monkeypatch.setattr("bnsuper.learning._sink._Trial.best_sink", lambda trial, *_: trial.chosen_sink)
     X, y = cancer[0].iloc[:, 2:9].copy(), cancer[1]
     X.iloc[::20, 0] = np.nan
     classifier = BayesianNetworkClassifier().fit(X[::2], y[::2])
