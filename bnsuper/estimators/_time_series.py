@@ -21,9 +21,9 @@ from ..learning._knowledge import Knowledge
 from ..network._distributions import seed_from
 from ..network._drawing import Drawing
 from ..network._network import BayesianNetwork
-from ..series._drift import count_drifting
+from ..series._drift import find_drifting, with_trends_kept
 from ..series._file import read_series, write_series
-from ..series._layout import Rules, links_frame, links_of
+from ..series._layout import Rules, lay_out, links_frame, links_of
 from ..series._model import SeriesModel
 from ..series._picture import steps_to_dot, summary_to_dot
 from ..series._timeline import as_frame, read_timeline
@@ -162,13 +162,14 @@ class TimeSeriesLearner(Wrapper):
         rules = Rules(self.knowledge or Knowledge(), data.labels, self.max_lag, self.instantaneous)
         for remark in data.remarks:
             warn(remark)
-        n_drifting = count_drifting(
-            values[measured], [data.labels[v] for v in measured], timeline.depth, timeline.units
-        )
-        search = for_lags(self._wrapped(), n_columns, n_drifting / len(values), n_usable)
+        drifting = find_drifting(values, measured, data.labels, timeline.depth, timeline.units)
+        search = for_lags(self._wrapped(), n_columns, len(drifting) / len(values), n_usable)
         estimator = fit_to_lags(search, data, values, timeline.depth, rules)
         first_time = None if timeline.times is None else timeline.times.min()
         network = steps_of(estimator)[-1].network_._core
+        if drifting:
+            lags = lay_out(values, np.flatnonzero(timeline.depth >= self.max_lag), self.max_lag)
+            network = network.with_model(with_trends_kept(network.model, drifting, lags, len(values)))
         with self._all_or_nothing():
             self._remember_columns(table)
             self._remember(

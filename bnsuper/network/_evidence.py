@@ -12,7 +12,7 @@ import pandas as pd
 from .._graphs._separation import connected_to
 from .._utils._checks import check_number, require
 from .._utils._typing import Array, Label
-from .._utils._warnings import listing
+from .._utils._warnings import listing, warn
 from ..data._columns import clean_level
 from ..data._dates import Dates, is_date
 from ..data._intervals import interval_codes
@@ -92,6 +92,7 @@ def read_given(network: Labelled, evidence: Any, do: Any, targets: Sequence[Labe
     imposed, _, set_numbers = _read(network, do, "do", by_value)
     if both := [network.labels[v] for v in (*observed, *likelihoods, *seen_numbers) if v in imposed | set_numbers]:
         raise ValueError(f"These variables are in both evidence and do: {listing(both)}.")
+    _warn_of_extrapolation(network, imposed)
     numbers = seen_numbers | set_numbers
     if asked is None:
         asked = [position for position in range(len(network.labels)) if position not in numbers]
@@ -105,6 +106,17 @@ def read_given(network: Labelled, evidence: Any, do: Any, targets: Sequence[Labe
     if numbers:
         _check_numbers(given, set_numbers, asked)
     return given
+
+
+def _warn_of_extrapolation(network: Labelled, imposed: Mapping[int, float]) -> None:
+    """A guard's margin remembers the range of the rows."""
+    for position, value in imposed.items():
+        guard, has_children = network.model.guards.get(position), any(position in parents for parents in network.dag)
+        if guard is not None and has_children and not guard.margin.knots[0] <= value <= guard.margin.knots[-1]:
+            warn(
+                f"do sets {network.labels[position]!r} beyond the values that the network was fitted to. Each curve "
+                "goes on there along its last slope, which no row supports."
+            )
 
 
 def _check_numbers(given: Given, imposed: Container[int], asked: list[int]) -> None:

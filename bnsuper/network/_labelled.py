@@ -53,6 +53,10 @@ class Labelled:
         kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped"
         return {name: self.__dict__[name] for name in kept} | {"tiers": dict(self.tiers)}
 
+    def with_model(self, model: Network) -> "Labelled":
+        """The model must have the same DAG."""
+        return Labelled(self.states, self.dag, model, self.settled, self.dtypes, self.shaped, self.tiers.items())
+
     def add_dtypes(self, of_features: Mapping[int, Any], target: Any) -> None:
         """Take the dtypes of a predictor's features, and that of the array of its target, the last variable."""
         label = self.labels[-1]
