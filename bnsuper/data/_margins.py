@@ -87,7 +87,16 @@ class Margin(NamedTuple):
             values = least + self.step * (
                 places if least < 0 else np.maximum(places, -(least * (1 - 1e-9) // self.step))
             )
+            values = _in_decimals(values, self.step, least)
         return np.where(np.isnan(atoms), values.round() if self.is_whole else values, atoms)
+
+
+def _in_decimals(values: Array, step: float, least: float) -> Array:
+    """On a grid of decimals, give 0.3 as it was typed, and not three times 0.1."""
+    for digits in range(10):
+        if abs(step - round(step, digits)) < 1e-9 * step and least == round(least, digits):
+            return values.round(digits)
+    return values
 
 
 def locate(knots: Array, values: Array) -> tuple[Array, Array]:
@@ -136,14 +145,20 @@ def _empty_gaps(ties: Ties) -> tuple[Array, Array]:
 def _fences(ties: Ties, gaps: Array) -> tuple[float, float]:
     """A fence stands in the innermost gap that is wider than its distance from the median, and has few rows beyond."""
     levels, counts = ties.levels, ties.counts.astype(float)
-    if ties.is_spike.any():  # a pile may be most of the rows
-        counts[np.argmax(counts * ties.is_spike)] = 0
+    if (piles := counts * ties.is_spike).max() > _MOST_FAR_SHARE * counts.sum():  # one may be most of the rows
+        counts[piles.argmax()] = 0
     shares = np.cumsum(counts) / counts.sum()
     median, lower, upper = levels[shares.searchsorted(0.5 - 1e-9)], levels[gaps], levels[gaps + 1]
     is_low = (shares[gaps] > 0) & (shares[gaps] <= _MOST_FAR_SHARE) & (upper - lower > median - upper)
     is_high = (shares[gaps] < 1) & (1 - shares[gaps] <= _MOST_FAR_SHARE) & (upper - lower > lower - median)
     middles = lower / 2 + upper / 2
     return float(middles[is_low].max(initial=-np.inf)), float(middles[is_high].min(initial=np.inf))
+
+
+def has_clusters(ties: Ties) -> bool:
+    """Tell whether an empty gap has more than a few far values on each side."""
+    shares = (np.cumsum(ties.counts) / ties.counts.sum())[_empty_gaps(ties)[0]]
+    return bool((np.minimum(shares, 1 - shares) > _MOST_FAR_SHARE).any())
 
 
 def _cuts(ties: Ties) -> Array:

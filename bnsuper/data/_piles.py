@@ -8,7 +8,7 @@ from .._utils._typing import Array
 from ._ties import Ties, nearest_gaps
 
 _LEAST_SHARE = 0.05  # a smaller pile tells too little of the parents to pay for a model of its own
-_LEAST_OTHER_ROWS = 30  # a regression on fewer fits noise far better than its charge allows for
+LEAST_OTHER_ROWS = 30  # a regression on fewer fits noise far better than its charge allows for
 
 
 class Pile(NamedTuple):
@@ -30,7 +30,7 @@ def split_pile(ties: Ties) -> tuple[Pile, Ties] | None:
     levels, counts = ties.levels, ties.counts
     sizes = counts * ties.is_spike
     place = int(sizes.argmax())
-    if sizes[place] < _LEAST_SHARE * counts.sum() or counts.sum() - sizes[place] < _LEAST_OTHER_ROWS or len(levels) < 3:
+    if sizes[place] < _LEAST_SHARE * counts.sum() or counts.sum() - sizes[place] < LEAST_OTHER_ROWS or len(levels) < 3:
         return None
     side = (place == len(levels) - 1) - (place == 0)
     pile = Pile(float(levels[place]), 2 * float(ties.halves[place]), side, 0.0 if side else ties.step)

@@ -112,14 +112,18 @@ class _Trial:
         states, settled = dict(zip(data.labels, data.states)), self.problem.settled_edges(dag)
         return Labelled(states, dag, model, settled, data.dtypes, tiers=self.problem.constraints.tiers)
 
-    def losses(self, network: Labelled, rows: Array) -> Array:
-        """Return each row's log-loss, or its squared error if the target is a measurement."""
+    def losses(self, network: Labelled, rows: Array, known: Array) -> Array:
+        """Return each row's log-loss, or its squared error if the target is a measurement.
+
+        One wild cell must not decide, so that error is bounded by the range of the ``known`` targets.
+        """
         truth, rows = rows[-1], rows.copy()
         rows[-1] = np.nan
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a few rough answers do not sway the sum
             if self.is_regression:
-                return (network.engine.moments(rows, self.target)[0] - truth) ** 2
+                errors = network.engine.moments(rows, self.target)[0] - truth.clip(known.min(), known.max())
+                return np.minimum(np.abs(errors), np.ptp(known)) ** 2
             rows = np.nan_to_num(rows, nan=-1).astype(np.int16) if network.model.is_tabular else rows
             probabilities = network.engine.posteriors(rows, self.target)[np.arange(len(truth)), truth.astype(np.int64)]
         return -np.log(np.fmax(probabilities, np.finfo(float).eps))
@@ -149,8 +153,7 @@ class _Trial:
         for is_held in _folds(rows):
             training, judged = _leaving_out(dataset, is_held), self._judged(rows, is_held)
             weights[judged], held = observed.own_weights(target)[judged], rows[:, judged]
-            if self.is_regression:  # one wild target, which nothing could have predicted, must not decide
-                held[-1] = held[-1].clip(rows[-1, ~is_held].min(), rows[-1, ~is_held].max())
+            known = rows[-1, ~is_held]
             for sink in list(by_sink):
                 family = sink(training)
                 if self.budget.out_of_time():
@@ -159,9 +162,9 @@ class _Trial:
                     del by_sink[sink]
                     continue
                 network = self.network([*features, family[0]], training, of_features | family[1])
-                by_sink[sink][judged] = self.losses(network, held)
+                by_sink[sink][judged] = self.losses(network, held, known)
             network = self.network(joint, training, of_joint | self.models(joint, touched, training, False))
-            by_joint[judged] = self.losses(network, held)
+            by_joint[judged] = self.losses(network, held, known)
         best, least = None, by_joint
         for sink, losses in by_sink.items():
             if self._is_better(least - losses, weights):

@@ -84,17 +84,20 @@ def fitted_curve(statistics: Statistics, parent: int, terms: Array, coefficients
     return Curve(support, along(knots, heights, support))
 
 
-def _going_on(curve: Curve) -> Curve:
+def _going_on(curve: Curve, is_logit: bool) -> Curve:
     knots, heights, _ = curve
     if len(knots) == 2:
         return curve
     stretch = _OUTER_STRETCH * (knots[-1] - knots[0])
     inner = curve(knots[[0, -1]] + [stretch, -stretch])
-    return Curve(knots, heights, np.array([inner[0] - heights[0], heights[-1] - inner[1]]) / stretch)
+    slopes = np.array([inner[0] - heights[0], heights[-1] - inner[1]]) / stretch
+    if is_logit:  # where a state is as good as certain, the rows do not show the slope, so none may turn back
+        slopes *= np.array([-slopes[0], slopes[1]]) * (heights[[0, -1]] - heights.mean(axis=0)) > 0
+    return Curve(knots, heights, slopes)
 
 
 def fitted_additive(
-    statistics: Statistics, features: Features, parents: Sequence[int], coefficients: Array
+    statistics: Statistics, features: Features, parents: Sequence[int], coefficients: Array, is_logit: bool
 ) -> Additive:
     """``coefficients`` are those of the features after the constant. Curves keep the order of ``parents``."""
     used = features.used[features.status[N_FEATURES] - len(coefficients) : features.status[N_FEATURES]]
@@ -105,7 +108,7 @@ def fitted_additive(
         is_label = features.terms.is_label[parent]
         if not is_own.any() or (is_own.sum() == 1 and features.status[SEQUENCE] == RAW and not is_label):
             curve = Curve(curve.knots[[0, -1]], curve.heights[[0, -1]])
-        curves.append(curve if is_label else _going_on(curve))
+        curves.append(curve if is_label else _going_on(curve, is_logit))
     products = []
     for (first, first_term, second, second_term), coefficient in zip(used[~is_main], coefficients[~is_main]):
         left = fitted_curve(statistics, rising[first], np.array([first_term]), np.ones(1))

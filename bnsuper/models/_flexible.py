@@ -67,7 +67,7 @@ def _warp(margin: Margin, heights: Array, is_line: bool) -> Curve:
 def _fitted_body(statistics: Statistics, shaper: Shaper, parents: Sequence[int]) -> Transformation:
     features, n_ramps = shaper.intervals.features, shaper.intervals.status[N_RAMPS]
     beta = shaper.intervals.vectors[0, : features.status[N_FEATURES]]
-    margin = statistics.targets.listed[shaper.grower.status[TARGET]].margin
+    margin = (target := statistics.targets.listed[shaper.grower.status[TARGET]]).margin
     heights = beta[:n_ramps] @ shaper.ramps[:n_ramps, : len(margin.knots)] + beta[n_ramps]
     spreads = []
     for parent in parents:
@@ -75,7 +75,7 @@ def _fitted_body(statistics: Statistics, shaper: Shaper, parents: Sequence[int])
         terms = features.terms.leading[parent, slopes != 0]
         spreads.append(fitted_curve(statistics, parent, terms, slopes[slopes != 0]) if slopes.any() else None)
     predictor, n_rows = (
-        fitted_additive(statistics, features, parents, -beta[n_ramps + 1 :]),
+        fitted_additive(statistics, features, parents, -beta[n_ramps + 1 :], is_logit=False),
         features.status[N_PATTERNS],
     )
     if len(parents) > 1 and (predictor.products or any(curve.slopes is not None for curve in predictor.curves)):
@@ -85,7 +85,7 @@ def _fitted_body(statistics: Statistics, shaper: Shaper, parents: Sequence[int])
     scale, unshaped = float(shaper.found[SCALE]), Extreme() if shaper.intervals.status[IS_EXTREME] else Normal()
     return Transformation(
         margin,
-        _warp(margin, heights, shaper.grower.status[START] == RAW),
+        _warp(margin, heights, shaper.grower.status[START] == RAW and not target.is_logged),
         predictor,
         tuple(spreads),
         scale or 1.0,
@@ -100,7 +100,9 @@ def _fitted_hurdle(
     # The logit is that of the rarer state.
     gate, sign = shaper.gate, -1 if shaper.gate.status[REFERENCE] else 1
     beta = sign * gate.vectors[0, : gate.features.status[N_FEATURES]]
-    return Hurdle(rest, pile, float(beta[0]), fitted_additive(statistics, gate.features, parents, beta[1:]))
+    return Hurdle(
+        rest, pile, float(beta[0]), fitted_additive(statistics, gate.features, parents, beta[1:], is_logit=True)
+    )
 
 
 def _with_far_values(body: Transformation, outer: Margin | None) -> Distribution:
@@ -196,7 +198,7 @@ class Flexible(LocalModel):
             return None
         if scores[0] > scores[-1]:
             fit_flexible(shaper, int(child), len(parents), ways[0])
-        _, outer, pile = statistics.targets.listed[shaper.grower.status[TARGET]]
+        _, outer, pile, _ = statistics.targets.listed[shaper.grower.status[TARGET]]
         body, hurdle = _fitted_body(statistics, shaper, parents), None
         n_parameters = shaper.intervals.features.status[N_FEATURES] - shaper.intervals.status[N_RAMPS] - 1
         n_parameters += len(body.warp.knots) + np.count_nonzero(shaper.spreads[: len(parents)])

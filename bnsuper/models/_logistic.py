@@ -103,7 +103,7 @@ class Logistic(LocalModel):
             coefficients[:, swapped] = coefficients[:, swapped[::-1]]
             coefficients = coefficients[:, places]
             intercepts, n_parameters = coefficients[0].copy(), n_features * (n_states - 1)
-        curves, products, _ = fitted_additive(statistics, fitter.features, parents, coefficients[1:])
+        curves, products, _ = fitted_additive(statistics, fitter.features, parents, coefficients[1:], is_logit=True)
         inputs = tuple(_as_input(dataset, parent, curve) for parent, curve in zip(parents, curves))
         share = 1 / (fitter.counts[child].sum() + 2)
         return cls(inputs, intercepts, places if is_ordered else None, float(share), int(n_parameters), products)

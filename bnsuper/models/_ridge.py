@@ -13,8 +13,8 @@ from scipy.optimize import least_squares
 from scipy.special import ndtr
 
 from .._utils._typing import Array
-from ..data._margins import Margin, make_margin
-from ..data._piles import Pile, split_pile
+from ..data._margins import Margin, has_clusters, make_margin
+from ..data._piles import LEAST_OTHER_ROWS, Pile, split_pile
 from ..data._ties import Ties
 from ..stats._bases import RAW
 from ..stats._statistics import Statistics
@@ -91,13 +91,22 @@ def _calibration(ties: Ties, predicted: Array, weights: Array, deviation: float)
     )
 
 
+def _suits_least_squares(ties: Ties) -> bool:
+    """Normal errors cannot describe clusters or far values, and a few rows beside a pile calibrate nothing."""
+    beside_pile = ties.counts.sum() - (ties.counts * ties.is_spike).max(initial=0)
+    is_few = ties.is_spike.any() and beside_pile < LEAST_OTHER_ROWS
+    if len(ties.levels) < 2 or is_few:
+        return False
+    return not has_clusters(ties) and bool(np.isinf(make_margin(ties).fences).all())
+
+
 def fit_ridge(statistics: Statistics, child: int, parents: Sequence[int]) -> LocalModel | None:
     """Fit to complete rows. Each parent must have a term, as a constant and a label with very many states have not."""
     dataset, terms, scales = statistics.dataset, statistics.bases.terms, statistics.measurements.scales
     own_terms = [terms.sequences[u, RAW, : terms.lengths[u] if terms.is_label[u] else 1] for u in parents]
     weights, column = dataset.own_weights(child), dataset.column_of[child]
     ties = statistics.measurements.ties(column, weights > 0)
-    if not 0 < sum(map(len, own_terms)) <= _MOST_FEATURES or len(ties.levels) < 2:
+    if not 0 < sum(map(len, own_terms)) <= _MOST_FEATURES or not _suits_least_squares(ties):
         return None
     owners, listed = np.repeat(parents, list(map(len, own_terms))), np.concatenate(own_terms)[:, None]
     cells, fractions = terms.cells[owners], terms.fractions[owners]

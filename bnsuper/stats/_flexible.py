@@ -58,7 +58,7 @@ from ._logistic import GATE, Fitter, fit_logistic, make_fitter
 from ._shape import fit_shape, make_shape, shaped_likelihood, skewness
 from ._spread import fit_spread, log_precisions
 from ._statistics import Statistics
-from ._targets import LEAST_ROWS_FOR_EXTRAS, MOST_WARPS, NO_TARGET
+from ._targets import ALWAYS_RAW, LEAST_ROWS_FOR_EXTRAS, MOST_WARPS, NO_TARGET
 
 RIDGE = 0.01  # on coefficients in units of the error; it keeps finite the offset of a group that is all at a floor
 TIE = 0.1  # lost to the linear regression that a fit without extras is
@@ -331,9 +331,11 @@ def fit_flexible(shaper: Shaper, child: int, n_parents: int, way: int) -> float:
         return -np.inf
     # A warp can pass for skewed errors, so a fit to the value may yet win by their shape.
     shortfall, rival = by_score - by_value, -np.inf
-    if task != PREPARE and 0 < shortfall < _MOST_BY_SHAPE * grower.summaries.n_rows[target]:
+    is_due = n_parents > 0 and grower.summaries.starts[raw_target] >> ALWAYS_RAW & 1 == 1 and by_value > -np.inf
+    doubt = 0.0 if is_due else shortfall
+    if task != PREPARE and shortfall > 0 and doubt < _MOST_BY_SHAPE * grower.summaries.n_rows[target]:
         _estimate(shaper, raw_target, n_parents, raw)
-        rival = _fit_rows(shaper, n_parents, shortfall)
+        rival = _fit_rows(shaper, n_parents, doubt)
     score = _estimate(shaper, target if shortfall > 0 else raw_target, n_parents, scored if shortfall > 0 else raw)
     if task == PREPARE:
         return score + by_gate
@@ -343,7 +345,7 @@ def fit_flexible(shaper: Shaper, child: int, n_parents: int, way: int) -> float:
         by_hazards = _fit_hazards(shaper, n_parents)
     if task == KEEP and rival > max(score, by_hazards):
         _estimate(shaper, raw_target, n_parents, raw)
-        _fit_rows(shaper, n_parents, shortfall)
+        _fit_rows(shaper, n_parents, doubt)
     elif task == KEEP and tries_hazards and score > by_hazards:
         _fit_rows(shaper, n_parents, 0.0)
     return max(score, rival, by_hazards) + by_gate

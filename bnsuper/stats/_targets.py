@@ -16,7 +16,7 @@ import numpy as np
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._dataset import Dataset
-from ..data._margins import Margin, locate, make_margin, with_scores
+from ..data._margins import Margin, has_clusters, locate, make_margin, with_scores
 from ..data._piles import Pile, split_pile
 from ..data._ties import Ties
 from ._bases import RAW, SCORED, Bases, Moments, Terms, stack
@@ -26,6 +26,7 @@ MOST_WARPS = len(_RAMP_ENDS) + 2
 _ROWS_PER_RAMP_END = 40
 _SAME_LINE = 0.994  # a squared correlation from which a fit to the value makes one to the score needless
 LEAST_ROWS_FOR_EXTRAS = 50  # such as products, a spread, or a shape
+ALWAYS_RAW = 2  # a further bit of the starts: fit to the value, however poor its estimate
 NO_TARGET = -1
 
 
@@ -65,6 +66,12 @@ class Target(NamedTuple):
     margin: Margin
     outer: Margin | None  # which describes the far values, if they are left to it
     pile: Pile | None
+    is_clustered: bool  # it has groups that lie far apart, and a pile, which rules out a plain regression for each
+
+    @property
+    def is_logged(self) -> bool:
+        """Whether a fit to the value is one to its log, as suits groups of very different sizes."""
+        return self.is_clustered and self.pile is not None and self.margin.knots[closed_knots(self.margin)[0]] > 0
 
 
 class Targets(NamedTuple):
@@ -89,13 +96,10 @@ def closed_knots(margin: Margin) -> tuple[int, int]:
     return int(has_floor), len(margin.knots) - 1 - int(has_cap)
 
 
-def _value_line(margin: Margin, moments: Moments) -> Array:
+def _value_line(target: Target, moments: Moments) -> Array:
     """A floor or a cap is as wide as its scores suggest, since it stands for all beyond it."""
-    line, scores, (first, last) = (
-        (margin.knots - margin.knots[0]) / np.ptp(margin.knots),
-        margin.scores,
-        closed_knots(margin),
-    )
+    knots, scores, (first, last) = target.margin.knots, target.margin.scores, closed_knots(target.margin)
+    line = np.log(knots.clip(knots[first])) if target.is_logged else (knots - knots[0]) / np.ptp(knots)
     if first >= last:
         return scores
     slope = (line[last] - line[first]) / (scores[last] - scores[first])
@@ -107,22 +111,23 @@ class _Draft(NamedTuple):
     target: Target
     values: Array
     weights: Array  # 0 in the rows that it leaves out
-    has_inner_spike: bool
+    ties: Ties
     left_out: float  # the log-likelihood of those rows, but for the gate's part
 
 
 def _drafts(ties: Ties, values: Array, weights: Array, pile: Pile | None, left_out: float) -> Iterator[_Draft]:
     """Yield the target with all these values, and any without the far ones."""
     margin = with_scores(make_margin(ties), values, weights)  # EM's completions count too
-    yield _Draft(Target(margin, None, pile), values, weights, bool(ties.is_spike[1:-1].any()), left_out)
+    has_pile = margin.is_spiked or pile is not None
+    yield _Draft(Target(margin, None, pile, has_pile and has_clusters(ties)), values, weights, ties, left_out)
     near = ties.among(~margin.is_far(ties.levels))
     if 1 < len(near.levels) < len(ties.levels):
         is_far = margin.is_far(values) & (weights > 0)
         kept = weights * ~is_far
         left_out += weights[is_far] @ margin.log_density(values[is_far])
         left_out += kept.sum() * math.log1p(-sum(margin.far_shares))
-        target = Target(with_scores(make_margin(near), values, kept), margin, pile)
-        yield _Draft(target, values, kept, bool(near.is_spike[1:-1].any()), left_out)
+        target = Target(with_scores(make_margin(near), values, kept), margin, pile, has_pile and has_clusters(near))
+        yield _Draft(target, values, kept, near, left_out)
 
 
 def _drafts_of(dataset: Dataset, child: int, weights: Array) -> Iterator[_Draft]:
@@ -142,9 +147,9 @@ def _drafts_of(dataset: Dataset, child: int, weights: Array) -> Iterator[_Draft]
 
 def _summarise(draft: _Draft, place: tuple[Array, Array], into: Summaries, t: int) -> Array:
     """Fill in a target's summaries, and return its lines."""
-    margin, outer, pile = draft.target
+    margin, outer, pile, is_clustered = draft.target
     moments, (first, last) = Moments(*place, draft.weights, len(margin.knots)), closed_knots(margin)
-    lines = moments.centred(np.vstack([_value_line(margin, moments), _ramps(margin.scores, moments.total)]))
+    lines = moments.centred(np.vstack([_value_line(draft.target, moments), _ramps(margin.scores, moments.total)]))
     rises, n, widths = np.diff(lines), len(lines), np.diff(margin.knots)
     into.spans[t, : len(widths)] = spans = margin.widths / widths
     into.n_rows[t], into.open_ends[t] = moments.total, (first > 0, last < len(widths))
@@ -163,11 +168,12 @@ def _summarise(draft: _Draft, place: tuple[Array, Array], into: Summaries, t: in
     n_far = 0 if outer is None else np.count_nonzero(outer.is_far(outer.knots))
     into.n_cells[t] = n_far, n_far + len(widths)
     is_bent = covariance[0, 1:].sum() ** 2 < _SAME_LINE * covariance[0, 0] * covariance[1:, 1:].sum()
-    may_be_raw = first < last and not draft.has_inner_spike  # a straight warp has no room for one
+    may_be_raw = first < last and not draft.ties.is_spike[1:-1].any()  # a straight warp has no room for one
     if margin.is_spiked or pile is not None:
         # Beside a pile, a few skewed values would be a poor fit, which any parent with one far value could mend.
         may_be_raw &= bool(counts[first:last].sum() >= LEAST_ROWS_FOR_EXTRAS)
     into.starts[t] = may_be_raw << RAW | (is_bent or margin.is_spiked or not may_be_raw) << SCORED
+    into.starts[t] |= is_clustered << ALWAYS_RAW  # such groups fit their normal scores badly
     return lines
 
 
@@ -198,7 +204,7 @@ def make_targets(dataset: Dataset, bases: Bases, is_child: Array) -> Targets:
     of_child, is_piled = np.full((p, 2, 2), NO_TARGET), np.zeros_like(terms.cells)
     cells, fractions, weights, row_of, blocks = [terms.cells], [terms.fractions], [terms.weights], list(range(p)), []
     for t, (child, draft) in enumerate(drafts):
-        (margin, outer, pile), column = draft.target, dataset.column_of[child]
+        (margin, outer, pile, _), column = draft.target, dataset.column_of[child]
         of_child[child, int(pile is not None), int(outer is not None)] = t
         if pile is not None:
             is_piled[child] = pile.holds(measurements.values[column])

@@ -133,3 +133,56 @@ def test_a_growing_series_is_not_forecast_to_fall(name, n_steps):
     table = pd.DataFrame({"y": GROWTH[name](np.arange(n_steps), e) + 0.5, "other": other})
     forecast = TimeSeriesLearner().fit(table).forecast(table, 12)["y"]
     assert (np.diff([table["y"].iloc[-1], *forecast]) > 0).all()
+
+
+@pytest.fixture
+def features():
+    a, b, e = np.random.default_rng(0).normal(size=(3, 700))
+    return pd.DataFrame({"a": a, "b": b}), e
+
+
+def test_a_certain_gate_does_not_turn_back_past_the_range(features):
+    X, _ = features
+    predicted = (
+        BayesianNetworkRegressor().fit(X, X["a"].clip(0).rename("y")).predict(pd.DataFrame({"a": [2, 4, 5], "b": 0}))
+    )
+    assert predicted == pytest.approx([2, 4, 5], rel=0.2)
+
+
+def test_one_far_feature_leaves_the_regression(features):
+    X, e = features
+    y = (X["a"] + e / 2).rename("y")
+    model = BayesianNetworkRegressor().fit(X.mask(np.eye(700, 2, dtype=bool), 999), y)
+    assert model.predict(pd.DataFrame({"a": [-2, 2], "b": 0})) == pytest.approx([-2, 2], abs=0.25)
+
+
+@pytest.mark.parametrize("n_far, value", [(1, 1e6), (14, 999)])
+def test_far_targets_leave_the_quantiles(features, n_far, value):
+    X, e = features
+    model = BayesianNetworkRegressor().fit(X, np.where(np.arange(700) < n_far, value, X["a"] + e / 2))
+    quartiles = model.predict(pd.DataFrame({"a": [2], "b": 0}), quantiles=[0.25, 0.5, 0.75])[0]
+    assert quartiles == pytest.approx([1.66, 2, 2.34], abs=0.15)
+
+
+def test_three_rows_above_a_floor_keep_their_mean(features):
+    y = pd.Series(np.append([2, 3, 45.12], np.zeros(697)))
+    predicted = BayesianNetworkRegressor().fit(features[0], y).predict(features[0])
+    assert y.mean() / 2 < predicted.mean() < y.mean() + y.sem()
+
+
+@pytest.mark.parametrize("is_count", [False, True])
+def test_groups_that_lie_far_apart_keep_their_means(is_count):
+    rng = np.random.default_rng(0)
+    group = rng.integers(3, size=700)
+    amounts = (rng.random(700) < 0.6) * np.exp(rng.normal(size=700) / 2) * 100.0**group
+    y = rng.poisson(np.array([0.05, 3, 200])[group]) if is_count else amounts
+    table = pd.DataFrame({"group": np.array(list("pqr"))[group], "y": y})
+    network = BayesianNetwork.from_data(table, [("group", "y")], local_models="auto", continuous=["y"])
+    rows, drawn = (own.groupby("group", observed=True)["y"] for own in (table, network.sample(100_000, random_state=0)))
+    assert (np.abs(drawn.mean().to_numpy() - rows.mean()) < 3 * rows.sem()).all()
+
+
+def test_draws_are_the_decimals_that_were_typed():
+    y = np.random.default_rng(0).gamma(2, size=1000).round(1) + 0.2
+    drawn = BayesianNetworkLearner().fit(y.round(1)[:, None]).network_.sample(1000, random_state=0)[0]
+    assert (drawn == drawn.round(1)).all()
