@@ -65,9 +65,9 @@ def _calibration(ties: Ties, predicted: Array, weights: Array, deviation: float)
     if split is not None and not split[0].side:
         pile, ties = (split[0], 1 - split[1].counts.sum() / total), split[1]
     margin, order = make_margin(ties), predicted.argsort()
-    groups = np.minimum(_N_GROUPS * (weights[order].cumsum() - weights[order] / 2) / weights.sum(), _N_GROUPS - 1)
-    sizes, sums = (np.bincount(groups.astype(int), part[order]) for part in (weights, weights * predicted))
-    points, sizes = (sums[sizes > 0] / sizes[sizes > 0])[None], sizes[sizes > 0] / weights.sum()
+    below, sums = (np.append(0, part[order].cumsum()) / weights.sum() for part in (weights, weights * predicted))
+    sizes = np.full(_N_GROUPS, 1 / _N_GROUPS)
+    points = (np.diff(np.interp(np.linspace(0, 1, _N_GROUPS + 1), below, sums)) / sizes)[None]
 
     def unpack(x: Array) -> tuple[float, float, float]:  # each is near 1, where relative steps suit it
         return mean + scale * (x[0] - 1), x[1], deviation * x[2]

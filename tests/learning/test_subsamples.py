@@ -120,7 +120,7 @@ def test_the_classifier_tries_no_sink_once_its_time_is_up(clock):
         BayesianNetworkClassifier(COSPlus(local_models="auto", max_time=0), continuous="auto").fit(
             X.drop(columns="label"), X["label"]
         )
-    assert str(caught[-1].message).startswith("Trying the class as a sink was cut short")
+    assert str(caught[-1].message).startswith("Trying the target as a sink was cut short")
 
 
 def test_the_likely_pairs_of_a_wide_table_hold_its_edges(monkeypatch):
