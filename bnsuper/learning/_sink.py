@@ -34,7 +34,7 @@ from ._settings import Settings, draw_seed
 _SHARE_OF_BIC = 0.6  # prediction loses more by a missing parent than by a needless one
 _STAGE = "Trying the target as a sink"
 _N_FOLDS = 5
-_LEAST_ROWS = 3 * _N_FOLDS  # with fewer, the folds of a regression decide by chance
+_LEAST_ROWS = 3 * _N_FOLDS  # distinct ones; with fewer, the folds of a regression decide by chance
 _MOST_STEPS = 5  # of EM
 _ENOUGH_ROWS = 2000  # distinct and held out, after which no further fold is needed
 _MOST_GAPPY_ROWS = 40  # of a fold, when the target is a measurement: each needs integrals, which take milliseconds
@@ -44,9 +44,14 @@ _Family = tuple[tuple[int, ...], dict[int, LocalModel]]  # the target's parents,
 _Sink = Callable[[Dataset], _Family | None]
 
 
+def _distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """Return them in the order of their targets, and each row's place among them."""
+    return np.unique(np.nan_to_num(rows[::-1].T, nan=np.inf), axis=0, return_inverse=True)
+
+
 def _folds(rows: Array) -> list[Array]:
     """Deal out the distinct rows by their targets. So copies stay together, and the rows' order does not count."""
-    distinct, ranks = np.unique(np.nan_to_num(rows[::-1].T, nan=np.inf), axis=0, return_inverse=True)
+    distinct, ranks = _distinct_rows(rows)
     n_needed = min(math.ceil(_N_FOLDS * _ENOUGH_ROWS / len(distinct)), _N_FOLDS, len(distinct))
     return [ranks.ravel() % _N_FOLDS == fold for fold in range(n_needed)]
 
@@ -177,7 +182,7 @@ def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag, budget: 
     trial, searched, completed = _Trial(problem, settings, budget), problem.statistics.dataset, problem.data.dataset
     target = trial.target
     if trial.is_regression:
-        has_rivals = searched.n_states[target] > 1 and searched.n_samples >= _LEAST_ROWS
+        has_rivals = searched.n_states[target] > 1 and len(_distinct_rows(searched.as_floats())[0]) >= _LEAST_ROWS
     else:
         has_rivals = bool(settings.criterion.further_kinds(problem.statistics))
     if not has_rivals or not trial.space.allowed[:, target].any():
