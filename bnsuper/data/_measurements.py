@@ -63,10 +63,11 @@ class Measurements:
 
     @cached_property
     def is_spiked(self) -> Array:
-        """Mark the columns with a pile, a floor or a cap. Only those with ties are sorted to see."""
+        """Mark the columns with a pile, a floor or a cap. Only those with ties or weights are sorted to see."""
         if self.observed is not None:
             return self.observed.is_spiked
-        return np.array([has_ties and self.ties(j).is_spike.any() for j, has_ties in enumerate(self._has_ties)])
+        may_be = self._has_ties | (self.weights is not None)  # a heavy row stands for tied ones
+        return np.array([is_tied and self.ties(j).is_spike.any() for j, is_tied in enumerate(may_be)])
 
     @cached_property
     def scales(self) -> Scales:

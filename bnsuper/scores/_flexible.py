@@ -80,4 +80,5 @@ class FlexibleScore(ScreenedScore):
         return 1 + self.exact_work(n_parents) / 4
 
     def exact_work(self, n_parents: int) -> float:
-        return 3 + n_parents**2 + self.n_rows * (0.015 + 0.005 * n_parents**2)
+        # Small tables count alike, so that weights and repeated rows get the same search there.
+        return 3 + n_parents**2 + max(self.n_rows, 100) * (0.015 + 0.005 * n_parents**2)
