@@ -15,6 +15,7 @@ from scipy import sparse
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ._arrow import as_arrow, is_dictionary, split_dictionary, to_objects
+from ._dates import name_of_zone
 
 
 class Column(NamedTuple):
@@ -201,7 +202,7 @@ def _to_polars_column(column: pd.Series, pl: Any) -> Any:
 
 def _zone_name(zone: Any) -> str:
     """polars takes only named zones. An offset of whole hours has a name, with its sign turned round."""
-    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+    if name := name_of_zone(zone):
         return name
     hours = (zone.utcoffset(None) or timedelta()) / timedelta(hours=1)
     return f"Etc/GMT{-int(hours):+d}" if hours and hours.is_integer() else "UTC"

@@ -39,12 +39,17 @@ def _rounded(moments: pd.DatetimeIndex, step: int, phase: int = 0) -> pd.Datetim
     """Round by the local clock."""
     clock, shift = moments.tz_localize(None), np.timedelta64(phase, "us")
     rounded = (clock - shift).round(f"{step}us") + shift
-    return _in_zone(rounded, moments.tz) if step == DAY else moments + (rounded - clock)
+    return in_zone(rounded, moments.tz) if step == DAY else moments + (rounded - clock)
 
 
-def _in_zone(clock: pd.DatetimeIndex, zone: tzinfo | None) -> pd.DatetimeIndex:
+def in_zone(clock: pd.DatetimeIndex, zone: tzinfo | None) -> pd.DatetimeIndex:
     """Where the clocks change, take the first of a repeated time, and the end of a skipped one."""
     return clock.tz_localize(zone, ambiguous=np.ones(len(clock), np.bool_), nonexistent="shift_forward")
+
+
+def name_of_zone(zone: tzinfo | None) -> str | None:
+    """Return the name that zoneinfo or pytz gives it. A bare offset has none."""
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 
 class Dates(NamedTuple):
@@ -97,7 +102,7 @@ class Dates(NamedTuple):
         moment = _start_of(value)
         if moment is pd.NaT or (self.zone is None and moment.tz is not None):
             raise ValueError("It must be a date, with a time zone only if the variable has one.")
-        return seconds_of(moment if moment.tz else _in_zone(pd.DatetimeIndex([moment]), self.zone)[0])
+        return seconds_of(moment if moment.tz else in_zone(pd.DatetimeIndex([moment]), self.zone)[0])
 
     def suited_to(self, values: Sequence[Any]) -> "Dates":
         """Return the form in which to write into another column, which holds these dates."""

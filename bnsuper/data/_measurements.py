@@ -58,7 +58,9 @@ class Measurements:
         return np.isfinite(self._moments[0])
 
     @cached_property
-    def _has_ties(self) -> Array:
+    def _may_have_ties(self) -> Array:
+        if self.weights is not None:  # a heavy row stands for tied ones
+            return np.ones(len(self.values), np.bool_)
         return np.asarray(~(np.diff(np.sort(_spread_rows(self.values, _FIRST_LOOK))) > 0).all(axis=1))
 
     @cached_property
@@ -66,8 +68,7 @@ class Measurements:
         """Mark the columns with a pile, a floor or a cap. Only those with ties or weights are sorted to see."""
         if self.observed is not None:
             return self.observed.is_spiked
-        may_be = self._has_ties | (self.weights is not None)  # a heavy row stands for tied ones
-        return np.array([is_tied and self.ties(j).is_spike.any() for j, is_tied in enumerate(may_be)])
+        return np.array([is_tied and self.ties(j).is_spike.any() for j, is_tied in enumerate(self._may_have_ties)])
 
     @cached_property
     def scales(self) -> Scales:
@@ -75,9 +76,7 @@ class Measurements:
             return self.observed.scales
         mean, variance = self._moments[0].copy(), self._moments[1].diagonal().copy()
         step, shares_variance, varies = np.zeros(len(mean)), np.zeros(len(mean), bool), np.ones(len(mean), bool)
-        for j in np.flatnonzero(
-            self._has_ties | self.has_missing | (self.values.shape[1] < 2 or self.weights is not None)
-        ):
+        for j in np.flatnonzero(self._may_have_ties | self.has_missing | (self.values.shape[1] < 2)):
             known, weights = self.values[j], self.weights
             if self.has_missing[j]:
                 known, weights = _known(known, weights)

@@ -25,8 +25,8 @@ class DensityMixin:
         """Return the log-probability of each row under the fitted network.
 
         Missing values are summed out. A label that training never saw counts as :ref:`rarer than any that it saw
-        <unseen-labels>`, so the result is finite. Only fractions in a discrete column that had none are an error.
-        With continuous columns the result is a log-density, in their units.
+        <unseen-labels>`, so the result is finite. A discrete column that had no fractions, and now holds mostly
+        fractions, is an error. With continuous columns the result is a log-density, in their units.
 
         Parameters
         ----------

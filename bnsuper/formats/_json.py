@@ -14,7 +14,7 @@ import pandas as pd
 from .._utils._sizes import check_n_variables
 from .._utils._typing import Array
 from ..data._columns import plain
-from ..data._dates import DAY, Dates
+from ..data._dates import DAY, Dates, name_of_zone
 from ..data._dtypes import ordered_dtype
 from ..models._guard import Guard
 from ..models._kinds import KINDS
@@ -34,11 +34,7 @@ class _Codec(NamedTuple):
 
 def _write_moment(moment: datetime.datetime) -> list[Any]:
     """An offset alone would lose the name of the zone."""
-    return [moment.isoformat(), _name_of(moment.tzinfo)]
-
-
-def _name_of(zone: datetime.tzinfo | None) -> str | None:
-    return getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return [moment.isoformat(), name_of_zone(moment.tzinfo)]
 
 
 def _in_zone(moment: datetime.datetime, zone: str | None) -> Any:
@@ -110,7 +106,7 @@ def _write_variable(network: Description, i: int) -> dict[str, Any]:
 
 
 def _write_dates(dates: Dates) -> dict[str, Any]:
-    zone: str | float | None = _name_of(dates.zone)
+    zone: str | float | None = name_of_zone(dates.zone)
     if zone is None and dates.zone is not None:
         zone = pd.Timestamp("2000", tz=dates.zone).utcoffset().total_seconds()
     return dates._asdict() | {"zone": zone}

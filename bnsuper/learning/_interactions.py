@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._graphs._dag import children_of
+from .._graphs._separation import reached
 from .._runtime._budget import Budget
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
@@ -13,7 +14,7 @@ from ..scores._best_kind import BestKind
 from ..scores._score import Score, pad_parents
 from ..search._space import Result, Search, Space
 from ..search.local._hill_climbing import plain_climb
-from ..stats._bases import Terms
+from ..stats._bases import Terms, term_values
 
 _MOST_VARIABLES, _MOST_ROWS = 64, 5000  # the work grows with the cube of the first
 _N_TRIES = 2  # pairs for each child, each of which costs a fit
@@ -23,17 +24,8 @@ def _leading_columns(terms: Terms, rows: slice) -> tuple[Array, Array]:
     """Return a number's normal score and a label's leading terms, as (column, row), and the variable of each."""
     counts = np.where(terms.is_label, terms.n_leading, terms.n_leading.clip(max=1))
     owners = np.repeat(np.arange(len(counts)), counts)
-    listed = terms.leading[np.arange(terms.leading.shape[1]) < counts[:, None]][:, None]
-    cells, fractions = terms.cells[owners, rows], terms.fractions[owners, rows]
-    return terms.heights[listed, cells] * (1 - fractions) + terms.heights[listed, cells + 1] * fractions, owners
-
-
-def _descendants(dag: Dag, variable: int) -> list[int]:
-    """They include the variable."""
-    children, found = children_of(dag), [variable]
-    for member in found:
-        found.extend(child for child in children[member] if child not in found)
-    return found
+    listed = terms.leading[np.arange(terms.leading.shape[1]) < counts[:, None]]
+    return term_values(terms, owners, listed, rows), owners
 
 
 def _promising_pairs(
@@ -63,7 +55,7 @@ def with_interactions(scorer: Score, space: Space, dag: Dag, budget: Budget) -> 
     columns, owners = _leading_columns(terms, rows)
     for child in np.unique(owners).tolist():
         is_free = space.allowed[:, child].copy()
-        is_free[_descendants(better, child)] = False
+        is_free[list(reached(children_of(better), child))] = False
         if budget.out_of_time() or not is_free.any():
             continue
         weights, families = terms.weights[terms.regime_of[child], rows] * dataset.n_copies, [better[child]]

@@ -27,7 +27,7 @@ from ..stats._statistics import Statistics
 from ..stats._targets import NO_TARGET, closed_knots
 from ._additive import Additive, fitted_additive, fitted_curve, read_products, write_products
 from ._curve import Curve, read_margin, write_margin
-from ._local import LocalModel, Plain, Signature, read_array, read_count
+from ._local import LocalModel, Plain, Signature, count_parent_states, read_array, read_count
 from ._mixtures import Hurdle, WithFarValues
 from ._nearest_line import NearestLine, fit_nearest_line
 from ._shape import Extreme, Normal, Shaped
@@ -206,7 +206,7 @@ class Flexible(LocalModel):
         if pile is not None:
             hurdle = _fitted_hurdle(statistics, shaper, parents, _with_far_values(body, outer), pile)
             n_parameters += shaper.gate.features.status[N_FEATURES]
-        states = tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[parents].tolist())
+        states = count_parent_states(dataset, parents)
         is_by_value = tuple(parent in dataset.levels for parent in parents)
         nearest = fit_nearest_line(statistics, child, parents)
         return cls(body, outer, hurdle, states, is_by_value, nearest, int(n_parameters))

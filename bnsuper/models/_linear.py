@@ -12,7 +12,7 @@ from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
 from ..stats._least_squares import Regressions
 from ..stats._statistics import Statistics
-from ._local import LocalModel, Plain
+from ._local import LocalModel, Plain, count_parent_states
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Linear(LocalModel):
     @classmethod
     def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
         dataset = statistics.dataset
-        states = tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[list(parents)].tolist())
+        states = count_parent_states(dataset, parents)
         if math.prod(filter(None, states)) * (states.count(0) + 2) > MAX_TABLE_CELLS:
             return None
         parameters = Regressions(dataset, statistics.measurements, in_user_units=True).fit({child: parents})[child]

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from .._utils._typing import Array
+from ..data._dataset import Dataset
 from ..stats._statistics import Statistics
 
 NODE_SCORES = np.linspace(-6, 6, 193)  # at which the mean of any distribution is taken
@@ -29,6 +30,11 @@ class Plain(NamedTuple):
 
     parameters: Array
     cuts: tuple[Array, ...]  # by parent; empty but for the continuous parents of a discrete child
+
+
+def count_parent_states(dataset: Dataset, parents: Sequence[int]) -> tuple[int, ...]:
+    """Return the ``parent_states`` of a family's `Signature`."""
+    return tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[list(parents)].tolist())
 
 
 class LocalModel:

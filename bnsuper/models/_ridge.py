@@ -16,13 +16,13 @@ from .._utils._typing import Array
 from ..data._margins import Margin, has_clusters, make_margin
 from ..data._piles import LEAST_OTHER_ROWS, Pile, split_pile
 from ..data._ties import Ties
-from ..stats._bases import RAW
+from ..stats._bases import RAW, term_values
 from ..stats._statistics import Statistics
 from ._additive import Additive, fitted_curve
 from ._curve import Curve
 from ._flexible import Flexible
 from ._linear import Linear
-from ._local import LocalModel
+from ._local import LocalModel, count_parent_states
 from ._mixtures import Hurdle
 from ._nearest_line import NearestLine
 from ._shape import Normal
@@ -108,9 +108,8 @@ def fit_ridge(statistics: Statistics, child: int, parents: Sequence[int]) -> Loc
     ties = statistics.measurements.ties(column, weights > 0)
     if not 0 < sum(map(len, own_terms)) <= _MOST_FEATURES or not _suits_least_squares(ties):
         return None
-    owners, listed = np.repeat(parents, list(map(len, own_terms))), np.concatenate(own_terms)[:, None]
-    cells, fractions = terms.cells[owners], terms.fractions[owners]
-    features = terms.heights[listed, cells] * (1 - fractions) + terms.heights[listed, cells + 1] * fractions
+    owners = np.repeat(parents, list(map(len, own_terms)))
+    features = term_values(terms, owners, np.concatenate(own_terms))
     centres, values = np.average(features, axis=1, weights=weights), statistics.measurements.values[column]
     features, mean, scale = features - centres[:, None], np.average(values, weights=weights), scales.deviation[column]
     slopes, deviation, n_slopes = _shrunken_slopes(features, (values - mean) / scale, weights)
@@ -125,7 +124,7 @@ def fit_ridge(statistics: Statistics, child: int, parents: Sequence[int]) -> Loc
         else:
             effects.append(curves[-1](dataset.levels.get(parent, np.arange(float(dataset.n_states[parent])))))
     nearest = NearestLine(effects, float(intercept), float(deviation))
-    states = tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[list(parents)].tolist())
+    states = count_parent_states(dataset, parents)
     if not any(states) and not ties.is_spike.any():
         return Linear(nearest.as_plain(states).parameters, states)
     margin, pile, shift, stretch, deviation = _calibration(ties, slopes @ features, weights, deviation)

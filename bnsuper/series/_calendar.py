@@ -5,13 +5,14 @@ since a day has 23 or 25 hours when the clocks change.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from .._utils._typing import Array, Label
+from ..data._dates import in_zone
 
 # A monthly scale falls on this day, or on the last of a shorter month. The scale "months" keeps any other day.
 _DAY_OF_MONTH = {"month ends": 31, "30ths": 30, "29ths": 29}
@@ -24,11 +25,6 @@ _CHANGE_OF_CLOCKS = pd.Timedelta(hours=1)
 _TEXT_WITH_OFFSET = r"^(.+[T ]\d[\d:.]*) ?(Z|[+-][\d:]+)$"
 
 
-def _in_zone(wall: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
-    """Take the first of a time that occurs twice, and the moment after one that the clocks skip."""
-    return wall.tz_localize(zone, ambiguous=np.ones(len(wall), np.bool_), nonexistent="shift_forward")
-
-
 def _restore_skipped(wall: pd.DatetimeIndex, is_skipped: Callable[[pd.DatetimeIndex], Array]) -> pd.DatetimeIndex:
     """Put a time back to the usual time of day, if it is late only because the clocks skipped that."""
     dates = wall.normalize()
@@ -39,7 +35,7 @@ def _restore_skipped(wall: pd.DatetimeIndex, is_skipped: Callable[[pd.DatetimeIn
 def _wall_clock(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
     if times.tz is None:
         return times
-    return _restore_skipped(times.tz_localize(None), lambda usual: _in_zone(usual, times.tz).tz_localize(None) != usual)
+    return _restore_skipped(times.tz_localize(None), lambda usual: in_zone(usual, times.tz).tz_localize(None) != usual)
 
 
 def _read_text(text: pd.Index, scale: str | None) -> tuple[pd.Index, str | None]:
@@ -185,13 +181,13 @@ class Calendar(NamedTuple):
         wall = _wall_clock(times)[rows]
         dates = wall.to_numpy().astype("M8[D]")
         later = np.where(distances == 0, dates, _later_dates(dates, distances, self.scale))
-        return _in_zone(pd.DatetimeIndex(wall.to_numpy() + (later - dates)), times.tz)
+        return in_zone(pd.DatetimeIndex(wall.to_numpy() + (later - dates)), times.tz)
 
     def read_after(self, known: pd.Index, column: pd.Series, label: Label) -> pd.Index:
         """Return the times of a forecast, followed by those that are to be matched with them, in one zone."""
         times, _ = read_times(column, label, self.scale)
         if isinstance(times, pd.DatetimeIndex) and isinstance(known, pd.DatetimeIndex) and times.tz != known.tz:
-            by_date = _in_zone(times.tz_localize(None), known.tz)
+            by_date = in_zone(times.tz_localize(None), known.tz)
             if times.tz is not None and known.tz is not None:
                 # The offset of text changes with the clocks, so the same date may then be another instant.
                 instants = times.tz_convert(known.tz)

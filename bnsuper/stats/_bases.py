@@ -53,6 +53,12 @@ class Terms(NamedTuple):
     regime_of: Array
 
 
+def term_values(terms: Terms, owners: Array, listed: Array, rows: slice = slice(None)) -> Array:
+    """Return (term, row) for the ``listed`` terms, which belong to the variables in ``owners``."""
+    cells, fractions, listed = terms.cells[owners, rows], terms.fractions[owners, rows], listed[:, None]
+    return terms.heights[listed, cells] * (1 - fractions) + terms.heights[listed, cells + 1] * fractions
+
+
 class Bases(NamedTuple):
     terms: Terms
     knots: list[Array]
@@ -152,8 +158,8 @@ def make_bases(dataset: Dataset) -> Bases:
             levels = dataset.levels.get(v, np.arange(float(n_states)))
             knots, bases.places[v] = np.sort(levels), levels.argsort().argsort()
             cells[v] = bases.places[v][dataset.codes[v].clip(0, n_states - 1)]
-            counts = np.bincount(cells[v], weights[0], n_states)
             if not is_label[v]:
+                counts = np.bincount(cells[v], weights[0], n_states)
                 scores = ndtri((np.cumsum(counts + 0.1) - (counts + 0.1) / 2) / (counts + 0.1).sum())
                 knots, scores, cells[v], fractions[v] = _thinned(knots, scores, cells[v])
                 margin = Margin(knots, scores, scores[1:])
