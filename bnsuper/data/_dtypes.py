@@ -64,8 +64,18 @@ def dtypes_to_keep(
     return {j: dtype for j, dtype in dtypes.items() if dtype is not None}
 
 
-def decode_as(dtype: Any, states: Sequence[Any], codes: Array) -> Any:
-    """Turn codes, none of them unknown, into a column of one of the `dtypes_to_keep`."""
+def as_categorical(states: Sequence[Any], codes: Array) -> Any:
+    """A variable that never had a value has no states, and so gets only gaps."""
+    return pd.Categorical.from_codes(codes if states else np.full(len(codes), -1), as_index(states))
+
+
+def decode(values: Array, states: Sequence[Any] | None, dtype: Any) -> Any:
+    """Turn known values into a column. ``states`` is None for a measurement, and ``dtype`` is any that was kept."""
+    if states is None:
+        return values if dtype is None else dtype.decode(values)
+    codes = values.astype(np.int32, copy=False)
+    if dtype is None:
+        return as_categorical(states, codes)
     if not isinstance(dtype, pd.CategoricalDtype):
         return pd.array(np.array(states, bool)[codes], dtype)
     position = {plain(category): i for i, category in enumerate(dtype.categories)}

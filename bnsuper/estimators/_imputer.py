@@ -7,21 +7,17 @@ from sklearn import config_context
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils._checks import require
-from .._utils._nesting import is_estimator, steps_of
+from .._utils._nesting import steps_of
 from .._utils._warnings import listing, warn
 from ..data._kinds import read_continuous_argument
 from ..network._queries import fill_gaps
 from ._base import EVERY_REQUEST
-from ._density import DensityMixin
 from ._handover import HandoverMixin
 from ._inheritance import Inheritance, check_same_kinds, heir_of, is_auto, own_values
 from ._learner import BayesianNetworkLearner
 from ._output import OutputMixin
 from ._routing import fit_nested
 from ._wrapper import Wrapper
-
-_EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
 
 
 class BayesianNetworkImputer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, TransformerMixin, Wrapper):
@@ -94,15 +90,12 @@ class BayesianNetworkImputer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, T
         -------
         self
         """
-        given = self._wrapped()
-        is_ours = is_estimator(given) and all(isinstance(step, DensityMixin) for step in steps_of(given))
-        require(is_ours, "estimator", _EXPECTED, given)
+        given = self._wrapped_searches()
         table, known = self._receive(X)
         design = self._receive_design(X, table, sample_weight, interventions)
         estimator = heir_of(given, self._with_kinds(known, given))
         with config_context(transform_output="default"):  # or inner steps would convert the table, and its states
             last = steps_of(fit_nested(estimator, table, design))[-1]
-        require(hasattr(last, "network_"), "estimator", _EXPECTED, given)
         network = last.network_
         if empty := [
             label for label, states in network.states.items() if not states and label not in network.continuous

@@ -8,18 +8,15 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
 
-from .._utils._checks import require
 from .._utils._nesting import steps_of
 from .._utils._typing import Array
+from ..data._dtypes import decode
 from ..data._encoding import Encoded
 from ..scores._criteria import Criterion
 from ..series._gaps import count_refits, first_fill, redraw
 from ..series._layout import Rules, lagged_names, lay_out, links_of
-from ..series._model import decode
 from ..series._process import Process
 from ._inheritance import Inheritance, heir_of, is_auto, levels_in
-
-EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
 
 
 def for_lags(search: Any, n_columns: int, share_drifting: float, n_rows: int) -> Any:
@@ -40,7 +37,7 @@ def for_lags(search: Any, n_columns: int, share_drifting: float, n_rows: int) ->
 def _fit_once(search: Any, data: Encoded, lags: Array, rules: Rules) -> Any:
     """The lags of a variable share its kind, states and order."""
     names, p, levels = lagged_names(data.labels, rules.max_lag), len(data.labels), levels_in(data)
-    columns = {j: decode(row, data.states[j % p], data.dtypes.get(j % p)) for j, row in enumerate(lags)}
+    columns = {j: decode(row, data.states[j % p] or None, data.dtypes.get(j % p)) for j, row in enumerate(lags)}
     known = Inheritance(
         names,
         {name: data.states[j % p] for j, name in enumerate(names) if data.states[j % p]},
@@ -52,7 +49,6 @@ def _fit_once(search: Any, data: Encoded, lags: Array, rules: Rules) -> Any:
     estimator = heir_of(search, known)
     with config_context(transform_output="default"):
         estimator.fit(pd.DataFrame(columns).set_axis(names, axis=1))
-    require(hasattr(steps_of(estimator)[-1], "network_"), "estimator", EXPECTED, search)
     return estimator
 
 

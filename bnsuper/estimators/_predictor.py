@@ -12,13 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._runtime._budget import Budget
-from .._utils._checks import require
-from .._utils._nesting import is_estimator, steps_of
+from .._utils._nesting import steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import as_index, as_target, plain, read_column, to_frame
 from ..data._design import Design
-from ..data._dtypes import levels_of
+from ..data._dtypes import decode, levels_of
 from ..data._encoding import Encoded, declared_states, encode, encode_rows
 from ..data._kinds import read_continuous_argument
 from ..learning._problem import Problem
@@ -26,7 +25,6 @@ from ..learning._sink import as_sink_if_better
 from ..network._network import BayesianNetwork
 from ._base import EVERY_REQUEST, WEIGHTS_REQUEST
 from ._cos_plus import COSPlus
-from ._density import DensityMixin
 from ._inheritance import (
     Inheritance,
     Levels,
@@ -41,8 +39,6 @@ from ._inheritance import (
 from ._learner import BayesianNetworkLearner
 from ._routing import fit_nested
 from ._wrapper import Wrapper
-
-_EXPECTED = "one of the searches, or a Pipeline of them with no preprocessing"
 
 
 def _target_label(y: Any, features: tuple[Label, ...], default: str) -> Label:
@@ -79,7 +75,7 @@ def _joined(data: Encoded, label: Label, target: Any) -> pd.DataFrame:
     frame, dataset = to_frame(dict(zip(data.labels, data.states)), data.dataset.codes), data.dataset
     columns = [column.array for _, column in frame.items()]
     for j, values in zip(dataset.continuous, dataset.measurements.values if dataset.measurements else ()):
-        columns[j] = data.dtypes[j].decode(values) if j in data.dtypes else values
+        columns[j] = decode(values, None, data.dtypes.get(j))
     return pd.DataFrame(dict(enumerate([*columns, target]))).set_axis(as_index([*data.labels, label]), axis=1)
 
 
@@ -143,9 +139,7 @@ class Predictor(Wrapper):
         -------
         self
         """
-        given = self._wrapped()
-        is_ours = is_estimator(given) and all(isinstance(step, DensityMixin) for step in steps_of(given))
-        require(is_ours, "estimator", _EXPECTED, given)
+        given = self._wrapped_searches()
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table, known = self._receive(X)
@@ -167,7 +161,6 @@ class Predictor(Wrapper):
             joined = _joined(data, label, target)
             budget = Budget(getattr(steps_of(estimator)[-1], "max_time", None))
             last = steps_of(fit_nested(estimator, joined, design))[-1]
-            require(hasattr(last, "network_"), "estimator", _EXPECTED, given)
             self._remember_columns(table)
             self.estimator_, self.is_continuous_ = estimator, data.dataset.is_continuous
             self._n_rows = data.dataset.n_samples * data.dataset.effective_share

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils._checks import check_integer, check_number, check_seed, require
 from .._utils._files import replace_file
 from .._utils._limits import MAX_VARIABLES
-from .._utils._nesting import is_estimator, steps_of
+from .._utils._nesting import steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import column_labels
@@ -27,9 +27,8 @@ from ..series._layout import Rules, lay_out, links_frame, links_of
 from ..series._model import SeriesModel
 from ..series._picture import steps_to_dot, summary_to_dot
 from ..series._timeline import as_frame, read_timeline
-from ._density import DensityMixin
 from ._inheritance import needs_states, own_values
-from ._lagged import EXPECTED, fit_to_lags, for_lags
+from ._lagged import fit_to_lags, for_lags
 from ._learner import BayesianNetworkLearner
 from ._wrapper import Wrapper
 
@@ -115,9 +114,7 @@ class TimeSeriesLearner(Wrapper):
         self.knowledge = knowledge
 
     def _check_parameters(self) -> None:
-        given = self._wrapped()
-        is_ours = is_estimator(given) and all(isinstance(step, DensityMixin) for step in steps_of(given))
-        require(is_ours, "estimator", EXPECTED, given)
+        self._wrapped_searches()
         check_integer("max_lag", self.max_lag, 1)
         require(self.instantaneous in (True, False), "instantaneous", "True or False", self.instantaneous)
         require(isinstance(self.knowledge, Knowledge | None), "knowledge", "a Knowledge or None", self.knowledge)

@@ -2,10 +2,14 @@
 
 from typing import Any, Self
 
+from .._utils._checks import require
+from .._utils._nesting import is_estimator, steps_of
 from ._base import TableEstimator
 from ._carrier import Carrier
 from ._cos_plus import COSPlus
+from ._density import DensityMixin
 from ._inheritance import Inheritance
+from ._mmpc import MMPCSuperstructure
 
 
 class Wrapper(TableEstimator):
@@ -14,6 +18,14 @@ class Wrapper(TableEstimator):
 
     def _wrapped(self) -> Any:
         return self._default() if self.estimator is None else self.estimator
+
+    def _wrapped_searches(self) -> Any:
+        """Return the wrapped estimator, for a wrapper that needs a network of its own table's columns."""
+        given = self._wrapped()
+        is_ours = is_estimator(given) and all(isinstance(step, DensityMixin) for step in steps_of(given))
+        is_search = is_ours and not isinstance(steps_of(given)[-1], MMPCSuperstructure)
+        require(is_search, "estimator", "one of the searches, or a Pipeline of them with no preprocessing", given)
+        return given
 
     def _receive(self, X: Any) -> tuple[Any, Inheritance]:
         if isinstance(X, Carrier):

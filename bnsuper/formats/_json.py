@@ -1,4 +1,4 @@
-"""The stored format. doc/json_format.rst specifies it, and every later release must read what this writes."""
+"""Writing a network as JSON, and reading it back. doc/json_format.rst specifies every version."""
 
 import datetime
 import json

@@ -9,8 +9,8 @@ from .._runtime._jit import inlined
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._measurements import LEAST_VARIANCE
-from ..stats._cholesky import against, regress
 from ..stats._statistics import Statistics
+from ..stats.gaussian._cholesky import against, regress
 from ._chi_squared import log_p_value
 from ._test import FREEDOM, LOG_P, STATISTIC, Test, run_tests
 

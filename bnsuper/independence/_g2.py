@@ -6,10 +6,10 @@ import numpy as np
 
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._counting import likelihood_terms, set_prefix, tally, tally_counts
-from ..stats._index import Indexed, Workspace, make_workspace
-from ..stats._lanes import Lanes, count_lanes, do_lanes_pay, make_lanes, read_lanes
 from ..stats._statistics import Statistics
+from ..stats.counting._counting import likelihood_terms, set_prefix, tally, tally_counts
+from ..stats.counting._index import Indexed, Workspace, make_workspace
+from ..stats.counting._lanes import Lanes, count_lanes, do_lanes_pay, make_lanes, read_lanes
 from ._chi_squared import log_p_value
 from ._test import FREEDOM, LOG_P, STATISTIC, Test, run_tests
 

@@ -12,8 +12,8 @@ from .._runtime._jit import expanded
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..data._measurements import LEAST_VARIANCE
-from ..stats._regression import Regressor, fit_family, make_regressor
 from ..stats._statistics import Statistics
+from ..stats.gaussian._regression import Regressor, fit_family, make_regressor
 from ._fisher_z import fisher_z, record
 from ._g2 import G2, G2State
 from ._test import LOG_P, Test, run_tests
@@ -76,4 +76,4 @@ class MixedTest(Test):
         self.n_rows = 20 * g2.n_rows  # sums of products take that much longer than counting bits
 
     def make_state(self) -> _State:
-        return _State(self._g2.make_state(), make_regressor(self._statistics))
+        return _State(self._g2.make_state(), make_regressor(self._statistics.dataset))

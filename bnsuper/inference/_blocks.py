@@ -34,8 +34,8 @@ def _connect(families: FlatNetwork, is_open: Array, active: Array, links: Array)
 
     Also return the edges from unknown parents, as positions in that list.
     """
-    edge_row, edge = np.nonzero(is_open[:, families.parents] & active[:, families.children])
-    parent, child = families.parents[edge], families.children[edge]
+    edge_row, edge = np.nonzero(is_open[:, families.parents] & active[:, families.owners])
+    parent, child = families.parents[edge], families.owners[edge]
     has_gap = is_open.copy()
     has_gap[edge_row, child] = True
     row, step = np.nonzero(has_gap[:, families.order])

@@ -9,8 +9,7 @@ import numpy as np
 from .._graphs._dag import topological_order
 from .._utils._typing import Array
 from ..models._network import Network
-from ._engine import Engine
-from ._groups import find_groups, mark_ancestors
+from ._groups import find_groups
 
 _MOST_COMBINATIONS = 2**10  # each costs an inference, so more are chosen a few variables at a time
 _BATCH_CELLS = 2**22
@@ -61,20 +60,3 @@ def fill_tied_gaps(
             for k, pattern in enumerate(patterns.T):
                 if pattern.any() and not pattern.all():
                     choose_states(values, discrete[pattern].tolist(), rows[which.ravel() == k], network.n_states, merit)
-
-
-def complete_codes(network: Network, engine: Engine, codes: Array, wanted: Array) -> tuple[Array, Array]:
-    """Do for a network of tables what `MixedEngine.complete` does."""
-    is_gap = (codes < 0) & (network.n_states > 1)[:, None]
-    if not (is_gap & ~wanted).any():
-        return engine.most_probable(codes)
-    nothing = np.zeros(len(codes), np.bool_)
-    active = mark_ancestors(network, topological_order(network.dag), ~is_gap | wanted, nothing)
-    filled, log_weights = codes.copy(), np.empty(codes.shape[1])
-    fill_tied_gaps(network, filled, is_gap, wanted, active, engine.log_probabilities)
-    # The table of a variable with nothing known or wanted below it sums to 1, but has no constant maximum.
-    patterns = np.unique(np.packbits(active, axis=0), axis=1, return_inverse=True)[1].ravel()
-    for pattern in range(patterns.max() + 1):
-        rows = np.flatnonzero(patterns == pattern)
-        filled[:, rows], log_weights[rows] = engine.most_probable(filled[:, rows], ~active[:, rows[0]])
-    return filled, log_weights

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._utils._typing import Array
 from .._utils._warnings import warn
 from ..models._network import Network
-from ._mixed_engine import MixedEngine
+from ._engine import Engine
 from ._proposal import pick
 from ._weighting import ancestors_of, stratum_of
 
@@ -23,7 +23,7 @@ _CHUNK_CELLS = 2**22
 
 
 def draw_ancestors(
-    engine: MixedEngine, known: Mapping[int, float], forced: Array, n_rows: int, rng: np.random.RandomState
+    engine: Engine, known: Mapping[int, float], forced: Array, n_rows: int, rng: np.random.RandomState
 ) -> dict[int, Array]:
     """The evidence must be possible."""
     model, values = engine.model, {variable: np.full(n_rows, value, float) for variable, value in known.items()}
@@ -31,8 +31,7 @@ def draw_ancestors(
     unknown = [variable for variable in families if variable not in known]
     if not n_rows:
         return {variable: np.empty(0) for variable in unknown}
-    cases, case = np.full((len(model.dag), 1), np.nan), np.zeros(n_rows, np.int64)
-    cases[list(known), 0] = list(known.values())
+    cases, case = engine.as_row(known), np.zeros(n_rows, np.int64)
     for variable in (variable for variable in unknown if not model.is_continuous[variable]):
         weights = engine.posteriors(cases, variable, forced, is_careful=cases.shape[1] == 1)
         values[variable] = pick(weights[case], rng.random_sample(n_rows))

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graphs._dag import topological_order
-from .._runtime._jit import inlined, kernel
+from .._graphs._dag import children_of, topological_order
+from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..models._network import Network
+from ._model import flatten_lists
 from ._normal import LOG_ROOT_TWO_PI
 
 
@@ -23,7 +24,9 @@ class FlatNetwork(NamedTuple):
     order: Array  # parents first
     parent_starts: Array
     parents: Array
-    children: Array  # the other end of each edge in ``parents``
+    owners: Array  # the other end of each edge in ``parents``
+    child_starts: Array
+    children: Array
     widths: Array  # of a row of parameters
     parameter_starts: Array
     parameters: Array  # probabilities are in logs
@@ -35,14 +38,13 @@ def flatten(model: Network) -> FlatNetwork:
     with np.errstate(divide="ignore"):
         tables = [table if flag else np.log(table) for table, flag in zip(model.parameters, model.is_continuous)]
     bounds = [[-np.inf, *cuts, np.inf] for cuts in model.cuts]
-    n_parents = list(map(len, model.dag))
     return FlatNetwork(
         np.array(model.n_states, np.int64),
         np.array(model.is_continuous, np.bool_),
         np.array(topological_order(model.dag), np.int64),
-        np.cumsum([0, *n_parents]),
-        np.array([parent for parents in model.dag for parent in parents], np.int64),
-        np.repeat(np.arange(len(n_parents)), n_parents),
+        *flatten_lists(model.dag),
+        np.repeat(np.arange(len(model.dag)), list(map(len, model.dag))),
+        *flatten_lists(children_of(model.dag)),
         np.array([table.shape[1] for table in tables], np.int64),
         np.cumsum([0, *(table.size for table in tables)]),
         np.concatenate([table.ravel() for table in tables], dtype=float),
@@ -82,27 +84,18 @@ def log_table(families: FlatNetwork, variable: int, row: Array) -> float:
     return families.parameters[parameters_at(families, variable, row) + int(row[variable])]
 
 
+@subkernel
+def log_density(families: FlatNetwork, variable: int, row: Array) -> float:
+    if not families.is_continuous[variable]:
+        return log_table(families, variable, row)
+    mean, std = regress(families, variable, row, parameters_at(families, variable, row))
+    z = (row[variable] - mean) / std
+    return -0.5 * z * z - math.log(std) - LOG_ROOT_TWO_PI
+
+
 @kernel
 def add_known_families(families: FlatNetwork, rows: Array, is_counted: Array, totals: Array) -> None:
     for i in range(len(rows)):
-        row = rows[i]
-        for variable in range(len(row)):
-            if is_counted[i, variable] and families.is_continuous[variable]:
-                mean, std = regress(families, variable, row, parameters_at(families, variable, row))
-                z = (row[variable] - mean) / std
-                totals[i] -= 0.5 * z * z + math.log(std) + LOG_ROOT_TWO_PI
-            elif is_counted[i, variable]:
-                totals[i] += log_table(families, variable, row)
-
-
-@kernel
-def mark_ancestors(families: FlatNetwork, forced: Array, active: Array) -> None:
-    """Extend ``active`` upwards. The variables left out are barren, or forced, and their densities do not count."""
-    for i in range(len(active)):
-        for step in range(len(forced) - 1, -1, -1):
-            variable = families.order[step]
-            if forced[variable]:
-                active[i, variable] = False
-            elif active[i, variable]:
-                for k in range(families.parent_starts[variable], families.parent_starts[variable + 1]):
-                    active[i, families.parents[k]] = True
+        for variable in range(rows.shape[1]):
+            if is_counted[i, variable]:
+                totals[i] += log_density(families, variable, rows[i])

@@ -1,4 +1,4 @@
-"""The engine for any network of local models, with the methods and the rows of `MixedEngine`.
+"""The engine for any network of local models.
 
 Each row's unknowns fall into groups. One whose families are all plain goes to the exact engine, unless it is a short
 sum or one family alone. The others are weighed as `_points.py` chooses.
@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graphs._dag import topological_order
 from .._utils._typing import Array
 from ..models._local import LocalModel
 from ..models._network import Network
+from ._ancestors import Ancestry
 from ._conditioning import draw_ancestors
-from ._groups import Group, find_groups, mark_ancestors
+from ._engine import Engine
+from ._groups import Group, find_groups
 from ._mixed_engine import MixedEngine, warn_if_rough
 from ._points import CAREFUL, FOR_MEANS, FOR_QUANTILES, Effort, Posterior, can_enumerate, is_sum, weigh_group
 from ._slices import slice_step
@@ -40,10 +41,10 @@ def _quantiles(local: LocalModel, levels: Sequence[float], inputs: Array) -> lis
     return [local.quantile(np.full(inputs.shape[1], level), inputs) for level in levels]
 
 
-class GeneralEngine:
+class GeneralEngine(Engine):
     def __init__(self, model: Network) -> None:
         variables = range(len(model.dag))
-        self.model, self._order = model, topological_order(model.dag)
+        self.model, self._ancestry = model, Ancestry.of(model.dag)
         self._network = replace(model, chosen={v: model.local(v) for v in variables})  # each is built once
         self._is_plain = np.array([v not in model.chosen or self._has_small_table(v) for v in variables])
         self.has_zeros = any(not model.parameters[v].all() for v in variables if not model.is_continuous[v])
@@ -68,7 +69,6 @@ class GeneralEngine:
         return totals
 
     def posteriors(self, values: Array, target: int, forced: Array | None = None, is_careful: bool = False) -> Array:
-        """Return the distribution of a discrete ``target``, whose own values are ignored. Impossible rows get NaN."""
         n_states = int(self.model.n_states[target])
         return self._ask(
             _Question(values, target, forced, CAREFUL if is_careful else FOR_MEANS, n_states),
@@ -77,7 +77,6 @@ class GeneralEngine:
         )
 
     def moments(self, values: Array, target: int, forced: Array | None = None) -> tuple[Array, Array]:
-        """Return the mean and standard deviation of a continuous ``target``, as `posteriors` would."""
         mean, std = self._ask(
             _Question(values, target, forced, FOR_MEANS, 2),
             lambda found: np.column_stack(found.moments(target)),
@@ -87,7 +86,6 @@ class GeneralEngine:
         return mean.copy(), std.copy()
 
     def quantiles(self, values: Array, target: int, levels: Sequence[float], forced: Array | None = None) -> Array:
-        """Return the quantiles of a continuous ``target``, as (row, level)."""
         return self._ask(
             _Question(values, target, forced, FOR_QUANTILES, len(levels)),
             lambda found: found.quantiles(target, np.array(levels)),
@@ -96,7 +94,6 @@ class GeneralEngine:
         )
 
     def summary(self, values: Array, target: int, forced: Array | None, levels: Sequence[float]) -> Array:
-        """Return the mean, standard deviation and quantiles of a continuous ``target`` in one row."""
         own = self._network.local(target)
         return self._ask(
             _Question(values, target, forced, CAREFUL, 2 + len(levels)),
@@ -106,11 +103,7 @@ class GeneralEngine:
         )[0]
 
     def complete(self, values: Array, wanted: Array) -> tuple[Array, Array]:
-        """Fill the ``wanted`` gaps, and return log-weights too, which are -inf for the impossible rows.
-
-        Discrete gaps get their jointly most probable states, and continuous ones their means given those. Where
-        the states are too many to try, they are chosen one by one.
-        """
+        """Where the states are too many to try, they are chosen one by one."""
         filled, is_continuous = values.astype(float), self.model.is_continuous[:, None]
         log_weights, n_effective = np.zeros(values.shape[1]), np.full(values.shape[1], np.inf)
         for kind in (~is_continuous, is_continuous):
@@ -134,10 +127,10 @@ class GeneralEngine:
 
     def draw_ancestors(
         self, known: Mapping[int, float], forced: Array, n_rows: int, rng: np.random.RandomState
-    ) -> dict[int, Array]:
-        """Draw the unknown ancestors of the evidence, which must be possible."""
-        values, drawn = np.full((len(self.model.dag), 1), np.nan), dict[int, Array]()
-        values[list(known), 0] = list(known.values())
+    ) -> dict[int, Array] | None:
+        values, drawn = self.as_row(known), dict[int, Array]()
+        if self.log_probabilities(values, forced)[0] == -np.inf:
+            return None
         groups, exact = self._split(values, self._active(values, forced))
         for group, rows in groups:
             (found,) = weigh_group(group, values, rows, CAREFUL)
@@ -152,8 +145,7 @@ class GeneralEngine:
         return drawn | draw_ancestors(self._exact, known, ~exact[:, 0], n_rows, rng) if exact.any() else drawn
 
     def _active(self, values: Array, forced: Array | None, asked: Array | bool = False) -> Array:
-        forced = np.zeros(len(values), np.bool_) if forced is None else forced
-        return mark_ancestors(self.model, self._order, ~np.isnan(values) | asked, forced)
+        return self._ancestry.mark(~np.isnan(values) | asked, forced)
 
     def _split(
         self, values: Array, active: Array, asked: Array | None = None
@@ -162,7 +154,9 @@ class GeneralEngine:
         groups, exact, step = [], np.zeros_like(active), max(_CHUNK_CELLS // len(values), 1)
         for start in range(0, values.shape[1], step):
             chunk = slice(start, start + step)
-            for group, rows in find_groups(self._network, self._order, np.isnan(values[:, chunk]), active[:, chunk]):
+            for group, rows in find_groups(
+                self._network, self._ancestry.order, np.isnan(values[:, chunk]), active[:, chunk]
+            ):
                 rows, unknown = rows + start, np.array(group.unknown)
                 rows = rows if asked is None else rows[asked[np.ix_(unknown, rows)].any(axis=0)]
                 if self._is_plain[group.families].all() and len(group.families) > 1 and not is_sum(group):

@@ -59,30 +59,27 @@ class Points(NamedTuple):
         return self.row.searchsorted(np.arange(len(self.n_effective) + 1))
 
 
-def mark_ancestors(network: Network, order: Sequence[int], marked: Array, is_forced: Array) -> Array:
-    """Return, as (variable, row), the families that count. The others are barren, or forced."""
-    active = marked.copy()
-    for variable in reversed(order):
-        active[variable] &= ~is_forced[variable]
-        if network.dag[variable]:
-            active[list(network.dag[variable])] |= active[variable]
-    return active
-
-
 def _runs(labels: Array) -> list[Array]:
     order = labels.argsort(kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
+def alike_columns(marks: Array) -> list[Array]:
+    """Group the rows of (variable, row) that are marked alike."""
+    if not marks.shape[1]:
+        return []
+    bits = np.ascontiguousarray(np.packbits(marks, axis=0).T)
+    return _runs(np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)[1])
+
+
 def find_groups(
-    network: Network, order: Sequence[int], is_unknown: Array, active: Array
+    network: Network, order: Sequence[int] | Array, is_unknown: Array, active: Array
 ) -> Iterator[tuple[Group, Array]]:
     """Yield each distinct group with the rows that have it, in an order that does not depend on the other rows."""
     ranked, is_open = np.array(order), is_unknown & active
     if not len(rows := np.flatnonzero(is_open.any(axis=0))):
         return
-    bits = np.ascontiguousarray(np.packbits(np.vstack([is_open[:, rows], active[:, rows]]), axis=0).T)
-    alike = [rows[run] for run in _runs(np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)[1])]
+    alike = [rows[run] for run in alike_columns(np.vstack([is_open[:, rows], active[:, rows]]))]
     firsts, width, place = [run[0] for run in alike], len(ranked), ranked.argsort()
     is_open, active = is_open[ranked][:, firsts].T, active[ranked][:, firsts].T
     edges = [(parent, child) for child, parents in enumerate(network.dag) for parent in parents]

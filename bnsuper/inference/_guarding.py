@@ -10,8 +10,7 @@ import numpy as np
 
 from .._utils._typing import Array
 from ..models._network import Network
-from ._general_engine import GeneralEngine
-from ._mixed_engine import MixedEngine
+from ._engine import Engine
 
 
 def known_families(model: Network, is_known: Array) -> Array:
@@ -34,7 +33,7 @@ def family_log_densities(model: Network, variable: int, values: Array, rows: Arr
     return model.guards[variable].mix(logs, own) if variable in model.guards else logs
 
 
-def guarded_log_probabilities(engine: MixedEngine | GeneralEngine, values: Array, forced: Array | None) -> Array:
+def guarded_log_probabilities(engine: Engine, values: Array, forced: Array | None) -> Array:
     """``forced`` marks, as (variable, row), the known values whose own probabilities are left out."""
     model, is_known = engine.model, ~np.isnan(values)
     forced = np.zeros_like(is_known) if forced is None else forced

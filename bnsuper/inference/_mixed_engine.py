@@ -1,10 +1,6 @@
-"""The engine for networks with continuous variables.
+"""The engine for networks of tables and linear regressions."""
 
-Every method takes floats of shape (variable, row): values, or codes for discrete variables, with NaN for unknown.
-``forced`` marks the families that do not count: by variable, or as (variable, row) to leave out whole groups.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,9 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 from .._utils._typing import Array
 from .._utils._warnings import warn
 from ..models._network import Network
+from ._ancestors import Ancestry
 from ._blocks import tied_to
 from ._choosing import fill_tied_gaps
-from ._families import flatten, mark_ancestors
+from ._conditioning import draw_ancestors
+from ._engine import Engine
+from ._families import flatten
 from ._mixture import quantiles
 from ._solving import BATCH_CELLS, Solver, pool
 
@@ -35,11 +34,11 @@ def _for_rows(forced: Array | None, rows: Array | list[int]) -> Array | None:
     return forced if forced is None or forced.ndim == 1 else forced[:, rows]
 
 
-class MixedEngine:
+class MixedEngine(Engine):
     def __init__(self, model: Network) -> None:
         self.model, self._families = model, flatten(model)
         self.has_zeros = bool(np.isinf(self._families.parameters).any())
-        self._solver = Solver(model, self._families)
+        self._solver, self._ancestry = Solver(model, self._families), Ancestry.of(model.dag)
 
     def log_probabilities(self, values: Array, forced: Array | None = None) -> Array:
         answers = [self._solver.solve(*batch)[:2] for batch in self._batches(values, forced)]
@@ -48,7 +47,6 @@ class MixedEngine:
         return log_weights
 
     def posteriors(self, values: Array, target: int, forced: Array | None = None, is_careful: bool = False) -> Array:
-        """Return the distribution of a discrete ``target``, whose own values are ignored. Impossible rows get NaN."""
         n_states, solver, answers = self.model.n_states[target], self._solver._replace(is_careful=is_careful), []
         for rows, active in self._batches(values, forced, target):
             copies = rows.repeat(n_states, axis=0)
@@ -61,7 +59,6 @@ class MixedEngine:
         return np.where(is_impossible[:, None], np.nan, shares.reshape(-1, n_states))
 
     def moments(self, values: Array, target: int, forced: Array | None = None) -> tuple[Array, Array]:
-        """Return the mean and standard deviation of a continuous ``target``, as `posteriors` would."""
         solver = self._solver._replace(target=target)
         answers = [solver.solve(*batch)[:3] for batch in self._batches(values, forced, target)]
         log_weights, n_effective, moments = map(np.concatenate, zip(*answers))
@@ -70,7 +67,6 @@ class MixedEngine:
         return moments[:, 0].copy(), np.sqrt(moments[:, 1])
 
     def summary(self, values: Array, target: int, forced: Array | None, levels: Sequence[float]) -> Array:
-        """Return the mean, standard deviation and quantiles of a continuous ``target`` in one row."""
         ((rows, active),) = self._batches(values, forced, target)
         answers = self._solver._replace(target=target, is_careful=True).solve(rows, active)
         warn_if_rough(answers.n_effective)
@@ -80,7 +76,6 @@ class MixedEngine:
         return np.array([mean, std, *quantiles(answers.pieces, levels, mean, std, answers.n_effective[0] < np.inf)])
 
     def quantiles(self, values: Array, target: int, levels: Sequence[float], forced: Array | None = None) -> Array:
-        """Return the quantiles of a continuous ``target``, as (row, level)."""
         mean, std = self.moments(values, target, forced)
         answers, is_discrete = mean[:, None] + std[:, None] * ndtri(levels), ~self._families.is_continuous
         is_mixture = [active[:, is_discrete].any(axis=1) for _, active in self._batches(values, forced, target)]
@@ -89,11 +84,6 @@ class MixedEngine:
         return answers
 
     def complete(self, values: Array, wanted: Array, forced: Array | None = None) -> tuple[Array, Array]:
-        """Fill the ``wanted`` gaps, and return log-probabilities too, which tell the impossible rows.
-
-        Discrete gaps get their jointly most probable states, and continuous ones their means given those. The
-        other unknowns are summed out.
-        """
         solver, is_continuous, answers = self._solver._replace(maximise=True), self._families.is_continuous, []
         start = 0
         for rows, active in self._batches(values, forced, wanted=wanted):
@@ -116,6 +106,12 @@ class MixedEngine:
             filled[target, own] = self.moments(shown, target, _for_rows(forced, own))[0]
         return filled, log_weights
 
+    def draw_ancestors(
+        self, known: Mapping[int, float], forced: Array, n_rows: int, rng: np.random.RandomState
+    ) -> dict[int, Array] | None:
+        is_possible = self.log_probabilities(self.as_row(known), forced)[0] > -np.inf
+        return draw_ancestors(self, known, forced, n_rows, rng) if is_possible else None
+
     def _log_weights(self, values: Array, forced: Array | None) -> Array:
         return np.concatenate([self._solver.solve(*batch).log_weight for batch in self._batches(values, forced)])
 
@@ -137,10 +133,10 @@ class MixedEngine:
             if target >= 0:
                 rows[:, target], active[:, target] = np.nan, True
             if forced.ndim == 1:
-                mark_ancestors(families, forced, active)
-            else:
-                mark_ancestors(families, np.zeros(len(values), np.bool_), active)
-                active &= ~forced[:, start : start + step].T
+                marks = self._ancestry.mark(active.T, forced)
+            else:  # it leaves out whole groups, whose ancestors may belong to others
+                marks = self._ancestry.mark(active.T) & ~forced[:, start : start + step]
+            active = np.ascontiguousarray(marks.T)
             yield rows, tied_to(families, rows, active, target) if target >= 0 and len(rows) else active
 
     def _is_impossible(self, values: Array, forced: Array | None, target: int, log_weights: Array) -> Array:

@@ -27,20 +27,21 @@ class Model(NamedTuple):
         return [self.tables[start:end].reshape(-1, width) for start, end, width in zip(starts, starts[1:], widths)]
 
 
-def _flatten(lists: Sequence[Sequence[int]]) -> tuple[Array, Array]:
+def flatten_lists(lists: Sequence[Sequence[int]]) -> tuple[Array, Array]:
+    """Return where each list starts, and all their items."""
     return np.cumsum([0, *map(len, lists)]), np.array([item for items in lists for item in items], np.int64)
 
 
 def empty_model(dag: Dag, n_states: Array, labels: Sequence[Label]) -> Model:
     """Lay out a model whose tables are all zero. Parents keep the order that they have in ``dag``."""
     table_starts = np.cumsum([0, *(n_rows * width for n_rows, width in table_shapes(dag, n_states.tolist(), labels))])
-    families = _flatten([(*parents, child) for child, parents in enumerate(dag)])
+    families = flatten_lists([(*parents, child) for child, parents in enumerate(dag)])
     order = np.array(topological_order(dag), np.int64)
-    return Model(n_states, *families, *_flatten(children_of(dag)), order, table_starts, np.zeros(table_starts[-1]))
+    return Model(n_states, *families, *flatten_lists(children_of(dag)), order, table_starts, np.zeros(table_starts[-1]))
 
 
 def flat_tables(network: Network) -> Model:
-    """Lay out a network that `is_tabular`."""
+    """Lay out a network of tables alone."""
     model = empty_model(network.dag, np.array(network.n_states), range(len(network.dag)))
     np.concatenate([table.ravel() for table in network.parameters], out=model.tables)
     return model

@@ -1,4 +1,4 @@
-"""What both engines say of a row that is too large."""
+"""The error for a row on which exact inference would need too many cells."""
 
 from .._utils._limits import MAX_INFERENCE_CELLS
 

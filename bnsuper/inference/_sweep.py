@@ -7,7 +7,7 @@ import numpy as np
 from .._utils._limits import MAX_INFERENCE_CELLS
 from .._utils._typing import Array
 from ._buckets import DONE, IMPOSSIBLE, NO_ROOM, Buckets, calibrate, make_buckets
-from ._engine import Engine
+from ._eliminator import Eliminator
 from ._planning import make_plan
 from ._weighting import pick_from
 
@@ -25,8 +25,8 @@ class _Pass(NamedTuple):
 class Sweeper:
     """Questions given one row of codes, with -1 for unknown. If it is impossible, the answer is None."""
 
-    def __init__(self, engine: Engine, row: Array, forced: Array) -> None:
-        self._engine, self._model, self._forced = engine, engine.model, forced
+    def __init__(self, eliminator: Eliminator, row: Array, forced: Array) -> None:
+        self._eliminator, self._model, self._forced = eliminator, eliminator.model, forced
         self._row = np.where(self._model.n_states == 1, 0, row).astype(np.int32)
         self._plan, tables = make_plan(len(row), int(np.count_nonzero(self._row < 0))), self._model.tables
         self._floors = np.minimum.reduceat(np.where(tables > 0, tables, 1), self._model.table_starts[:-1])
@@ -86,9 +86,9 @@ class Sweeper:
     def _draw_in_logs(self, variables: Array, n_rows: int, rng: np.random.RandomState) -> dict[int, Array] | None:
         """Eliminate anew for each row, which is slow but cannot underflow."""
         row = self._row[:, None]
-        if self._engine.log_probabilities(row, self._forced)[0] == -np.inf:
+        if self._eliminator.log_probabilities(row, self._forced)[0] == -np.inf:
             return None
-        drawn = self._engine.draw(row.repeat(n_rows, axis=1), 1, int(rng.randint(2**31 - 1)), forced=self._forced)
+        drawn = self._eliminator.draw(row.repeat(n_rows, axis=1), 1, int(rng.randint(2**31 - 1)), forced=self._forced)
         return {variable: drawn[variable, 0] for variable in variables.tolist()}
 
     def _run(self, wanted: Array, room: int) -> _Pass:

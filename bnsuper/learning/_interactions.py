@@ -14,7 +14,7 @@ from ..scores._best_kind import BestKind
 from ..scores._score import Score, pad_parents
 from ..search._space import Result, Search, Space
 from ..search.local._hill_climbing import plain_climb
-from ..stats._bases import Terms, term_values
+from ..stats.smooth._bases import Terms, term_values
 
 _MOST_VARIABLES, _MOST_ROWS = 64, 5000  # the work grows with the cube of the first
 _N_TRIES = 2  # pairs for each child, each of which costs a fit

@@ -25,8 +25,8 @@ from ..parameters._fitting import fit_model
 from ..scores._criteria import Criterion
 from ..search._space import Space
 from ..search.local._hill_climbing import plain_climb
-from ..stats._bases import FOR_PREDICTION
 from ..stats._statistics import Statistics
+from ..stats.smooth._bases import FOR_PREDICTION
 from ._interactions import with_interactions
 from ._problem import Problem
 from ._settings import Settings, draw_seed
@@ -129,7 +129,6 @@ class _Trial:
             if self.is_regression:
                 errors = network.engine.moments(rows, self.target)[0] - truth.clip(known.min(), known.max())
                 return np.minimum(np.abs(errors), np.ptp(known)) ** 2
-            rows = np.nan_to_num(rows, nan=-1).astype(np.int16) if network.model.is_tabular else rows
             probabilities = network.engine.posteriors(rows, self.target)[np.arange(len(truth)), truth.astype(np.int64)]
         return -np.log(np.fmax(probabilities, np.finfo(float).eps))
 

@@ -78,7 +78,7 @@ def check_fit(
     check_number("alpha", alpha, 0, 1, above_low=True)
     network, X = _network_and_table(model, X)
     values, weights, is_free = _read(network, X, sample_weight, interventions)
-    is_known = ~network.is_unknown(values)
+    is_known = ~np.isnan(values)
     features = [features_of(*column, weights) for column in zip(values, is_known, network.is_continuous)]
     is_judged, order = known_families(network.model, is_known) & is_free, _order(network)
     n_rows, has_order = is_judged @ weights, bool((weights == 1).all()) or are_survey_weights(weights)

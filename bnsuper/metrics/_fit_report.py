@@ -87,8 +87,8 @@ class FitReport:
         if finding.check == "previous_row":
             return "If the rows are a time series, use TimeSeriesLearner. If they are only sorted, shuffle them."
         model = self._network.model
-        is_tabular = not model.is_continuous[[finding.variable, *model.dag[finding.variable]]].any()
-        if model.local(finding.variable).is_plain and is_tabular:
+        is_discrete = not model.is_continuous[[finding.variable, *model.dag[finding.variable]]].any()
+        if model.local(finding.variable).is_plain and is_discrete:
             return "Its probabilities do not suit these rows. Fit the network to them again."
         if model.is_plain and not model.guards:  # which a fit with local_models="auto" would have
             return "Fit these rows with local_models='auto', which can follow curves, skew and a changing spread."

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._utils._typing import Array
 from ..data._margins import along
-from ..stats._bases import RAW
-from ..stats._features import N_FEATURES, NO_TERM, SEQUENCE, Features
 from ..stats._statistics import Statistics
+from ..stats.smooth._bases import RAW
+from ..stats.smooth._features import N_FEATURES, NO_TERM, SEQUENCE, Features
 from ._curve import Curve
 from ._local import read_count
 

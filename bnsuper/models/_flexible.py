@@ -16,15 +16,15 @@ from scipy.special import ndtr, ndtri
 from .._utils._typing import Array
 from ..data._margins import Margin
 from ..data._piles import Pile
-from ..stats._bases import RAW
-from ..stats._curves import START, TARGET
-from ..stats._features import N_FEATURES, N_PATTERNS
-from ..stats._flexible import KEEP, SCALE, Shaper, fit_flexible, make_shaper, with_gates
-from ..stats._intervals import IS_EXTREME, N_RAMPS
-from ..stats._logistic import REFERENCE
-from ..stats._shape import LOGS, SHAPE_KNOTS
 from ..stats._statistics import Statistics
-from ..stats._targets import NO_TARGET, closed_knots
+from ..stats.smooth._bases import RAW
+from ..stats.smooth._curves import START, TARGET
+from ..stats.smooth._features import N_FEATURES, N_PATTERNS
+from ..stats.smooth._flexible import KEEP, SCALE, Shaper, fit_flexible, with_gates
+from ..stats.smooth._intervals import IS_EXTREME, N_RAMPS
+from ..stats.smooth._logistic import REFERENCE
+from ..stats.smooth._shape import LOGS, SHAPE_KNOTS
+from ..stats.smooth._targets import NO_TARGET, closed_knots
 from ._additive import Additive, fitted_additive, fitted_curve, read_products, write_products
 from ._curve import Curve, read_margin, write_margin
 from ._local import LocalModel, Plain, Signature, count_parent_states, read_array, read_count
@@ -190,7 +190,7 @@ class Flexible(LocalModel):
 
     @classmethod
     def fit(cls, statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> Self | None:
-        dataset, shaper, parents = statistics.dataset, with_gates(make_shaper(statistics, penalty)), list(parents)
+        dataset, shaper, parents = statistics.dataset, with_gates(statistics.new_shaper(penalty)), list(parents)
         shaper.grower.family[: len(parents)] = sorted(parents)
         ways = [2 * KEEP + has_hurdle for has_hurdle in (0, 1) if shaper.targets_of[child, has_hurdle, 0] != NO_TARGET]
         scores = [fit_flexible(shaper, int(child), len(parents), way) for way in ways]

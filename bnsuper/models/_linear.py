@@ -10,8 +10,8 @@ from scipy.special import ndtri
 
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
-from ..stats._least_squares import Regressions
 from ..stats._statistics import Statistics
+from ..stats.gaussian._least_squares import Regressions
 from ._local import LocalModel, Plain, count_parent_states
 
 

@@ -18,17 +18,16 @@ from scipy.special import expit, ndtri, softmax
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
 from ..data._dataset import Dataset
-from ..stats._features import N_FEATURES
-from ..stats._logistic import (
+from ..stats._statistics import Statistics
+from ..stats.smooth._features import N_FEATURES
+from ..stats.smooth._logistic import (
     ORDERED,
     REFERENCE,
     SOFTMAX,
     fit_logistic,
     links_for,
     logistic_children,
-    make_fitter,
 )
-from ..stats._statistics import Statistics
 from ._additive import Additive, Product, fitted_additive, read_products, write_products
 from ._curve import Curve
 from ._local import LocalModel, Plain, Signature, read_array, read_count
@@ -76,9 +75,7 @@ class Logistic(LocalModel):
         dataset = statistics.dataset
         if not cls.children(statistics)[child]:
             return None
-        fitter = make_fitter(
-            statistics.distinct_terms, dataset.n_states, dataset.is_continuous, penalty, [child], statistics.detail
-        )
+        fitter = statistics.new_fitter(penalty, [child])
         fitter.features.family[: len(parents)] = sorted(parents)
         family = fitter, int(child), len(parents)
         scores = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -33,11 +32,6 @@ class Network:
     @property
     def is_plain(self) -> bool:
         return not self.chosen
-
-    @cached_property
-    def is_tabular(self) -> bool:
-        """Whether it holds tables of discrete variables alone."""
-        return self.is_plain and not self.is_continuous.any()
 
     def signature(self, variable: int) -> Signature:
         own, *others = (0 if self.is_continuous[v] else int(self.n_states[v]) for v in (variable, *self.dag[variable]))

@@ -16,8 +16,8 @@ from .._utils._typing import Array
 from ..data._margins import Margin, has_clusters, make_margin
 from ..data._piles import LEAST_OTHER_ROWS, Pile, split_pile
 from ..data._ties import Ties
-from ..stats._bases import RAW, term_values
 from ..stats._statistics import Statistics
+from ..stats.smooth._bases import RAW, term_values
 from ._additive import Additive, fitted_curve
 from ._curve import Curve
 from ._flexible import Flexible

@@ -26,7 +26,7 @@ def _each_family(network: Labelled, values: Array, unseen: Array | None = None, 
     if unseen is not None:
         fill_with_least_probable(network, values, unseen)
     found = np.full((values.shape[1], n_own), np.nan)
-    for variable, is_whole in enumerate(known_families(network.model, ~network.is_unknown(values))[:n_own]):
+    for variable, is_whole in enumerate(known_families(network.model, ~np.isnan(values))[:n_own]):
         if len(rows := np.flatnonzero(is_whole)):
             found[rows, variable] = measure(network.model, variable, values, rows)
     return found

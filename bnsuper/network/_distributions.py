@@ -15,7 +15,6 @@ from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._columns import as_index
 from ..data._dates import as_durations
-from ..inference._sweep import Sweeper
 from ..inference._weighting import effective_size, warn_if_few, weighted_draws
 from ._evidence import Given, read_given
 from ._labelled import Labelled
@@ -63,12 +62,7 @@ def marginals(
 
 
 def _marginals(network: Labelled, given: Given) -> dict[int, pd.Series]:
-    answers: dict[int, Array] | None
-    if not network.model.is_tabular:
-        answers = {} if given.is_possible() else None
-    else:
-        answers = Sweeper(given.network.engine, given.row[:, 0], given.forced).marginals()
-    if answers is None:
+    if (answers := given.network.engine.marginals(given.row, given.forced)) is None:
         raise given.refusal()
     return {
         position: _labelled(network, position, answers[position] if position in answers else _exact(given, position))
@@ -83,10 +77,8 @@ def _exact(given: Given, position: int) -> Array:
         return _certain(network, position, value)
     if network.is_continuous[position]:
         answer = engine.summary(given.row, position, given.forced, list(_LEVELS.values()))
-    elif not network.model.is_tabular:
-        answer = engine.posteriors(given.row, position, given.forced, is_careful=True)[0]
     else:
-        answer = engine.posteriors(given.row, position, given.forced)[0]
+        answer = engine.posteriors(given.row, position, given.forced, is_careful=True)[0]
     if np.isnan(answer).any():
         raise given.refusal()
     return answer
@@ -164,7 +156,7 @@ def _joint(
 def _exact_joint(given: Given, positions: list[int], shape: list[int]) -> Array:
     """Score a copy of the evidence for each combination of states that agrees with it."""
     row, logs = given.row, np.full(math.prod(shape), -np.inf)
-    step, is_open = max(_CHUNK_CELLS // len(row), 1), given.network.is_unknown(row[positions])
+    step, is_open = max(_CHUNK_CELLS // len(row), 1), np.isnan(row[positions])
     for start in range(0, len(logs), step):
         cells = np.arange(start, min(start + step, len(logs)))
         states = np.array(np.unravel_index(cells, shape))

@@ -42,7 +42,7 @@ class Given(NamedTuple):
 
     @property
     def row(self) -> Array:
-        return self.network.as_row(self.known)
+        return self.network.engine.as_row(self.known)
 
     @property
     def forced(self) -> Array:

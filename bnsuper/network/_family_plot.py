@@ -109,7 +109,7 @@ def _known_rows(network: Labelled, variable: int, X: Any) -> Array:
     if X is None:
         return np.empty((len(network.dag), 0))
     values = read_rows(network, *network.align(X)).values
-    rows = np.flatnonzero(known_families(network.model, ~network.is_unknown(values))[variable])
+    rows = np.flatnonzero(known_families(network.model, ~np.isnan(values))[variable])
     if not len(rows):
         raise ValueError(f"X has no row in which {network.labels[variable]!r} and all its parents are known.")
     return np.nan_to_num(values[:, np.random.RandomState(0).permutation(rows)[:_MOST_DOTS]].astype(float))

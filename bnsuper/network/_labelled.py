@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_index, as_table, column_labels
 from ..data._dates import Dates
-from ..data._dtypes import dtypes_to_keep
+from ..data._dtypes import decode, dtypes_to_keep
 from ..formats._description import Description, nearest_plain
 from ..inference._engine import Engine
 from ..inference._general_engine import GeneralEngine
 from ..inference._mixed_engine import MixedEngine
-from ..inference._model import flat_tables
+from ..inference._table_engine import TableEngine
 from ..models._local import Plain
 from ..models._network import Network
 
@@ -32,8 +31,6 @@ def _bins(cuts: Array, label: Label) -> pd.Index:
 
 
 class Labelled:
-    tiers: Mapping[int, int] = MappingProxyType({})  # an older pickle has none
-
     def __init__(
         self,
         states: Mapping[Label, tuple[Any, ...]],
@@ -50,8 +47,8 @@ class Labelled:
         self.tiers = dict(tiers)
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped"
-        return {name: self.__dict__[name] for name in kept} | {"tiers": dict(self.tiers)}
+        kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped", "tiers"
+        return {name: self.__dict__[name] for name in kept}
 
     def with_model(self, model: Network) -> "Labelled":
         """The model must have the same DAG."""
@@ -83,7 +80,7 @@ class Labelled:
 
     def measurements(self, position: int, values: Array) -> Any:
         """Return values of a continuous variable as the user knows them."""
-        return values if (dates := self.dates(position)) is None else dates.decode(values)
+        return decode(values, None, self.dates(position))
 
     def plain(self, position: int) -> Plain:
         """Return a variable's nearest table or regressions."""
@@ -101,10 +98,9 @@ class Labelled:
         return {label: tuple(self.labels[i] for i in parents) for label, parents in zip(self.labels, self.dag)}
 
     @cached_property
-    def engine(self) -> Any:
-        """All three kinds answer ``log_probabilities`` and ``posteriors`` for the values of `Rows`."""
-        if self.model.is_tabular:
-            return Engine(flat_tables(self.model))
+    def engine(self) -> Engine:
+        if self.model.is_plain and not self.is_continuous.any():
+            return TableEngine(self.model)
         return MixedEngine(self.model) if self.model.is_plain else GeneralEngine(self.model)
 
     @cached_property
@@ -155,15 +151,6 @@ class Labelled:
             parameters=[*model.parameters, *tables],
         )
         return Labelled({**self.states, **states}, model.dag, model, dtypes=self.dtypes)
-
-    def is_unknown(self, rows: Array) -> Array:
-        return rows < 0 if self.model.is_tabular else np.isnan(rows)
-
-    def as_row(self, known: Mapping[int, float]) -> Array:
-        shape = len(self.labels), 1
-        row = np.full(shape, -1, np.int32) if self.model.is_tabular else np.full(shape, np.nan)
-        row[list(known), 0] = list(known.values())
-        return row
 
     @property
     def edges(self) -> list[tuple[Label, Label]]:

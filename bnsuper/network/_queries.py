@@ -9,11 +9,8 @@ import pandas as pd
 from .._utils._checks import check_integer
 from .._utils._typing import Array, Label
 from ..data._columns import as_index, column_labels, native_columns, read_column, used_levels
-from ..data._dtypes import decode_as
+from ..data._dtypes import as_categorical, decode
 from ..data._filling import fill_cells
-from ..inference._choosing import complete_codes
-from ..inference._conditioning import draw_ancestors
-from ..inference._sweep import Sweeper
 from ..inference._weighting import ancestors_of, draw_rest, effective_size, warn_if_few, weighted_draws
 from ._distributions import check_sampling, seed_from
 from ._evidence import Given, read_given
@@ -23,22 +20,12 @@ from ._rows import Rows, read_rows, rows_to_predict
 
 def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None, do: Any = None) -> pd.DataFrame:
     check_integer("n", n, 0)
-    given, seed = read_given(network, evidence, do), seed_from(random_state)
-    if given.known or not network.model.is_tabular:
-        rows: Any = _draw_given(given, n, seed)
-    else:
-        rows = network.engine.draw(np.full((len(network.labels), n), -1, np.int32), 1, seed)[:, 0]
-    columns = []
-    for j, (values, states) in enumerate(zip(rows, network.states.values())):
-        if network.is_continuous[j]:
-            columns.append(network.measurements(j, values))
-        elif j in given.numbers:
-            columns.append(_decode((given.numbers[j],), np.zeros(n, np.int32)))
+    given, columns = read_given(network, evidence, do), []
+    for j, (values, states) in enumerate(zip(_draw_given(given, n, seed_from(random_state)), network.states.values())):
+        if j in given.numbers:
+            columns.append(as_categorical((given.numbers[j],), np.zeros(n, np.int32)))
         else:
-            codes = values.astype(np.int32, copy=False)
-            columns.append(
-                decode_as(network.dtypes[j], states, codes) if j in network.dtypes else _decode(states, codes)
-            )
+            columns.append(decode(values, None if network.is_continuous[j] else states, network.dtypes.get(j)))
     return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(network.labels), axis=1)
 
 
@@ -46,16 +33,10 @@ def _draw_given(given: Given, n: int, seed: int) -> list[Array]:
     """Draw the ancestors of the evidence from their posterior, and the other variables forwards."""
     network, rng, positions = given.network, np.random.RandomState(seed), range(len(given.network.labels))
     values: dict[int, Any] | None
-    if not given.observed:
-        values = {}
-    elif network.model.is_tabular:
-        values = Sweeper(network.engine, given.row[:, 0], given.forced).draw(n, rng)
-    elif not given.is_possible():
-        values = None
-    elif network.model.is_plain:
-        values = draw_ancestors(network.engine, given.known, given.forced, n, rng)
-    else:
+    if given.observed:
         values = network.engine.draw_ancestors(given.known, given.forced, n, rng)
+    else:
+        values = {} if given.known else network.engine.draw_freely(n, seed)
     if values is None:
         raise given.refusal()
     values |= {position: np.full(n, value) for position, value in given.known.items()}
@@ -92,7 +73,7 @@ def predict(network: Labelled, X: Any, target: Label) -> pd.Series:
     if not network.is_continuous[position]:
         weights, states = predict_proba(network, X, target), network.states[target]
         codes = weights.to_numpy().argmax(axis=1) if states else np.full(len(weights), -1)
-        return pd.Series(_decode(states, codes), weights.index, name=target)
+        return pd.Series(as_categorical(states, codes), weights.index, name=target)
     rows, index = _rows_without(network, X, target)
     means = rows.ask(lambda asked, values: asked.engine.moments(values, position)[0])
     _refuse_impossible_rows(network, rows.values, np.isnan(means))
@@ -107,16 +88,13 @@ def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any
     read, natives = read_rows(network, table, columns), dict(zip(column_labels(table), native_columns(table)))
     has_values = network.is_continuous | [bool(states) for states in network.states.values()]
     is_fillable = has_values & [columns[variable] in natives for variable in network.labels]
-    wanted = network.is_unknown(read.values) & ~read.unseen & is_fillable[:, None]
+    wanted = np.isnan(read.values) & ~read.unseen & is_fillable[:, None]
     read.warn_if_summed_out(wanted)
     rows = np.flatnonzero(wanted.any(axis=0))
     completed, is_impossible = np.empty((len(wanted), len(rows))), np.zeros(wanted.shape[1], np.bool_)
 
     def complete(asked: Labelled, values: Array, gaps: Array, places: Array) -> Array:
-        if asked.model.is_tabular:
-            filled, logs = complete_codes(asked.model, asked.engine, values, gaps)
-        else:
-            filled, logs = asked.engine.complete(values, gaps)
+        filled, logs = asked.engine.complete(values, gaps)
         completed[:, places[0]] = filled[: len(completed)]
         return logs == -np.inf
 
@@ -135,10 +113,6 @@ def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any
     return fill_cells(table, fillings)
 
 
-def _decode(states: tuple[Any, ...], codes: Array) -> Any:
-    return pd.Categorical.from_codes(codes if states else np.full(len(codes), -1), as_index(states))
-
-
 def _rows_without(network: Labelled, X: Any, target: Label) -> tuple[Rows, pd.Index | None]:
     table, columns = network.align(X, target)
     rows = rows_to_predict(network, table, columns, network.position(target, "target"))
@@ -146,7 +120,7 @@ def _rows_without(network: Labelled, X: Any, target: Label) -> tuple[Rows, pd.In
 
 
 def _observed_in(network: Labelled, row: Array) -> Given:
-    known = np.flatnonzero(~network.is_unknown(row))
+    known = np.flatnonzero(~np.isnan(row))
     return Given(network, dict(zip(known.tolist(), row[known].tolist())), {})
 
 

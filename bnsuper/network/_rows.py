@@ -18,7 +18,7 @@ class Rows(NamedTuple):
     """Arrays are (variable, row)."""
 
     network: Labelled
-    values: Array  # codes if the network `is_tabular`, or else floats
+    values: Array
     unseen: Array  # marks the labels that the network lacks, which are unknown in ``values``
     numbers: Mapping[int, Array]  # of some variables that are read by value: each unseen number, and elsewhere NaN
 
@@ -82,8 +82,6 @@ def read_rows(network: Labelled, table: Any, columns: Mapping[Label, Label], *, 
     scales = [scale_of(network.dates(j)) for j in np.flatnonzero(network.is_continuous).tolist()]
     measured = measure_as(table, [columns[label] for label in network.continuous], scales) if network.continuous else 0
     codes, is_new = encode_as(table, states, warns=warns, by_value=by_value)
-    if network.model.is_tabular:
-        return Rows(network, codes, is_new, {})
     values, unseen = np.empty((len(labels), table.shape[0])), np.zeros((len(labels), table.shape[0]), np.bool_)
     values[network.is_continuous], values[discrete], unseen[discrete] = (
         measured,

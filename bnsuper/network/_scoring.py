@@ -50,16 +50,10 @@ def _as_least_probable(network: Labelled, rows: Array, unseen: Array, is_set: Ar
 
 def _without_set(network: Labelled, rows: Array, is_set: Array | None = None) -> Array:
     # An unknown value keeps its factor, for want of another distribution to sum it over.
-    forced = None if is_set is None else is_set & ~network.is_unknown(rows)
+    forced = None if is_set is None else is_set & ~np.isnan(rows)
     if network.model.guards:
         return guarded_log_probabilities(network.engine, rows, forced)
-    if forced is None:
-        return network.engine.log_probabilities(rows)
-    patterns = np.unique(np.packbits(forced, axis=0), axis=1, return_inverse=True)[1].ravel()
-    order, scores = patterns.argsort(), np.empty(len(patterns))
-    for alike in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
-        scores[alike] = network.engine.log_probabilities(rows[:, alike], forced[:, alike[0]].copy())
-    return scores
+    return network.engine.log_probabilities(rows, forced)
 
 
 def _describe(network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array) -> str:

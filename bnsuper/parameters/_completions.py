@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing, warn
 from ..data._dataset import Dataset
-from ..inference._engine import Engine
+from ..inference._eliminator import Eliminator
 from ..inference._mixed_engine import MixedEngine
 from ..models._network import Network
 from ..scores._criteria import Criterion
@@ -73,7 +73,7 @@ class DiscreteCompletions:
         dag = [tuple(position[parent] for parent in dag[child] if parent in position) for child in position]
         source = self._observed if from_known_rows else self._codes[self._varying]
         n_states, n_copies = self._n_states[self._varying], source.shape[1] // self.n_rows
-        engine = Engine(
+        eliminator = Eliminator(
             fit_tables(
                 dag,
                 Dataset(source, n_states, n_copies, weights=tiled(self._weights, n_copies)),
@@ -84,7 +84,7 @@ class DiscreteCompletions:
         rows = self._observed[:, self._incomplete]
         most_cells = max(_MOST_ROW_CELLS, 2 * int(n_states.max()))
         # One seed for all steps makes each a fixed function of the last, so that they can settle.
-        drawn = engine.draw(rows, self.n_copies, self._seed, most_cells)
+        drawn = eliminator.draw(rows, self.n_copies, self._seed, most_cells)
         share = 1.0
         while (unfinished := drawn.min(axis=0) < 0).any():
             # A step of blocked Gibbs sampling: keep some of the last values, and redraw the others.
@@ -93,7 +93,7 @@ class DiscreteCompletions:
             partial = self._drawn[:, copies, hard]
             unknown = rows[:, hard] < 0
             partial[unknown] = np.where(self._rng.random(np.count_nonzero(unknown)) < share, -1, partial[unknown])
-            drawn[:, copies, hard] = engine.draw(partial, 1, int(self._rng.integers(2**31)), most_cells)[:, 0]
+            drawn[:, copies, hard] = eliminator.draw(partial, 1, int(self._rng.integers(2**31)), most_cells)[:, 0]
         copied = np.repeat(self._observed[:, None], self.n_copies, axis=1)
         copied[:, :, self._incomplete] = self._drawn = drawn
         self._codes = self._widened(copied.reshape(len(copied), -1))

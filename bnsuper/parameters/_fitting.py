@@ -12,7 +12,7 @@ from .._utils._typing import Dag, Label
 from ..data._dataset import Dataset
 from ..models._local import LocalModel
 from ..models._network import Network
-from ..stats._least_squares import Regressions
+from ..stats.gaussian._least_squares import Regressions
 from ._tables import fit_tables
 
 

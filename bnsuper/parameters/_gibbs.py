@@ -10,18 +10,16 @@ A sweep makes three kinds of move, each of which keeps the row's posterior:
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .._graphs._dag import children_of, topological_order
 from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._random import next_uniform
 from .._runtime._records import by_reference
 from .._utils._typing import Array
+from ..inference._families import FlatNetwork, flatten, log_density, parameters_at, regress
 from ..models._network import Network
-from ._chain_rows import ChainNetwork, Row, log_density, mean_of, parameters_at, set_cell
 
 _MOST_JOINT_CELLS = 128
 _CELLS_PER_CALL = 2**17  # so that Ctrl-C is soon heard
@@ -32,10 +30,33 @@ _NUMBERS_PER_CHAIN = 2**32
 class Gaps(NamedTuple):
     """The incomplete rows of a table, and the state of each copy's chain."""
 
-    values: Array  # (row, variable), standardised
-    codes: Array  # (row, variable), -1 for unknown
+    values: Array  # (row, variable): a standardised value, a code, or NaN for unknown
     starts: Array  # of each row's unknown cells, which follow one another by variable
     drawn: Array  # (unknown cell, copy): a value, or a code as a float
+
+
+@by_reference
+class Row(NamedTuple):
+    """The present state of one chain, and scratch space."""
+
+    values: Array
+    stream: Array
+    slots: Array  # each variable's place in `Gaps.drawn`, or -1 if it is known
+    place: Array  # in the block that is being moved, or -1
+    block: Array
+    touched: Array  # the families that the move changes
+    is_touched: Array
+    saved: Array
+    weights: Array
+    term_places: Array
+    precision: Array
+    shift: Array
+
+
+@inlined
+def _is_binned(net: FlatNetwork, variable: int) -> bool:
+    """Tell whether a measurement has a discrete child."""
+    return bool(net.is_continuous[variable] and net.n_states[variable] > 1)
 
 
 @subkernel
@@ -44,47 +65,49 @@ def _normal(stream: Array) -> float:
 
 
 @inlined
-def _pick(weights: Array, first: int, n_states: int, mass: float) -> float:
+def _pick(weights: Array, n_states: int, mass: float) -> float:
     state = 0
-    while state < n_states - 1 and mass >= weights[first + state]:
-        mass -= weights[first + state]
+    while state < n_states - 1 and mass >= weights[state]:
+        mass -= weights[state]
         state += 1
     return float(state)
 
 
 @subkernel
-def _draw_state(net: ChainNetwork, row: Row, variable: int) -> None:
+def _draw_state(net: FlatNetwork, row: Row, variable: int) -> None:
     n_states, best, total = net.n_states[variable], -math.inf, 0.0
     for state in range(n_states):
-        row.codes[variable] = state
-        row.weights[state] = log_density(net, row, variable)
+        row.values[variable] = state
+        row.weights[state] = log_density(net, variable, row.values)
         for k in range(net.child_starts[variable], net.child_starts[variable + 1]):
-            row.weights[state] += log_density(net, row, net.children[k])
+            row.weights[state] += log_density(net, net.children[k], row.values)
         best = row.weights[state] if row.weights[state] > best else best
     for state in range(n_states):
         row.weights[state] = math.exp(row.weights[state] - best)
         total += row.weights[state]
-    set_cell(net, row, variable, _pick(row.weights, 0, n_states, total * next_uniform(row.stream)))
+    row.values[variable] = _pick(row.weights, n_states, total * next_uniform(row.stream))
 
 
 @subkernel
-def _propose_from_parents(net: ChainNetwork, row: Row, size: int) -> None:
+def _propose_from_parents(net: FlatNetwork, row: Row, size: int) -> None:
     for i in range(size):
         variable = row.block[i]
-        at, width = parameters_at(net, row, variable), net.widths[variable]
+        at, n_states = parameters_at(net, variable, row.values), net.n_states[variable]
         if net.is_continuous[variable]:
-            value = mean_of(net, row, variable, at) + net.parameters[at + width - 1] * _normal(row.stream)
-        else:
-            value = _pick(net.parameters, at, width, next_uniform(row.stream))
-        set_cell(net, row, variable, value)
+            mean, deviation = regress(net, variable, row.values, at)
+            row.values[variable] = mean + deviation * _normal(row.stream)
+            continue
+        for state in range(n_states):
+            row.weights[state] = math.exp(net.parameters[at + state])
+        row.values[variable] = _pick(row.weights, n_states, next_uniform(row.stream))
 
 
 @subkernel
-def _add_regression(net: ChainNetwork, row: Row, child: int) -> None:
+def _add_regression(net: FlatNetwork, row: Row, child: int) -> None:
     """Add a family to the block's precision and shift. The block's values are 0."""
-    at = parameters_at(net, row, child)
-    deviation, n_terms = net.parameters[at + net.widths[child] - 1], 0
-    residual = (row.values[child] - mean_of(net, row, child, at)) / deviation
+    at = parameters_at(net, child, row.values)
+    mean, deviation = regress(net, child, row.values, at)
+    residual, n_terms = (row.values[child] - mean) / deviation, 0
     places, terms = row.term_places, row.weights
     if row.place[child] >= 0:
         places[0], terms[0], n_terms = row.place[child], 1 / deviation, 1
@@ -100,7 +123,7 @@ def _add_regression(net: ChainNetwork, row: Row, child: int) -> None:
 
 
 @subkernel
-def _propose_from_normal(net: ChainNetwork, row: Row, size: int, n_touched: int) -> None:
+def _propose_from_normal(net: FlatNetwork, row: Row, size: int, n_touched: int) -> None:
     precision, shift = row.precision, row.shift
     for i in range(size):
         row.values[row.block[i]] = shift[i] = 0.0
@@ -125,11 +148,11 @@ def _propose_from_normal(net: ChainNetwork, row: Row, size: int, n_touched: int)
         for j in range(i):
             shift[i] -= precision[i, j] * shift[j]
         shift[i] = (shift[i] + _normal(row.stream) * math.sqrt(precision[i, i])) / precision[i, i]
-        set_cell(net, row, row.block[i], shift[i])
+        row.values[row.block[i]] = shift[i]
 
 
 @subkernel
-def _move(net: ChainNetwork, row: Row, size: int, is_normal: bool) -> None:
+def _move(net: FlatNetwork, row: Row, size: int, is_normal: bool) -> None:
     """Make a Metropolis move of ``row.block[:size]``, which has parents first."""
     n_touched, log_ratio = 0, 0.0
     for i in range(size):
@@ -141,7 +164,7 @@ def _move(net: ChainNetwork, row: Row, size: int, is_normal: bool) -> None:
                 row.touched[n_touched], row.is_touched[child] = child, True
                 n_touched += 1
                 if not (is_normal and net.is_continuous[child]):
-                    log_ratio -= log_density(net, row, child)
+                    log_ratio -= log_density(net, child, row.values)
     if is_normal:
         _propose_from_normal(net, row, size, n_touched)
     else:
@@ -150,16 +173,16 @@ def _move(net: ChainNetwork, row: Row, size: int, is_normal: bool) -> None:
         child = row.touched[i]
         row.is_touched[child] = False
         if not (is_normal and net.is_continuous[child]):
-            log_ratio += log_density(net, row, child)
+            log_ratio += log_density(net, child, row.values)
     is_refused = next_uniform(row.stream) >= math.exp(log_ratio)
     for i in range(size):
         row.place[row.block[i]] = -1
         if is_refused:
-            set_cell(net, row, row.block[i], row.saved[i])
+            row.values[row.block[i]] = row.saved[i]
 
 
 @subkernel
-def _gather_descendants(net: ChainNetwork, row: Row, cells: Array, first: int) -> int:
+def _gather_descendants(net: FlatNetwork, row: Row, cells: Array, first: int) -> int:
     """Make a block of a cell and those that it reaches through unknown cells, and return its size."""
     size = 0
     for i in range(first, len(cells)):
@@ -173,15 +196,15 @@ def _gather_descendants(net: ChainNetwork, row: Row, cells: Array, first: int) -
 
 
 @subkernel
-def _sweep(net: ChainNetwork, row: Row, cells: Array, is_exact: bool) -> None:
+def _sweep(net: FlatNetwork, row: Row, cells: Array, is_exact: bool) -> None:
     for i in range(0 if is_exact else len(cells)):
         variable = cells[i]
         has_unknown_child = False
         for k in range(net.child_starts[variable], net.child_starts[variable + 1]):
             has_unknown_child |= row.slots[net.children[k]] >= 0
-        if has_unknown_child and (net.is_binned[variable] or not net.is_continuous[variable]):
+        if has_unknown_child and (_is_binned(net, variable) or not net.is_continuous[variable]):
             _move(net, row, _gather_descendants(net, row, cells, i), np.bool_(False))
-        if net.is_binned[variable]:  # alone too, since a move of many is seldom accepted by all their children
+        if _is_binned(net, variable):  # alone too, since a move of many is seldom accepted by all their children
             row.block[0] = variable
             _move(net, row, np.int64(1), np.bool_(True))
     size = np.int64(0)
@@ -198,54 +221,38 @@ def _sweep(net: ChainNetwork, row: Row, cells: Array, is_exact: bool) -> None:
 
 @kernel
 def _advance(
-    net: ChainNetwork, gaps: Gaps, row: Row, cells: Array, first: int, end: int, seeds: Array, n_sweeps: int
+    net: FlatNetwork, gaps: Gaps, row: Row, cells: Array, first: int, end: int, seeds: Array, n_sweeps: int
 ) -> None:
     n_copies = gaps.drawn.shape[1]
     for i in range(first, end):
         n_cells, n_normal = 0, 0
         for variable in range(len(net.order)):
-            row.values[variable], row.codes[variable] = gaps.values[i, variable], gaps.codes[i, variable]
-            row.slots[variable] = gaps.starts[i] + n_cells if gaps.codes[i, variable] < 0 else -1
-            n_cells += gaps.codes[i, variable] < 0
+            row.values[variable], is_unknown = gaps.values[i, variable], math.isnan(gaps.values[i, variable])
+            row.slots[variable] = gaps.starts[i] + n_cells if is_unknown else -1
+            n_cells += is_unknown
         n_cells = 0
         for variable in net.order:
             if row.slots[variable] >= 0:
                 cells[n_cells] = variable
                 n_cells += 1
-                n_normal += net.is_continuous[variable] and not net.is_binned[variable]
+                n_normal += net.is_continuous[variable] and not _is_binned(net, variable)
         # An exact draw forgets the last, so it may reuse its random numbers, which lets EM settle. A chain may not.
         is_exact = n_normal == n_cells <= len(row.shift) or (n_cells == 1 and not net.is_continuous[cells[0]])
         for copy in range(n_copies):
             row.stream[0], row.stream[1] = seeds[0 if is_exact else 1], (i * n_copies + copy) * _NUMBERS_PER_CHAIN
             for k in range(n_cells):
-                set_cell(net, row, cells[k], gaps.drawn[row.slots[cells[k]], copy])
+                row.values[cells[k]] = gaps.drawn[row.slots[cells[k]], copy]
             for _ in range(1 if is_exact else n_sweeps):
                 _sweep(net, row, cells[:n_cells], is_exact)
             for k in range(n_cells):
                 gaps.drawn[row.slots[cells[k]], copy] = row.values[cells[k]]
 
 
-def _flatten(parts: Sequence[Sequence[float] | Array], dtype: type) -> tuple[Array, Array]:
-    return np.cumsum([0, *map(len, parts)]), np.concatenate(parts).astype(dtype)
-
-
 def advance(model: Network, gaps: Gaps, seed: int, fresh_seed: int, n_sweeps: int) -> None:
     """Redraw ``gaps.drawn`` in place. Rows that one sweep draws exactly use ``seed``, and the others ``fresh_seed``."""
-    n_variables, most = len(model.dag), _MOST_JOINT_CELLS
-    net = ChainNetwork(
-        np.array(topological_order(model.dag), np.int64),
-        model.is_continuous,
-        np.array([len(cuts) > 0 for cuts in model.cuts]),
-        model.n_states,
-        np.array([table.shape[1] for table in model.parameters], np.int64),
-        *_flatten(model.dag, np.int64),
-        *_flatten(children_of(model.dag), np.int64),
-        *_flatten(model.cuts, np.float64),
-        *_flatten([table.ravel() for table in model.parameters], np.float64),
-    )
+    net, n_variables, most = flatten(model), len(model.dag), _MOST_JOINT_CELLS
     row = Row(
         values=np.zeros(n_variables),
-        codes=np.zeros(n_variables, np.int64),
         stream=np.zeros(2, np.int64),
         slots=np.zeros(n_variables, np.int64),
         place=np.full(n_variables, -1, np.int64),
@@ -258,7 +265,7 @@ def advance(model: Network, gaps: Gaps, seed: int, fresh_seed: int, n_sweeps: in
         precision=np.zeros((most, most)),
         shift=np.zeros(most),
     )
-    cells, seeds, n_rows = np.zeros(n_variables, np.int64), np.array([seed, fresh_seed], np.int64), len(gaps.codes)
+    cells, seeds, n_rows = np.zeros(n_variables, np.int64), np.array([seed, fresh_seed], np.int64), len(gaps.values)
     step = max(_CELLS_PER_CALL * n_rows // max(gaps.drawn.size * n_sweeps, 1), 1)
     for first in range(0, n_rows, step):
         _advance(net, gaps, row, cells, first, min(first + step, n_rows), seeds, n_sweeps)

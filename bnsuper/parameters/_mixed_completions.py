@@ -45,12 +45,12 @@ class MixedCompletions:
         self.n_copies = count_copies(missing_shares, self.n_rows, _MOST_CELLS // codes.size)
 
         incomplete = np.flatnonzero(self._is_unknown.any(axis=0))
-        row_codes = np.ascontiguousarray(codes[:, incomplete].T, np.int32)
-        row_values = np.zeros(row_codes.shape)
+        row_values = np.ascontiguousarray(codes[:, incomplete].T, float)
         row_values[:, continuous] = np.nan_to_num(self._measurements.standardised[:, incomplete].T)
-        rows, variables = np.nonzero(row_codes < 0)
+        rows, variables = np.nonzero(self._is_unknown[:, incomplete].T)
+        row_values[rows, variables] = np.nan
         starts = rows.searchsorted(np.arange(len(incomplete)))
-        self._gaps = Gaps(row_values, row_codes, starts, np.zeros((len(rows), self.n_copies)))
+        self._gaps = Gaps(row_values, starts, np.zeros((len(rows), self.n_copies)))
         by_variable = np.split(np.argsort(variables, kind="stable"), np.cumsum(self._is_unknown.sum(axis=1))[:-1])
         self._cells = {v: (slots, incomplete[rows[slots]]) for v, slots in enumerate(by_variable) if len(slots)}
         self._never_known = [v for v in continuous if self._is_unknown[v].all()]

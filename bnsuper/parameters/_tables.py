@@ -10,7 +10,7 @@ from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..inference._model import Model, empty_model
 from ..models._table import count_family, frequencies
-from ..stats._priors import CONCENTRATIONS
+from ..stats.counting._priors import CONCENTRATIONS
 
 
 @kernel

@@ -13,10 +13,10 @@ from scipy.special import gammaln
 from .._runtime._jit import inlined, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._counting import cell_term, margin_term, tally
-from ..stats._index import Indexed, Workspace, make_workspace
-from ..stats._priors import CONCENTRATIONS
 from ..stats._statistics import Statistics
+from ..stats.counting._counting import cell_term, margin_term, tally
+from ..stats.counting._index import Indexed, Workspace, make_workspace
+from ..stats.counting._priors import CONCENTRATIONS
 from ._boxes import score_batch
 from ._counted import CountedScore, score_counted, score_extra
 from ._likelihood import best_likelihoods

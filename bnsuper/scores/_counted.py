@@ -9,9 +9,9 @@ import numpy as np
 from .._runtime._jit import dispatched, expanded
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
-from ..stats._counting import NO_EXTRA, set_prefix
-from ..stats._index import Indexed, Workspace
 from ..stats._statistics import Statistics
+from ..stats.counting._counting import NO_EXTRA, set_prefix
+from ..stats.counting._index import Indexed, Workspace
 from ._compiled import CompiledScore
 
 

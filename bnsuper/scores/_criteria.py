@@ -13,8 +13,8 @@ from ..models._flexible import Flexible
 from ..models._kinds import KINDS
 from ..models._local import LocalModel
 from ..models._logistic import Logistic
-from ..stats._bases import FOR_SEARCH, Detail
 from ..stats._statistics import Statistics
+from ..stats.smooth._bases import FOR_SEARCH, Detail
 from ._bayes import AveragedDirichlet
 from ._best_kind import BestKind, Offer
 from ._bge import BGe

@@ -8,9 +8,9 @@ import numpy as np
 from .._runtime._jit import inlined, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._counting import cell_term, margin_term, tally
-from ..stats._index import Indexed, Workspace, make_workspace
 from ..stats._statistics import Statistics
+from ..stats.counting._counting import cell_term, margin_term, tally
+from ..stats.counting._index import Indexed, Workspace, make_workspace
 from ._boxes import score_batch
 from ._counted import CountedScore, score_counted, score_extra
 from ._likelihood import best_likelihoods
@@ -72,8 +72,6 @@ def _score_extra(state: _State, extra: int, n_configurations: float, n_states: i
 
 class Dirichlet(CountedScore):
     """A family's statistic is its number of filled cells."""
-
-    keeps_its_ties = True
 
     def __init__(self, statistics: Statistics, per_table: float, per_cell: float, n_threads: int = 1) -> None:
         super().__init__(statistics, n_threads)

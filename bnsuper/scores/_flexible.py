@@ -7,10 +7,18 @@ import numpy as np
 from .._runtime._addresses import address_of, call_at, job_of
 from .._runtime._records import by_reference
 from .._runtime._signatures import Job
-from ..stats._curves import MOST_TERMS, offer
-from ..stats._flexible import HAS_HURDLE, PREPARE, SCORE, Shaper, fit_flexible, has_gates, make_shaper, with_gates
-from ..stats._logistic import ESTIMATE, fit_logistic
-from ..stats._targets import NO_TARGET
+from ..stats.smooth._curves import MOST_TERMS, offer
+from ..stats.smooth._flexible import (
+    HAS_HURDLE,
+    PREPARE,
+    SCORE,
+    Shaper,
+    fit_flexible,
+    has_gates,
+    with_gates,
+)
+from ..stats.smooth._logistic import ESTIMATE, fit_logistic
+from ..stats.smooth._targets import NO_TARGET
 from ._boxes import job_of_box, score_batch
 from ._screening import (
     Memo,
@@ -73,7 +81,7 @@ class FlexibleScore(ScreenedScore):
         return [job_of(fit_flexible, state.shaper), *for_gates, job_of_box(state)]
 
     def _without_address(self) -> _State:
-        shaper = make_shaper(self.statistics, self.penalty)
+        shaper = self.statistics.new_shaper(self.penalty)
         return _State(shaper, make_memo(shaper.grower.family, self.rounder), 0)
 
     def work(self, n_parents: int) -> float:

@@ -8,21 +8,21 @@ import numpy as np
 from .._runtime._jit import dispatched, kernel, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._cholesky import (
+from ..stats._statistics import Statistics
+from ..stats.gaussian._cholesky import (
     against,
     dot,
     find_slopes,
     floor_of_family,
-    insert_in_order,
     least_residual,
     project,
     regress,
 )
-from ..stats._regression import highest_log_density, log_density
-from ..stats._statistics import Statistics
+from ..stats.gaussian._regression import highest_log_density, log_density
 from ._boxes import score_batch
 from ._compiled import CompiledScore
 from ._score import Families
+from ._toggles import list_toggled
 
 ROWS_PER_PARENT = 5  # with fewer, chance alone gives a nearly perfect fit
 CEILING_SLACK = 1e-4  # a row; covers the rounding of scores
@@ -104,16 +104,8 @@ def score_regression(state: Any, child: int, n_parents: int, residual: float, lo
 @subkernel
 def _refit(sweep: Sweep, child: int, parents: Array, toggle: int) -> float:
     """Return a toggled family's residual as its definition has it, with no shortcut. This spoils the factor."""
-    members, k, is_added = sweep.members, np.int64(0), toggle != child
-    for parent in parents:
-        if parent == toggle:
-            is_added = False
-        elif parent >= 0:
-            insert_in_order(members, k, np.int64(parent))
-            k += 1
-    if is_added:
-        insert_in_order(members, k, toggle)
-        k += 1
+    members = sweep.members
+    k, _ = list_toggled(members, child, parents, toggle)
     members[k] = child
     residual = regress(sweep.covariances[sweep.regime_of[child]], members, k, sweep.factor)
     find_slopes(sweep.factor, k, sweep.slopes)

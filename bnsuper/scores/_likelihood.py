@@ -6,9 +6,9 @@ import numpy as np
 
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._counting import likelihood_terms, tally
-from ..stats._index import Indexed, Workspace, make_workspace
 from ..stats._statistics import Statistics
+from ..stats.counting._counting import likelihood_terms, tally
+from ..stats.counting._index import Indexed, Workspace, make_workspace
 from ._boxes import score_batch
 from ._counted import CountedScore, score_counted, score_extra
 from ._score import Families
@@ -35,8 +35,6 @@ def _score_extra(state: LikelihoodState, extra: int, n_configurations: float, n_
 
 class PenalisedLikelihood(CountedScore):
     """A family's statistic is the sum of n ln n over its parents' configurations."""
-
-    keeps_its_ties = True
 
     def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
         super().__init__(statistics, n_threads)

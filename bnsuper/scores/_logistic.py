@@ -9,8 +9,8 @@ from .._runtime._addresses import address_of, call_at, job_of
 from .._runtime._records import by_reference
 from .._runtime._signatures import Job
 from .._utils._typing import Array
-from ..stats._features import MOST_FEATURES
-from ..stats._logistic import ESTIMATE, Fitter, fit_logistic, links_for, logistic_children, make_fitter
+from ..stats.smooth._features import MOST_FEATURES
+from ..stats.smooth._logistic import ESTIMATE, Fitter, fit_logistic, links_for, logistic_children
 from ._boxes import job_of_box, score_batch
 from ._score import Families
 from ._screening import Memo, ScreenedScore, count_variants, estimate_addition, fit_variant, make_memo, score_screened
@@ -53,10 +53,7 @@ class LogisticScore(ScreenedScore):
         return [job_of(fit_logistic, state.fitter), job_of_box(state)]
 
     def _without_address(self) -> _State:
-        dataset, terms = self.statistics.dataset, self.statistics.distinct_terms
-        fitter = make_fitter(
-            terms, dataset.n_states, dataset.is_continuous, self.penalty, self._children, self.statistics.detail
-        )
+        fitter = self.statistics.new_fitter(self.penalty, self._children)
         return _State(fitter, make_memo(fitter.features.family, self.rounder), 0)
 
     def work(self, n_parents: int) -> float:

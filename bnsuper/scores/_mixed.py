@@ -8,12 +8,13 @@ import numpy as np
 from .._runtime._jit import expanded, kernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._index import Indexed, Workspace
-from ..stats._regression import Regressor, fit_family, highest_log_density, make_regressor, n_parameters
+from ..stats.counting._index import Indexed, Workspace
+from ..stats.gaussian._regression import Regressor, fit_family, highest_log_density, make_regressor, n_parameters
 from ._boxes import score_batch
 from ._counted import CountedScore
 from ._gaussian import CEILING_SLACK, ContinuousScore, needs_cap
 from ._score import Families
+from ._toggles import list_toggled
 
 
 @by_reference
@@ -26,22 +27,13 @@ class _State(NamedTuple):
 
 
 @expanded
-def _list_parents(
-    tools: Regressor, data: Indexed, child: int, parents: Array, toggle: int
-) -> tuple[int, int, float, bool]:
-    """Fill ``family``. Return its length, its continuous members, its strata, and whether it has gained one."""
-    length, is_added = np.int64(0), toggle != child
-    for parent in parents:
-        if parent < 0:
-            break
-        tools.family[length] = parent
-        length, is_added = length + (parent != toggle), is_added and parent != toggle
-    tools.family[length] = toggle
-    length, k, n_strata = length + is_added, 0, 1.0
+def _count_parents(tools: Regressor, data: Indexed, length: int) -> tuple[int, float]:
+    """Return the number of the listed family's continuous parents, and that of its strata."""
+    k, n_strata = 0, 1.0
     for parent in tools.family[:length]:
         k += tools.column_of[parent] >= 0
         n_strata *= data.n_states[parent] if tools.column_of[parent] < 0 else 1
-    return length, k, n_strata, is_added
+    return k, n_strata
 
 
 @expanded
@@ -59,7 +51,8 @@ def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores:
         return
     most_gain = data.total / tools.n_copies * (1 - math.log(tools.floor[tools.column_of[child]]) / 2)
     for i in range(len(toggles)):
-        length, k, n_strata, is_added = _list_parents(tools, data, child, parents, toggles[i])
+        length, is_added = list_toggled(tools.family, child, parents, np.int64(toggles[i]))
+        k, n_strata = _count_parents(tools, data, length)
         size, scores[i] = n_parameters(tools, child, n_strata, k), -np.inf
         is_legal = k <= state.caps[child] and n_strata * (k + 2) <= state.counted.most_cells
         if not is_added or (is_legal and state.penalty * n_strata / 2 <= max(most_gain, 0) + state.penalty):
@@ -85,7 +78,7 @@ class MixedScore(ContinuousScore):
         self.families_per_call = counted.families_per_call
 
     def make_state(self) -> Any:
-        tools, self.counted.most_cells = make_regressor(self.statistics), self.most_cells
+        tools, self.counted.most_cells = make_regressor(self.statistics.dataset), self.most_cells
         return _State(self.counted.make_state(), tools, self.penalty, self.caps, self.rounder)
 
     def is_legal(self, children: Array, parents: Array) -> Array:
@@ -102,7 +95,7 @@ class MixedScore(ContinuousScore):
         ceilings[is_discrete] = self.counted.ceilings(
             children[is_discrete], None if parents is None else parents[is_discrete]
         )
-        counted, tools = self.counted.make_state(), make_regressor(self.statistics, wants_ceiling=True)
+        counted, tools = self.counted.make_state(), make_regressor(self.statistics.dataset, wants_ceiling=True)
         for i in np.flatnonzero(~is_discrete):
             if parents is None:
                 n_own = self.statistics.dataset.own_weights(children[i]).sum()

@@ -71,9 +71,6 @@ class Score(Protocol):
     edge_penalty: float = 0.0  # taken off for each parent; the bounds leave it out
     offset: float = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
-    keeps_its_ties: bool = (
-        False  # which of its tied optima comes out is a released result, so no new pruning may touch it
-    )
     fits_families: bool = False  # to the rows, by kinds that are not plain, at many times the cost of counts and sums
     most_to_swap: int = 3  # parents; in a larger family, one is cheap enough to be added before another goes
     most_cells: int = MAX_TABLE_CELLS

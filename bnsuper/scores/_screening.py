@@ -9,8 +9,8 @@ from .._runtime._jit import dispatched, subkernel
 from .._runtime._random import mix
 from .._runtime._records import by_reference
 from .._utils._typing import Array
-from ..stats._cholesky import insert_in_order
 from ..stats._statistics import Statistics
+from ..stats.gaussian._cholesky import insert_in_order
 from ._compiled import CompiledScore
 
 _N_SLOTS = 2**16

@@ -10,9 +10,9 @@ from .._runtime._jit import inlined, subkernel
 from .._runtime._records import by_reference
 from .._runtime._signatures import Job
 from .._utils._typing import Array
-from ..stats._counting import estimate_cells, list_rows
-from ..stats._sheets import MOST_SHEET_ROWS, SHEET_WIDTH, Sheets, count_sheets, make_sheets
 from ..stats._statistics import Statistics
+from ..stats.counting._counting import estimate_cells, list_rows
+from ..stats.counting._sheets import MOST_SHEET_ROWS, SHEET_WIDTH, Sheets, count_sheets, make_sheets
 from ._boxes import box_state, job_of_box, score_batch
 from ._counted import load_prefix
 from ._likelihood import LikelihoodState, PenalisedLikelihood

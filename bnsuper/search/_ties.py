@@ -13,7 +13,7 @@ from ._space import Space
 def settle_ties(scorer: Score, space: Space, dag: Dag) -> Dag:
     if scorer.is_continuous is not None:
         return _orient_reversible(scorer, space, dag, scorer.is_continuous)
-    return dag if scorer.keeps_its_ties else _prefer_first_copies(scorer, space, dag)
+    return _prefer_first_copies(scorer, space, dag)
 
 
 def _prefer_first_copies(scorer: Score, space: Space, dag: Dag) -> Dag:

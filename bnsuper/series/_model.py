@@ -10,7 +10,7 @@ import pandas as pd
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._columns import as_index, column_labels
-from ..data._dtypes import decode_as
+from ..data._dtypes import decode
 from ..data._kinds import is_quantity
 from ..data._new_rows import encode_as, measure_as
 from ..network._labelled import Labelled
@@ -20,14 +20,6 @@ from ._process import Process
 from ._timeline import Timeline, as_frame, has_key, key_column, number_steps, read_timeline
 
 _BURN_IN = 100  # steps
-
-
-def decode(values: Array, states: tuple[Any, ...], dtype: Any) -> Any:
-    """Turn a row of values into a column. A measurement has no states."""
-    if not states:
-        return values if dtype is None else dtype.decode(values)
-    codes = values.astype(np.int64)
-    return pd.Categorical.from_codes(codes, as_index(states)) if dtype is None else decode_as(dtype, states, codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +89,7 @@ class SeriesModel:
         for v, (label, states) in enumerate(zip(self.labels, self.states)):
             row = values[:, v].T.ravel()
             columns[label] = (
-                np.full(len(row), np.nan) if v in hidden else decode(row, states, self.network.dtypes.get(v))
+                np.full(len(row), np.nan) if v in hidden else decode(row, states or None, self.network.dtypes.get(v))
             )
         order = [*(label for label in keys if label not in self.columns), *self.columns]
         return pd.DataFrame({j: columns[label] for j, label in enumerate(order)}).set_axis(as_index(order), axis=1)

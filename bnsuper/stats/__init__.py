@@ -1,1 +1,1 @@
-"""Private: counts, sums of products, and the fits of logistic and flexible families."""
+"""Private: what the scores and the tests of independence compute from the rows. `Statistics` holds what they share."""

@@ -8,10 +8,12 @@ import numpy as np
 from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
-from ._bases import FOR_SEARCH, Bases, Detail, Terms, make_bases, without_copies
-from ._index import Indexed, index_codes
-from ._normality import departs_from_normal
-from ._targets import Targets, make_targets
+from .counting._index import Indexed, index_codes
+from .smooth._bases import FOR_SEARCH, Bases, Detail, Terms, make_bases, without_copies
+from .smooth._flexible import Shaper, make_shaper
+from .smooth._logistic import Fitter, make_fitter
+from .smooth._normality import departs_from_normal
+from .smooth._targets import Targets, make_targets
 
 
 class Statistics:
@@ -48,6 +50,15 @@ class Statistics:
     @cached_property
     def is_abnormal(self) -> Array:
         return departs_from_normal(self.dataset)
+
+    def new_shaper(self, penalty: float) -> Shaper:
+        """Return one thread's tools for flexible families."""
+        return make_shaper(self.bases, self.targets, self.dataset.is_continuous, penalty, self.detail)
+
+    def new_fitter(self, penalty: float, children: list[int]) -> Fitter:
+        """Return one thread's tools for the logistic families of some children."""
+        dataset = self.dataset
+        return make_fitter(self.distinct_terms, dataset.n_states, dataset.is_continuous, penalty, children, self.detail)
 
     def in_detail(self, detail: Detail) -> "Statistics":
         if detail == self.detail:

@@ -210,6 +210,6 @@ kinds, make = set(), _compiled.CompiledScore.boxes.func
 _compiled.CompiledScore.boxes.func = lambda self: kinds.add(type(self).__name__) or make(self)
 X = numpy.random.default_rng(0).integers(3, size=(500, 8)).cumsum(axis=1) % 5
 bnsuper.COSPlus().fit(X).score(X)
-assert kinds == {"PenalisedLikelihood"} and not bnsuper.stats._cholesky.regress.signatures
+assert kinds == {"PenalisedLikelihood"} and not bnsuper.stats.gaussian._cholesky.regress.signatures
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -11,7 +11,7 @@ from bnsuper.datasets import make_network
 
 
 def network_for(engine, seed):
-    network = make_network(8, 2, 3, n_continuous=0 if engine == "Engine" else 2, random_state=seed)
+    network = make_network(8, 2, 3, n_continuous=0 if engine == "TableEngine" else 2, random_state=seed)
     if engine == "GeneralEngine":
         table = network.sample(400, random_state=0)
         table["skewed"] = np.exp(table[network.continuous[0]] / table[network.continuous[0]].std())
@@ -27,7 +27,7 @@ def summed_over(network, row, hidden):
     return np.exp(network.log_prob(pd.DataFrame([row | dict(zip(hidden, own)) for own in states]))).sum()
 
 
-@pytest.mark.parametrize("engine", ["Engine", "MixedEngine", "GeneralEngine"])
+@pytest.mark.parametrize("engine", ["TableEngine", "MixedEngine", "GeneralEngine"])
 @pytest.mark.parametrize("seed", range(3))
 def test_gaps_get_the_states_that_brute_force_finds(engine, seed):
     network, rng = network_for(engine, seed), np.random.default_rng(seed)

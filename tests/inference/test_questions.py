@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bnsuper import BayesianNetwork
 from bnsuper.datasets import load_asia
-from bnsuper.inference import _engine, _sweep
+from bnsuper.inference import _eliminator, _sweep
 from tests import naive
 from tests.inference import naive_mixed
 from tests.problems import random_network
@@ -145,7 +145,7 @@ def test_a_bad_question_is_explained(arguments, message):
 
 def test_sampling_is_the_named_way_past_the_limit(monkeypatch):
     evidence, exact = {"dysp": "yes"}, ASIA.query("lung", {"dysp": "yes"})
-    for module in _engine, _sweep:
+    for module in _eliminator, _sweep:
         monkeypatch.setattr(module, "MAX_INFERENCE_CELLS", 8)
     for ask in (
         lambda **options: ASIA.query("lung", evidence, **options),

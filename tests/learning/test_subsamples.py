@@ -20,7 +20,7 @@ from bnsuper.learning import _likely_pairs, _subsamples
 from bnsuper.metrics import network_score
 from bnsuper.scores import _compiled
 from bnsuper.stats import _statistics
-from bnsuper.stats._bases import without_copies
+from bnsuper.stats.smooth._bases import without_copies
 
 
 def chain(n_rows, n_columns=6):

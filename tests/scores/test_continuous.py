@@ -15,8 +15,8 @@ from bnsuper.scores._criteria import Criterion
 from bnsuper.scores._score import Batches, pad_parents
 from bnsuper.search._space import Space
 from bnsuper.search.candidates import _enumeration
-from bnsuper.stats import _strata
 from bnsuper.stats._statistics import Statistics
+from bnsuper.stats.gaussian import _strata
 from tests import naive, reference
 from tests.problems import dag_of, parent_limits, random_mixed_table, random_pairs, rngs
 

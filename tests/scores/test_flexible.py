@@ -13,9 +13,9 @@ from bnsuper.data._encoding import encode
 from bnsuper.models._flexible import Flexible
 from bnsuper.scores._flexible import FlexibleScore
 from bnsuper.scores._score import pad_parents
-from bnsuper.stats._bases import FOR_PREDICTION, FOR_SEARCH
-from bnsuper.stats._flexible import CHARGE, KEEP, TIE, fit_flexible, make_shaper, with_gates
 from bnsuper.stats._statistics import Statistics
+from bnsuper.stats.smooth._bases import FOR_PREDICTION, FOR_SEARCH
+from bnsuper.stats.smooth._flexible import CHARGE, KEEP, TIE, fit_flexible, with_gates
 from tests import naive
 from tests.outcomes import OUTCOMES, draw_outcome
 from tests.problems import rngs
@@ -37,7 +37,7 @@ def score_of(statistics, parents, penalty):
 
 
 def charge_of(statistics, parents, penalty):
-    shaper, found = with_gates(make_shaper(statistics, penalty)), []
+    shaper, found = with_gates(statistics.new_shaper(penalty)), []
     shaper.grower.family[: len(parents)] = sorted(parents)
     for has_hurdle in np.flatnonzero(shaper.targets_of[Y, :, 0] >= 0).tolist():
         score = fit_flexible(shaper, Y, len(parents), 2 * KEEP + has_hurdle)

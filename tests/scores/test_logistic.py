@@ -13,8 +13,8 @@ from bnsuper.data._encoding import encode
 from bnsuper.models._logistic import Logistic
 from bnsuper.scores._logistic import LogisticScore
 from bnsuper.scores._score import Batches, pad_parents
-from bnsuper.stats._features import FOR_CHOOSING_PRODUCT
 from bnsuper.stats._statistics import Statistics
+from bnsuper.stats.smooth._features import FOR_CHOOSING_PRODUCT
 from tests import naive
 from tests.problems import rngs
 

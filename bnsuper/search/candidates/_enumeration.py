@@ -189,7 +189,7 @@ class _Enumeration:
     def prune_hubs(self, level: _Level, n_sets: Array) -> None:
         """Stop growing the sets whose members forgo more than any superset could gain."""
         hubs = np.flatnonzero(n_sets >= _MIN_SETS_OF_HUB)
-        if len(hubs) and not self.scorer.keeps_its_ties and not n_sets.all():
+        if len(hubs) and not n_sets.all():
             self.find_ceilings(hubs)
             self.forgone.learn(hubs, n_sets == 0, collect(len(n_sets), self.kept))
             gains = (
@@ -202,7 +202,7 @@ class _Enumeration:
         """Return the candidates of a whole enumeration."""
         candidates = collect(len(self.required), self.kept)
         hubs = np.flatnonzero(np.diff(candidates.starts) >= _MIN_SETS_OF_HUB)
-        if self.scorer.keeps_its_ties or not len(hubs):
+        if not len(hubs):
             return candidates
         self.forgone.learn(hubs, np.ones(len(self.required), np.bool_), candidates)
         gains = candidates.scores - self.kept[0][2][candidates.children]

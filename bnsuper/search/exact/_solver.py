@@ -33,8 +33,7 @@ EXACT_KERNELS = ("search.exact._order", "search.exact._ascent", "search.exact._s
 _ENUMERATION_TIME, _ENUMERATION_WORK = 0.8, 0.3
 _FIRST_TURN = 200_000  # work; each part's turn doubles until all are done
 _LEAST_WORK_TO_JUDGE, _PROJECTION_MARGIN = 3e6, 8
-# In variables. The method decides among tied optima, so lowering the first would change discrete fits' graphs.
-_LARGEST_PLAIN_PART, _LARGEST_PLAIN_CONTINUOUS_PART = 1000, 300
+_LARGEST_PLAIN_PART = 300  # variables; in a larger part, branch-and-cut's linear programs grow too slow
 
 
 def _plan_dp(space: Space) -> list[tuple[Array, tuple[Array, int]]]:
@@ -55,9 +54,8 @@ def _plan_dp(space: Space) -> list[tuple[Array, tuple[Array, int]]]:
     return plan
 
 
-def _make_part(piece: Piece, choice: Array, solver: str, seed: int, scorer: Score) -> Part | LargePart:
-    most = _LARGEST_PLAIN_PART if scorer.is_continuous is None else _LARGEST_PLAIN_CONTINUOUS_PART
-    if len(choice) > most and solver in ("auto", "ilp"):
+def _make_part(piece: Piece, choice: Array, solver: str, seed: int) -> Part | LargePart:
+    if len(choice) > _LARGEST_PLAIN_PART and solver in ("auto", "ilp"):
         return LargePart(piece.candidates, choice, solver, seed)
     return Part(piece.candidates, choice, solver, seed, piece.skeleton)
 
@@ -128,7 +126,7 @@ def solve(
     for piece in pieces:
         position = {variable: i for i, variable in enumerate(piece.variables.tolist())}
         inside = [[position[parent] for parent in incumbent[child] if parent in position] for child in position]
-        parts.append(_make_part(piece, piece.candidates.within(pad_parents(inside)), solver, rng.seed, scorer))
+        parts.append(_make_part(piece, piece.candidates.within(pad_parents(inside)), solver, rng.seed))
 
     def score_and_gap() -> tuple[float, float]:
         for piece, part in zip(pieces, parts):

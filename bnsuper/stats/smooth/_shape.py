@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from .._runtime._jit import inlined, subkernel
-from .._runtime._vector import exp, inner, log
-from .._utils._typing import Array
-from ..data._margins import NARROW
+from ..._runtime._jit import inlined, subkernel
+from ..._runtime._vector import exp, inner, log
+from ..._utils._typing import Array
+from ...data._margins import NARROW
 from ._features import N_PATTERNS
 from ._intervals import LOG_ROOT_TWO_PI, N_WIDE, Intervals
 

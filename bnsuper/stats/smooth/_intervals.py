@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import subkernel
-from .._runtime._records import by_reference
-from .._runtime._vector import aligned_rows, combine, exp, inner, inners, log, mills
-from .._utils._typing import Array
-from ..data._margins import NARROW
-from ._cholesky import dot, project
+from ..._runtime._jit import subkernel
+from ..._runtime._records import by_reference
+from ..._runtime._vector import aligned_rows, combine, exp, inner, inners, log, mills
+from ..._utils._typing import Array
+from ...data._margins import NARROW
+from ..gaussian._cholesky import dot, project
 from ._curves import FINEST_VARIANCE
 from ._features import MOST_FEATURES, N_FEATURES, N_PATTERNS, Features, factorise, substitute
 from ._targets import MOST_WARPS

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 import numpy as np
 
-from .._runtime._intrinsics import WORDS_PER_BLOCK
-from .._runtime._jit import kernel
-from .._runtime._records import by_reference
-from .._utils._typing import Array
+from ..._runtime._intrinsics import WORDS_PER_BLOCK
+from ..._runtime._jit import kernel
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
 
 _MAX_BIT_ROWS_PER_VARIABLE = 128
 _MAX_BIT_BYTES = 2**28

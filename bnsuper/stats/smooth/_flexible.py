@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._addresses import address_of, call_at
-from .._runtime._jit import kernel, subkernel
-from .._runtime._records import by_reference
-from .._utils._typing import Array
-from ._bases import CURVE_SHARE, N_LEADING, RAW, SCORED
+from ..._runtime._addresses import address_of, call_at
+from ..._runtime._jit import kernel, subkernel
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
+from ._bases import CURVE_SHARE, N_LEADING, RAW, SCORED, Bases, Detail
 from ._curves import (
     FINEST_VARIANCE,
     MOST_TERMS,
@@ -57,8 +57,7 @@ from ._intervals import (
 from ._logistic import GATE, Fitter, fit_logistic, make_fitter
 from ._shape import fit_shape, make_shape, shaped_likelihood, skewness
 from ._spread import fit_spread, log_precisions
-from ._statistics import Statistics
-from ._targets import ALWAYS_RAW, LEAST_ROWS_FOR_EXTRAS, MOST_WARPS, NO_TARGET
+from ._targets import ALWAYS_RAW, LEAST_ROWS_FOR_EXTRAS, MOST_WARPS, NO_TARGET, Targets
 
 RIDGE = 0.01  # on coefficients in units of the error; it keeps finite the offset of a group that is all at a floor
 TIE = 0.1  # lost to the linear regression that a fit without extras is
@@ -89,11 +88,10 @@ class Shaper(NamedTuple):
     found: Array  # the SCALE is 0 unless the errors are shaped
 
 
-def make_shaper(statistics: Statistics, penalty: float) -> Shaper:
-    bases, targets, is_continuous = statistics.bases, statistics.targets, statistics.dataset.is_continuous
-    features, p = make_features(bases.terms, penalty, RIDGE, 1, statistics.detail), len(is_continuous)
+def make_shaper(bases: Bases, targets: Targets, is_continuous: Array, penalty: float, detail: Detail) -> Shaper:
+    features, p = make_features(bases.terms, penalty, RIDGE, 1, detail), len(is_continuous)
     gates = (p + np.flatnonzero(targets.of_child[:, 1, 0] != NO_TARGET)).tolist()
-    gate = make_fitter(targets.gate_terms, np.full(2 * p, 2), is_continuous, penalty, gates, statistics.detail)
+    gate = make_fitter(targets.gate_terms, np.full(2 * p, 2), is_continuous, penalty, gates, detail)
     return Shaper(
         make_grower(bases, targets, penalty, features.family),
         make_intervals(features, RIDGE),

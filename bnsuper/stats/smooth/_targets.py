@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._records import by_reference
-from .._utils._typing import Array
-from ..data._dataset import Dataset
-from ..data._margins import Margin, has_clusters, locate, make_margin, with_scores
-from ..data._piles import Pile, split_pile
-from ..data._ties import Ties
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
+from ...data._dataset import Dataset
+from ...data._margins import Margin, has_clusters, locate, make_margin, with_scores
+from ...data._piles import Pile, split_pile
+from ...data._ties import Ties
 from ._bases import RAW, SCORED, Bases, Moments, Terms, stack
 
 _RAMP_ENDS = np.array([-1.5, -0.7, 0.0, 0.7, 1.5])

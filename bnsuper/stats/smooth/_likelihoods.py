@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import subkernel
-from .._runtime._records import by_reference
-from .._runtime._vector import exp, inner, log
-from .._utils._typing import Array
+from ..._runtime._jit import subkernel
+from ..._runtime._records import by_reference
+from ..._runtime._vector import exp, inner, log
+from ..._utils._typing import Array
 
 _STATE_PRIOR = 0.5  # rows, which keep the thresholds around an unseen state apart
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime._intrinsics import count_shared_twice, intersect
-from .._runtime._jit import dispatched, expanded, inlined, subkernel
-from .._runtime._records import by_reference
-from .._utils._typing import Array
+from ..._runtime._intrinsics import count_shared_twice, intersect
+from ..._runtime._jit import dispatched, expanded, inlined, subkernel
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
 from ._index import Indexed, Workspace
 
 NO_EXTRA = -1

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import inlined, kernel, subkernel
-from .._runtime._records import by_reference
-from .._runtime._vector import combine, inners
-from .._utils._typing import Array
-from ..data._dataset import Dataset
+from ..._runtime._jit import inlined, kernel, subkernel
+from ..._runtime._records import by_reference
+from ..._runtime._vector import combine, inners
+from ..._utils._typing import Array
+from ...data._dataset import Dataset
+from ..gaussian._cholesky import dot, project
 from ._bases import MOST_LABELS, RAW, Detail, Terms
-from ._cholesky import dot, project
 from ._features import (
     MOST_FEATURES,
     N_CURVED,

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import expanded, subkernel
-from .._runtime._random import mix
-from .._runtime._records import by_reference
-from .._utils._typing import Array
-from ._counting import group_rows
-from ._index import Indexed, Workspace
+from ..._runtime._jit import expanded, subkernel
+from ..._runtime._random import mix
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
+from ..counting._counting import group_rows
+from ..counting._index import Indexed, Workspace
 
 LEAST_ROWS = 6  # of a stratum with a regression of its own; each continuous parent asks for two more
 _N_SLOTS, _LEAST_MEMORY = 2**16, 2**21

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._utils._typing import Array
-from ..data._dataset import Dataset
+from ..._utils._typing import Array
+from ...data._dataset import Dataset
 
 _LEAST_ROWS = 15
 _MOST_ROWS, _MOST_PAIRED = 50_000, 1000  # that are looked at, and columns whose pairs are

@@ -12,10 +12,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .._runtime._intrinsics import WORDS_PER_BLOCK
-from .._runtime._jit import expanded
-from .._runtime._records import by_reference
-from .._utils._typing import Array
+from ..._runtime._intrinsics import WORDS_PER_BLOCK
+from ..._runtime._jit import expanded
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
 from ._index import Indexed, aligned_words
 
 SHEET_WIDTH = 64 * WORDS_PER_BLOCK

@@ -7,9 +7,9 @@ their order, so a family's score is defined with its parents in rising order.
 
 import math
 
-from .._runtime._jit import inlined, subkernel
-from .._utils._typing import Array
-from ..data._measurements import LEAST_VARIANCE
+from ..._runtime._jit import inlined, subkernel
+from ..._utils._typing import Array
+from ...data._measurements import LEAST_VARIANCE
 
 _ROUNDING = 2e-15  # the error of a residual, for each unit of squared slope
 _STEEPEST = 10 / math.sqrt(LEAST_VARIANCE)  # slope of a parent that does not drop out, with room to spare

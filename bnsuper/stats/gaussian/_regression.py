@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import inlined, kernel, subkernel
-from .._runtime._records import by_reference
-from .._utils._typing import Array
+from ..._runtime._jit import inlined, kernel, subkernel
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
+from ...data._dataset import Dataset
+from ..counting._index import Indexed, Workspace
 from ._cholesky import factorise, find_slopes, floor_of_family, insert_in_order, keep_covariances, least_residual
-from ._index import Indexed, Workspace
-from ._statistics import Statistics
 from ._strata import LEAST_ROWS, Strata, find_grouping, find_sums, make_strata, rows_of, sum_products
 
 _LOG_2_PI = math.log(2 * math.pi)
@@ -47,8 +47,9 @@ class Fit(NamedTuple):
     n_rows: float
 
 
-def make_regressor(statistics: Statistics, wants_ceiling: bool = False) -> Regressor:
-    dataset, measurements = statistics.dataset, statistics.measurements
+def make_regressor(dataset: Dataset, wants_ceiling: bool = False) -> Regressor:
+    measurements = dataset.measurements
+    assert measurements is not None
     size, scales = len(dataset.continuous) + 1, measurements.scales
     family, needed, columns = np.empty((3, len(dataset.n_states) + 2), np.int64)
     return Regressor(

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import inlined, subkernel
-from .._runtime._records import by_reference
-from .._utils._typing import Array
+from ..._runtime._jit import inlined, subkernel
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
+from ..gaussian._cholesky import dot, project
 from ._bases import CURVE_SHARE, MOST_LABELS, RAW, Bases
-from ._cholesky import dot, project
 from ._covariances import Covariances, find_block, make_covariances, reserve
 from ._targets import MOST_WARPS, Summaries, Targets
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import ndtri
 
-from .._runtime._records import by_reference
-from .._utils._typing import Array
-from ..data._dataset import Dataset
-from ..data._margins import Margin, locate
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
+from ...data._dataset import Dataset
+from ...data._margins import Margin, locate
 
 MOST_LABELS = 64  # of a parent with an offset for each
 CURVE_SHARE = 0.7  # of a parameter's charge, for each term of a curve after its first

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import subkernel
-from .._runtime._records import by_reference
-from .._runtime._vector import add_inners, aligned_rows, inner, inners, score_and_variance
-from .._utils._typing import Array
+from ..._runtime._jit import subkernel
+from ..._runtime._records import by_reference
+from ..._runtime._vector import add_inners, aligned_rows, inner, inners, score_and_variance
+from ..._utils._typing import Array
+from ..gaussian._cholesky import project
 from ._bases import CURVE_SHARE, N_LEADING, Detail, Terms
-from ._cholesky import project
 from ._likelihoods import Rows
 from ._patterns import Patterns, expand, make_patterns
 

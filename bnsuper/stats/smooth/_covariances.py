@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import subkernel
-from .._runtime._random import mix
-from .._runtime._records import by_reference
-from .._runtime._vector import inner
-from .._utils._typing import Array
+from ..._runtime._jit import subkernel
+from ..._runtime._random import mix
+from ..._runtime._records import by_reference
+from ..._runtime._vector import inner
+from ..._utils._typing import Array
 from ._bases import MOST_LABELS
 from ._targets import Lines
 

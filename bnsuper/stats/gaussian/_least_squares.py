@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import kernel
-from .._runtime._records import by_reference
-from .._utils._typing import Array
-from ..data._dataset import Dataset
-from ..data._measurements import Measurements
+from ..._runtime._jit import kernel
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
+from ...data._dataset import Dataset
+from ...data._measurements import Measurements
 from ._cholesky import dot, factorise, find_slopes
 from ._regression import least_rows
 

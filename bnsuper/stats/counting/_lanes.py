@@ -12,9 +12,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .._runtime._jit import expanded, inlined, subkernel
-from .._runtime._records import by_reference
-from .._utils._typing import Array
+from ..._runtime._jit import expanded, inlined, subkernel
+from ..._runtime._records import by_reference
+from ..._utils._typing import Array
 from ._counting import estimate_cells, list_rows
 from ._index import ROW_COST, Indexed, Workspace, aligned_words
 

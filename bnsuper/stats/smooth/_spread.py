@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .._runtime._jit import subkernel
-from .._runtime._vector import exp, inner, score_and_variance
-from .._utils._typing import Array
+from ..._runtime._jit import subkernel
+from ..._runtime._vector import exp, inner, score_and_variance
+from ..._utils._typing import Array
 from ._features import N_FEATURES, N_PATTERNS, list_leading
 from ._intervals import OBJECTIVE, Intervals
 

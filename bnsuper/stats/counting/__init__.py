@@ -1,0 +1,1 @@
+"""Private: counting the rows in each cell of a family's table."""

@@ -1,0 +1,1 @@
+"""Private: linear regressions, from sums of products."""

@@ -1,0 +1,1 @@
+"""Private: fitting curves, for logistic and flexible families."""
