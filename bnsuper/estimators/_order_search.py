@@ -5,6 +5,7 @@ from typing import Any
 from .._runtime._budget import Budget
 from .._utils._checks import check_integer
 from ..learning._knowledge import Knowledge
+from ..learning._plan import make_plan
 from ..learning._problem import Problem
 from ..learning._stages import search_orders
 from ._carrier import Carrier
@@ -93,4 +94,6 @@ class OrderSearch(SearchEstimator):
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         skeleton, start = self._read_superstructure(problem, arrival), self._read_init(problem, arrival)
         n_restarts = None if isinstance(self.n_restarts, str) else self.n_restarts
-        self._remember_outcome(problem, search_orders(problem, self._settings(), skeleton, start, budget, n_restarts))
+        settings = self._settings()
+        outcome = search_orders(make_plan(problem, settings), problem, settings, skeleton, start, budget, n_restarts)
+        self._remember_outcome(problem, outcome)

@@ -16,7 +16,7 @@ from ..search._space import Result, Search, Space
 from ..search.local._hill_climbing import plain_climb
 from ..stats.smooth._bases import Terms, term_values
 
-_MOST_VARIABLES, _MOST_ROWS = 64, 5000  # the work grows with the cube of the first
+_MOST_ROWS = 5000
 _N_TRIES = 2  # pairs for each child, each of which costs a fit
 
 
@@ -48,7 +48,7 @@ def _promising_pairs(
 
 def with_interactions(scorer: Score, space: Space, dag: Dag, budget: Budget) -> Dag:
     """Give each child a pair of further parents where that raises the score, and climb on from there."""
-    if not isinstance(scorer, BestKind) or len(dag) > _MOST_VARIABLES or budget.out_of_time():
+    if not isinstance(scorer, BestKind) or budget.out_of_time():
         return dag
     terms, dataset, better = scorer.statistics.bases.terms, scorer.statistics.dataset, list(dag)
     rows = slice(0, dataset.n_rows, -(-dataset.n_rows // _MOST_ROWS))

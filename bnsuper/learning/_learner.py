@@ -19,20 +19,13 @@ from ..search.local._hill_climbing import hill_climb, plain_climb
 from ..search.local._neighbourhood import best_extras, join_families
 from ..search.local._order_search import ORDER_KERNELS
 from ._outcome import Outcome, note_gap
+from ._plan import Proof, make_plan
 from ._problem import Problem
 from ._settings import Settings, draw_seed
 from ._size import within_size
-from ._stages import MOST_ROWS_TO_SURVEY, search_orders
+from ._stages import search_orders
 
-# The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
-_MOST_NEIGHBOURS = 7
-# On discrete tables of fewer variables than this, a longer search and a wider proof hardly bring the truth nearer.
-_BRIEF_BELOW, _BRIEF_MOST_NEIGHBOURS, _BRIEF_MOST_ROUNDS = 100, 4, 1
-_MOST_FOR_ALL_PAIRS = 10  # variables
-_MOST_CELLS_TO_PROVE = 5e6  # where families are fitted; past this, the first few use up the work of a proof
 _N_NEAR_MISSES = 1
-_PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
-_MOST_ROUNDS = 4  # each costs a proof
 
 
 def learn(
@@ -46,12 +39,8 @@ def learn(
     """``given`` is part of the super-structure. The proof is of the last completion of any gaps."""
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
-    has_only_tables = not problem.data.dataset.continuous and not settings.criterion.further_kinds(problem.statistics)
-    is_brief = has_only_tables and len(problem.data.labels) < _BRIEF_BELOW
-    most_neighbours, most_rounds = (
-        (_BRIEF_MOST_NEIGHBOURS, _BRIEF_MOST_ROUNDS) if is_brief else (_MOST_NEIGHBOURS, _MOST_ROUNDS)
-    )
-    outcome = search_orders(problem, settings, None, None, budget, is_brief=is_brief)
+    plan = make_plan(problem, settings, is_learner=True)
+    outcome = search_orders(plan, problem, settings, None, None, budget)
     budget.deadline -= outcome.reserve
     if outcome.subsample is not None or budget.out_of_time():
         budget.note_cut("The proof")
@@ -63,14 +52,14 @@ def learn(
     if start is not None:
         start = plain_climb(scorer, space, problem.admissible(start), budget)
         dag, kept = max(dag, start, key=scorer.score_dag), kept | to_skeleton(to_adjacency(start))
-    if scorer.fits_families and scorer.n_rows * len(dag) > _MOST_CELLS_TO_PROVE:
+    if (proof := plan.proof) is None:
         return _unproven(problem, outcome._replace(result=Result(dag)), kept)
     announce("proving")
-    proofs = budget.share(work=_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * len(dag))
+    proofs = budget.share(work=proof.work)
     with progress_bar(settings.verbose, "Exact search", "families") as progress:
         prove = within_size(partial(_prove, progress=progress), outcome.completed)
-        for rounds_left in range(most_rounds - 1, -1, -1):
-            skeleton = _around(scorer, space, dag, kept, most_neighbours, budget)
+        for rounds_left in range(proof.most_rounds - 1, -1, -1):
+            skeleton = _around(scorer, space, dag, kept, proof, budget)
             result = prove(scorer, space._replace(allowed=space.allowed & skeleton), dag, proofs.share(), rng)
             if scorer.score_dag(result.dag) <= scorer.score_dag(dag) + scorer.tolerance:
                 break
@@ -94,12 +83,12 @@ def _prove(scorer: Score, space: Space, dag: Dag | None, budget: Budget, rng: Rn
     return solve(scorer, space, dag, budget, rng, solver="auto", progress=progress, is_start_good=dag is not None)
 
 
-def _around(scorer: Score, space: Space, dag: Dag, kept: Array, most_neighbours: int, budget: Budget) -> Array:
+def _around(scorer: Score, space: Space, dag: Dag, kept: Array, proof: Proof, budget: Budget) -> Array:
     """Join to the DAG's edges, while both ends have room: the parents of one child, and near misses."""
     skeleton, families = kept | to_skeleton(to_adjacency(dag)), np.zeros_like(kept)
     join_families(families, dag)
     joinable = to_skeleton(space.allowed)
-    if len(dag) <= _MOST_FOR_ALL_PAIRS:
+    if proof.has_all_pairs:
         return skeleton | joinable
     variants = [(child, parents) for child, parents in enumerate(dag) if len(parents) < space.max_parents]
     variants += [
@@ -108,14 +97,14 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, most_neighbours:
         for u in parents
         if u not in space.required[v]
     ]
-    if scorer.fits_families and scorer.n_rows > MOST_ROWS_TO_SURVEY:
+    if not proof.has_near_misses:
         variants = []
     degree = skeleton.sum(axis=0).tolist()
-    variants = [(child, parents) for child, parents in variants if degree[child] < most_neighbours]
+    variants = [(child, parents) for child, parents in variants if degree[child] < proof.most_neighbours]
     is_open = np.ascontiguousarray((space.allowed & ~skeleton).T)
     misses = [np.column_stack(ends) for ends in best_extras(scorer, variants, is_open, _N_NEAR_MISSES, budget)]
     for u, v in np.vstack([np.argwhere(families), *misses]).tolist():
-        if joinable[u, v] and not skeleton[u, v] and max(degree[u], degree[v]) < most_neighbours:
+        if joinable[u, v] and not skeleton[u, v] and max(degree[u], degree[v]) < proof.most_neighbours:
             skeleton[u, v] = skeleton[v, u] = True
             degree[u], degree[v] = degree[u] + 1, degree[v] + 1
     return skeleton

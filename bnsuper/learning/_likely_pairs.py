@@ -11,7 +11,7 @@ from ..scores._score import Score
 from ..search._space import Result, Search, Space
 from ..search.local._hill_climbing import plain_climb
 
-_FEWEST_VARIABLES, _MOST_ROWS, _N_PARTNERS = 100, 5000, 6
+_MOST_ROWS, _N_PARTNERS = 5000, 6
 
 
 def _sketch(dataset: Dataset) -> Array:
@@ -42,7 +42,7 @@ def from_likely_pairs(search: Search) -> Search:
     """Give a search of a wide table, if it has no start, that of a climb among the likely pairs."""
 
     def started(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng) -> Result:
-        if start is None and isinstance(scorer, BestKind) and len(space.required) >= _FEWEST_VARIABLES:
+        if start is None and isinstance(scorer, BestKind):
             narrow = space._replace(allowed=likely_pairs(scorer.statistics.dataset, space.allowed))
             start = plain_climb(scorer, narrow, None, budget)
         return search(scorer, space, start, budget, rng)

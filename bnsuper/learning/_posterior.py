@@ -20,10 +20,10 @@ from ..search.averaging._exact import MARGIN, MOST_VARIABLES, ExactPosterior
 from ..search.averaging._pool import MOST_OPTIONS, ParentSets, gather, work_of_all
 from ._consensus import Votes
 from ._outcome import Outcome
+from ._plan import make_plan
 from ._problem import Problem
 from ._settings import Settings, draw_seed
 from ._stages import search_orders
-from ._subsamples import is_long
 
 Posterior = ExactPosterior | SampledPosterior
 
@@ -62,8 +62,8 @@ def find_posterior(
     """
     expect("search.averaging")
     scorer: Score
-    if is_long(problem, settings):  # the search then shows how many rows there is time for
-        basis = search_orders(problem, settings, skeleton, start, budget.share(_SEARCH_TIME))
+    if len((plan := make_plan(problem, settings)).passes) > 1:  # the search then shows how many rows there is time for
+        basis = search_orders(plan, problem, settings, skeleton, start, budget.share(_SEARCH_TIME))
         problem, dag, budget.deadline = basis.subsample or problem, basis.result.dag, budget.deadline - basis.reserve
     else:
         criterion, dataset, dag = settings.criterion, problem.data.dataset, None
@@ -85,7 +85,7 @@ def find_posterior(
             progress.advance()
     if is_whole and n <= MOST_VARIABLES and n_samples is None:
         return ExactPosterior(gather(each, MARGIN)), basis
-    dag = dag or search_orders(problem, settings, skeleton, start, budget.share(_SEARCH_TIME)).result.dag
+    dag = dag or search_orders(plan, problem, settings, skeleton, start, budget.share(_SEARCH_TIME)).result.dag
     if budget.out_of_time() or (sets := each if is_whole else sets_around(scorer, space, dag, budget)) is None:
         budget.note_cut("Scoring the parent sets")
         budget.remarks.append("No DAG was drawn, so the strengths only mark the edges of the best one found.")

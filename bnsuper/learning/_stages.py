@@ -24,12 +24,12 @@ from ._em import StructuralEM
 from ._interactions import then_interactions
 from ._likely_pairs import from_likely_pairs
 from ._outcome import Outcome, note_gap
+from ._plan import Pass, Plan
 from ._problem import Problem
 from ._settings import MMPCOptions, Settings, draw_seed
 from ._size import within_size
 from ._subsamples import on_growing_rows
 
-_MOST_ROWS_TO_KICK, MOST_ROWS_TO_SURVEY = 20_000, 50_000
 _WORK_IF_NEAR = 8e5  # of a search over orders from the DAG of a subsample
 
 
@@ -113,38 +113,41 @@ def search_exactly(
     return outcome
 
 
-def _refine(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, progress: Progress) -> Result:
+def _refine(
+    scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, planned: Pass, progress: Progress
+) -> Result:
     """Go on from the DAG of a subsample. A kick makes large families, which on many rows take seconds to fit."""
-    dag, n_rows = plain_climb(scorer, space, start, budget), scorer.n_rows * scorer.fits_families
-    if n_rows <= MOST_ROWS_TO_SURVEY:
+    dag = plain_climb(scorer, space, start, budget)
+    if planned.surveys:
         # Where more rows change most families, the subsample was a poor guide to the order too.
         is_near = 2 * sum(old != new for old, new in zip(start or dag, dag)) <= len(dag)
         part = budget.share(work=_WORK_IF_NEAR) if is_near else budget
-        dag = improve(scorer, space, dag, part, rng, 0 if n_rows > _MOST_ROWS_TO_KICK else None, progress)
+        dag = improve(scorer, space, dag, part, rng, None if planned.kicks else 0, progress)
     return Result(dag, stopped_by="time" if budget.out_of_time() else None)
 
 
 def search_orders(
+    plan: Plan,
     problem: Problem,
     settings: Settings,
     skeleton: Array | None,
     start: Dag | None,
     budget: Budget,
     n_restarts: int | None = None,
-    is_brief: bool = False,
 ) -> Outcome:
     expect(*ORDER_KERNELS)
     with progress_bar(settings.verbose, "Order search", "restarts") as progress:
         rng = Rng(draw_seed(settings.random_state))
 
-        def stage(part: Problem, start: Dag | None, budget: Budget, is_near: bool) -> Outcome:
-            search: Search = partial(order_search, n_restarts=n_restarts, progress=progress, is_brief=is_brief)
+        def stage(part: Problem, planned: Pass, start: Dag | None, budget: Budget, is_near: bool) -> Outcome:
+            search: Search = partial(order_search, n_restarts=n_restarts, progress=progress, is_brief=plan.is_brief)
             if is_near and n_restarts is None:
-                search = partial(_refine, progress=progress)
-            search = then_interactions(from_likely_pairs(search))
+                search = partial(_refine, planned=planned, progress=progress)
+            search = from_likely_pairs(search) if plan.starts_from_likely_pairs else search
+            search = then_interactions(search) if plan.seeks_interactions else search
             return optimise(part, settings, search, skeleton, start, budget, rng, True, is_near)
 
-        outcome = on_growing_rows(stage, problem, settings, start, budget, rng.seed)
+        outcome = on_growing_rows(stage, plan, problem, settings, start, budget, rng.seed)
     if outcome.result.stopped_by:
         budget.note_cut("The search over orders")
     return outcome

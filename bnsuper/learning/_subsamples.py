@@ -16,35 +16,16 @@ from ..data._dataset import Dataset
 from ..data._measurements import Measurements
 from ..parameters._choosing import fit_network
 from ._outcome import Outcome
+from ._plan import Pass, Plan
 from ._problem import Problem
 from ._settings import Settings
 
-# Takes the problem, a start, the budget, and whether that start was found on fewer rows.
-Stage = Callable[[Problem, Dag | None, Budget, bool], Outcome]
+# Takes the problem, its pass, a start, the budget, and whether that start was found on fewer rows.
+Stage = Callable[[Problem, Pass, Dag | None, Budget, bool], Outcome]
 
-_FEWEST_IF_FITTED, _FEWEST_IF_PLAIN = 2000, 25_000  # rows of a subsample
-_LEAST_RATIO = 4.0  # of the table to its subsample; a larger one saves too little for the risk of a worse start
-_LEAST_GROWTH, _MOST_GROWTH = 2.5, 10.0
+_LEAST_GROWTH = 2.5  # of the rows, without which a further pass is not worth its time
 # In fits of one network: the least that a stage costs, and what is kept back for the steps that cannot be cut.
 _LEAST_COST, _LEAST_COST_IF_GAPPY, _RESERVE = 3.0, 5.0, 1.5
-
-
-def _sizes(problem: Problem, settings: Settings) -> list[int]:
-    """Return the rising numbers of rows, of which the last is all. Counts or covariances alone are quick on all."""
-    dataset = problem.statistics.dataset
-    is_mixed = 0 < len(dataset.continuous) < len(dataset.n_states)
-    fewest = _FEWEST_IF_PLAIN if is_mixed or dataset.has_missing.any() else math.inf
-    if dataset.n_rows >= _LEAST_RATIO * _FEWEST_IF_FITTED and settings.criterion.further_kinds(problem.statistics):
-        fewest = _FEWEST_IF_FITTED
-    if (ratio := dataset.n_rows / fewest) < _LEAST_RATIO:
-        return [dataset.n_rows]
-    return (
-        np.geomspace(fewest, dataset.n_rows, 1 + math.ceil(math.log(ratio, _MOST_GROWTH))).round().astype(int).tolist()
-    )
-
-
-def is_long(problem: Problem, settings: Settings) -> bool:
-    return len(_sizes(problem, settings)) > 1
 
 
 def _with_variety(dataset: Dataset, rows: Array) -> Array:
@@ -81,27 +62,29 @@ def _seconds_to_fit(outcome: Outcome, problem: Problem, settings: Settings, budg
 
 
 def on_growing_rows(
-    stage: Stage, problem: Problem, settings: Settings, start: Dag | None, budget: Budget, seed: int
+    stage: Stage, plan: Plan, problem: Problem, settings: Settings, start: Dag | None, budget: Budget, seed: int
 ) -> Outcome:
     """If the time does not reach to all the rows, the outcome is that of a subsample, and a remark says so."""
-    sizes, dataset = _sizes(problem, settings), problem.data.dataset
-    if len(sizes) == 1:
-        return stage(problem, start, budget, False)
+    (first, *later), dataset = plan.passes, problem.data.dataset
+    if not later:
+        return stage(problem, first, start, budget, False)
     order = np.random.default_rng(seed).permutation(dataset.n_rows)
     least_cost = _LEAST_COST_IF_GAPPY if problem.statistics.dataset.has_missing.any() else _LEAST_COST
-    part = on_rows(problem, order[: sizes[0]])
-    outcome = stage(part, start, budget, False)
-    for wanted in sizes[1:]:
+    part = on_rows(problem, order[: first.n_rows])
+    outcome = stage(part, first, start, budget, False)
+    for planned in later:
         if budget.out_of_time():
             break
         n_rows = part.data.dataset.n_rows
         per_row = _seconds_to_fit(outcome, part, settings, budget) / n_rows
         affordable = budget.seconds_left / (least_cost * per_row) if per_row else math.inf
-        size = int(min(wanted, affordable))
-        if budget.out_of_time() or size < min(wanted, _LEAST_GROWTH * n_rows):
+        size = int(min(planned.n_rows, affordable))
+        if budget.out_of_time() or size < min(planned.n_rows, _LEAST_GROWTH * n_rows):
             break
         part = problem if size == dataset.n_rows else on_rows(problem, order[:size])
-        outcome = stage(part, outcome.result.dag, budget.share(1 - _RESERVE / least_cost * size / affordable), True)
+        outcome = stage(
+            part, planned, outcome.result.dag, budget.share(1 - _RESERVE / least_cost * size / affordable), True
+        )
         outcome = outcome._replace(reserve=_RESERVE * per_row * size)
     if part is problem:
         return outcome

@@ -29,7 +29,6 @@ from ._hidden import hidden_parents, starts, with_hidden_scales
 from ._mixed_completions import MixedCompletions
 from ._tables import fit_tables
 
-_MOST_CELLS = 2**26  # of all the copies
 _MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
 _SETTLED = 1e-3  # EM stops when less than this share of the drawn values change
 _TRIAL_STEPS = 15  # of EM from each start, before they are compared
@@ -56,7 +55,7 @@ class DiscreteCompletions:
         n_rows = codes.shape[1]
         missing_shares = np.count_nonzero(self._observed < 0, axis=1) / n_rows
         self.n_rows, self.known_share = n_rows, 1 - float(missing_shares.mean())
-        self.n_copies = count_copies(missing_shares, n_rows, _MOST_CELLS // codes.size)
+        self.n_copies = count_copies(dataset)
         self._rng = np.random.default_rng(seed)
         self._drawn = np.empty((len(self._varying), 0, 0), codes.dtype)
         self._codes = self._widened(self._observed)

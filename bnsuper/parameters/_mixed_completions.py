@@ -13,7 +13,6 @@ from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_copies, tiled
 from ._fitting import fit_model
 from ._gibbs import Gaps, advance
 
-_MOST_CELLS = 2**24  # of all the copies
 _SWEEPS_FOR_NEW_DAG = 4
 _SETTLED = 1e-4  # EM stops when the drawn values move by less than this, in deviations of their columns
 _LEAST_STEPS, _LEFT_OF_START = 25, 1e-3
@@ -42,7 +41,7 @@ class MixedCompletions:
         self._is_unknown = codes < 0
         missing_shares = self._is_unknown[self._varies].mean(axis=1) if self._varies.any() else np.zeros(1)
         self.n_rows, self.known_share = dataset.n_rows, 1 - float(missing_shares.mean())
-        self.n_copies = count_copies(missing_shares, self.n_rows, _MOST_CELLS // codes.size)
+        self.n_copies = count_copies(dataset)
 
         incomplete = np.flatnonzero(self._is_unknown.any(axis=0))
         row_values = np.ascontiguousarray(codes[:, incomplete].T, float)

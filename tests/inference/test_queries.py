@@ -74,7 +74,9 @@ def test_predict_proba_and_impute_equal_enumeration(rng):
 def test_draws_follow_the_posterior(seed):
     network, n_states, dag, tables = random_network(np.random.default_rng(seed), 5, with_zeros=False)
     joint = naive.joint(n_states, dag, tables)
-    given_last = network._core.engine.eliminator.draw(np.repeat([[-1]] * 4 + [[0]], 10_000, axis=1), 4, seed).reshape(5, -1).T
+    given_last = (
+        network._core.engine.eliminator.draw(np.repeat([[-1]] * 4 + [[0]], 10_000, axis=1), 4, seed).reshape(5, -1).T
+    )
     for rows, options in [
         (network.sample(40_000, random_state=seed).to_numpy(), joint),
         (given_last, naive.matching(joint, [-1] * 4 + [0])),

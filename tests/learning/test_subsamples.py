@@ -16,7 +16,7 @@ from bnsuper import (
     PosteriorConsensus,
 )
 from bnsuper._runtime import _budget
-from bnsuper.learning import _likely_pairs, _subsamples
+from bnsuper.learning import _likely_pairs, _plan
 from bnsuper.metrics import network_score
 from bnsuper.scores import _compiled
 from bnsuper.stats import _statistics
@@ -44,7 +44,7 @@ SEARCHES = [BayesianNetworkLearner, OrderSearch, PosteriorConsensus]
 
 @pytest.fixture(autouse=True)
 def small_subsamples(monkeypatch):
-    monkeypatch.setattr(_subsamples, "_FEWEST_IF_FITTED", 300)
+    monkeypatch.setattr(_plan, "_FEWEST_IF_FITTED", 300)
 
 
 @pytest.fixture
@@ -125,7 +125,7 @@ def test_the_classifier_tries_no_sink_once_its_time_is_up(clock):
 
 def test_the_likely_pairs_of_a_wide_table_hold_its_edges(monkeypatch):
     found, likely_pairs = [], _likely_pairs.likely_pairs
-    monkeypatch.setattr(_likely_pairs, "_FEWEST_VARIABLES", 30)
+    monkeypatch.setattr(_plan, "_FEWEST_FOR_LIKELY_PAIRS", 30)
     monkeypatch.setattr(_likely_pairs, "likely_pairs", lambda *given: found.append(likely_pairs(*given)) or found[0])
     OrderSearch(local_models="auto", n_restarts=0).fit(chain(500, 30))
     assert found[0].diagonal(1).all()
