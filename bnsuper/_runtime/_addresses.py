@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numba
 from numba import types
 from numba.extending import intrinsic
 
+from ._records import kind_of
 from ._signatures import Job, name_of
 
 _N_INTEGERS = 3
@@ -13,7 +13,7 @@ _N_INTEGERS = 3
 
 def job_of(kernel: Any, state: Any) -> Job:
     """The kernel takes a record and three integers, and returns a float."""
-    return Job(name_of(kernel), (numba.typeof(state), *[types.int64] * _N_INTEGERS))
+    return Job(name_of(kernel), (kind_of(state), *[types.int64] * _N_INTEGERS))
 
 
 def address_of(kernel: Any, state: Any) -> int:

@@ -8,6 +8,7 @@ its fields by name, and pass it on, but can neither make one nor return one.
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -37,6 +38,23 @@ def by_reference(cls: _Class) -> _Class:
     """Mark a NamedTuple that kernels take as a record."""
     typeof_impl.register(cls)(lambda value, _: RecordType(cls, tuple(map(numba.typeof, value))))
     return cls
+
+
+_kinds: dict[Any, Any] = {}
+
+
+def _outline(value: Any) -> Any:
+    """Return all that numba's type of a state depends on."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return (type(value), *map(_outline, value)) if isinstance(value, tuple) else type(value)
+
+
+def kind_of(record: Any) -> Any:
+    """numba takes longer to find the type than a small search takes to score."""
+    if (outline := _outline(record)) not in _kinds:
+        _kinds[outline] = numba.typeof(record)
+    return _kinds[outline]
 
 
 @register_model(RecordType)

@@ -43,6 +43,19 @@ def inner(a: Array, b: Array) -> float:
 
 
 @summing
+def whiten(factor: Array, n: int, row: Array) -> float:
+    """Do as `_cholesky.project` does, which is quicker only on the few members of a linear regression."""
+    explained = 0.0
+    for i in range(n):
+        known, coordinates = 0.0, factor[i]
+        for j in range(i):
+            known += coordinates[j] * row[j]
+        row[i] = (row[i] - known) * coordinates[i]
+        explained += row[i] * row[i]
+    return explained
+
+
+@summing
 def add_inners(a: Array, rows: Array, start: int, count: int, out: Array) -> None:
     """Add the products of a vector with the first rows of a matrix, from a column on. It is read once for four."""
     for j in range(0, count - count % 4, 4):

@@ -5,9 +5,9 @@ from typing import Any
 from .._runtime._budget import Budget
 from .._utils._checks import check_integer
 from ..learning._knowledge import Knowledge
+from ..learning._orders import search_orders
 from ..learning._plan import make_plan
 from ..learning._problem import Problem
-from ..learning._stages import search_orders
 from ._carrier import Carrier
 from ._docs import with_shared_docs
 from ._inheritance import is_auto
@@ -95,5 +95,5 @@ class OrderSearch(SearchEstimator):
         skeleton, start = self._read_superstructure(problem, arrival), self._read_init(problem, arrival)
         n_restarts = None if isinstance(self.n_restarts, str) else self.n_restarts
         settings = self._settings()
-        outcome = search_orders(make_plan(problem, settings), problem, settings, skeleton, start, budget, n_restarts)
-        self._remember_outcome(problem, outcome)
+        plan = make_plan(problem, settings, n_restarts=n_restarts)
+        self._remember_outcome(problem, search_orders(plan, problem, settings, skeleton, start, budget))

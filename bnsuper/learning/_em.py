@@ -25,7 +25,7 @@ from ..search.skeleton._mmpc import marginal_log_p
 from ..stats._statistics import Statistics
 
 _FOREST_ALPHA = 0.05  # for all pairs together
-_COSTLY_WORK = 2e6  # at the first step; later ones start near their end
+_MOST_WORK = 2e6  # of a search, at the first step
 _NOISE = 0.02  # the gain, for each variable and step so far, that counts as none
 _LENIENCE, _REDRAWS = 0.3, 2
 _WARM_UPS, _MOST_STEPS, _MOST_CONFIRMATIONS = 2, 20, 3  # draws need never settle, so the steps are capped
@@ -158,7 +158,7 @@ class StructuralEM(NamedTuple):
         return result, scorer
 
     def run_costly(
-        self, search: Callable[[Score, Dag | None, Budget], Result], start: Dag | None, is_near: bool
+        self, search: Callable[[Score, Dag | None, Budget], Result], start: Dag | None, work: float, is_near: bool
     ) -> tuple[Result, Score]:
         """Do as `run` does, for a search that is given a fixed amount of work, and keep weak edges from being diluted.
 
@@ -169,14 +169,14 @@ class StructuralEM(NamedTuple):
             self.completions.settle(start, most_steps=1)
         else:
             self._warm_up(start)
-        dag = start
+        dag, work = start, min(work, _MOST_WORK)  # later steps start near their end, and get less
         for n_steps in range(1, _MOST_STEPS + 1):
             statistics = Statistics(self.completions.dataset())
             scorer = self.criterion.on(statistics, self.n_threads)
             before = -math.inf if dag is None else scorer.score_dag(dag)
-            result = search(scorer, dag, self.budget.share(work=_COSTLY_WORK / n_steps))
+            result = search(scorer, dag, self.budget.share(work=work / n_steps))
             if result.stopped_by or self._has_settled(scorer.score_dag(result.dag) - before, n_steps + is_near):
-                again = partial(self._with_work, search, _COSTLY_WORK / n_steps)
+                again = partial(self._with_work, search, work / n_steps)
                 return self._confirmed(again, result, scorer)
             if self.budget.out_of_time():
                 break

@@ -8,11 +8,10 @@ import numpy as np
 from .._graphs._dag import children_of
 from .._graphs._separation import reached
 from .._runtime._budget import Budget
-from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from ..scores._best_kind import BestKind
 from ..scores._score import Score, pad_parents
-from ..search._space import Result, Search, Space
+from ..search._space import Space
 from ..search.local._hill_climbing import plain_climb
 from ..stats.smooth._bases import Terms, term_values
 
@@ -67,11 +66,3 @@ def with_interactions(scorer: Score, space: Space, dag: Dag, budget: Budget) -> 
             scores = scorer.score_families(np.full(len(families), child), pad_parents(families))[0]
             better[child] = families[int(scores.argmax())]
     return dag if better == list(dag) else plain_climb(scorer, space, better, budget)
-
-
-def then_interactions(search: Search) -> Search:
-    def extended(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng) -> Result:
-        result = search(scorer, space, start, budget, rng)
-        return result._replace(dag=with_interactions(scorer, space, result.dag, budget))
-
-    return extended

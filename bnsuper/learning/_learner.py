@@ -1,9 +1,11 @@
 """The best network that we know how to find: a search over orders, then proofs in a super-structure around it."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy.special import comb
 
 from .._graphs._dag import to_adjacency, to_skeleton
 from .._runtime._ahead import expect
@@ -18,12 +20,12 @@ from ..search.exact._solver import EXACT_KERNELS, solve
 from ..search.local._hill_climbing import hill_climb, plain_climb
 from ..search.local._neighbourhood import best_extras, join_families
 from ..search.local._order_search import ORDER_KERNELS
+from ._orders import search_orders
 from ._outcome import Outcome, note_gap
 from ._plan import Proof, make_plan
 from ._problem import Problem
 from ._settings import Settings, draw_seed
 from ._size import within_size
-from ._stages import search_orders
 
 _N_NEAR_MISSES = 1
 
@@ -39,7 +41,9 @@ def learn(
     """``given`` is part of the super-structure. The proof is of the last completion of any gaps."""
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
-    plan = make_plan(problem, settings, is_learner=True)
+    plan = make_plan(problem, settings, proves=True)
+    if settings.verbose:
+        print(plan, file=sys.stderr)
     outcome = search_orders(plan, problem, settings, None, None, budget)
     budget.deadline -= outcome.reserve
     if outcome.subsample is not None or budget.out_of_time():
@@ -52,7 +56,8 @@ def learn(
     if start is not None:
         start = plain_climb(scorer, space, problem.admissible(start), budget)
         dag, kept = max(dag, start, key=scorer.score_dag), kept | to_skeleton(to_adjacency(start))
-    if (proof := plan.proof) is None:
+    proof = plan.proof
+    if proof is None or (scorer.fits_families and _least_work(scorer, space, dag) > proof.work):
         return _unproven(problem, outcome._replace(result=Result(dag)), kept)
     announce("proving")
     proofs = budget.share(work=proof.work)
@@ -74,6 +79,13 @@ def learn(
     return outcome._replace(result=result._replace(dag=dag), skeleton=skeleton)
 
 
+def _least_work(scorer: Score, space: Space, dag: Dag) -> float:
+    """Estimate the work of fitting every parent set on the DAG's own edges, since bounds rule out few such fits."""
+    n_options = np.count_nonzero(to_skeleton(to_adjacency(dag)) & space.allowed & ~to_adjacency(space.required), axis=0)
+    children, sizes = np.arange(len(dag)), range(min(n_options.max(), space.max_parents) + 1)
+    return sum(float(comb(n_options, size) @ scorer.fitting_work(children, size)) for size in sizes)
+
+
 def _unproven(problem: Problem, outcome: Outcome, given: Array | None) -> Outcome:
     skeleton = problem.add_required(to_skeleton(to_adjacency(outcome.result.dag)))
     return outcome._replace(skeleton=skeleton if given is None else skeleton | given)
@@ -88,7 +100,7 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, proof: Proof, bu
     skeleton, families = kept | to_skeleton(to_adjacency(dag)), np.zeros_like(kept)
     join_families(families, dag)
     joinable = to_skeleton(space.allowed)
-    if proof.has_all_pairs:
+    if proof.most_neighbours >= len(dag) - 1:
         return skeleton | joinable
     variants = [(child, parents) for child, parents in enumerate(dag) if len(parents) < space.max_parents]
     variants += [
@@ -97,8 +109,6 @@ def _around(scorer: Score, space: Space, dag: Dag, kept: Array, proof: Proof, bu
         for u in parents
         if u not in space.required[v]
     ]
-    if not proof.has_near_misses:
-        variants = []
     degree = skeleton.sum(axis=0).tolist()
     variants = [(child, parents) for child, parents in variants if degree[child] < proof.most_neighbours]
     is_open = np.ascontiguousarray((space.allowed & ~skeleton).T)

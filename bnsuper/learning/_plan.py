@@ -1,6 +1,6 @@
 """The plan of a fit: its stages, their rows and their budgets, read once from the table and the settings.
 
-The stages carry it out, and test no size themselves.
+The stages carry it out, and test no size themselves. Work is in nominal microseconds, as in `Budget`.
 """
 
 import math
@@ -9,84 +9,86 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..parameters._copies import count_copies
+from ..search.local._order_search import AUTO_WORK, Effort
 from ._problem import Problem
 from ._settings import Settings
 
-_FEWEST_IF_FITTED, _FEWEST_IF_PLAIN = 2000, 25_000  # rows of a subsample
+# Rows of a first subsample. Counts or covariances alone are quick on all the rows, and need none.
+_FEWEST_IF_FITTED, _FEWEST_IF_PLAIN = 2000, 25_000
 _LEAST_RATIO = 4.0  # of the table to its subsample; a larger one saves too little for the risk of a worse start
 _MOST_GROWTH = 10.0
-_MOST_ROWS_TO_KICK, _MOST_ROWS_TO_SURVEY = 20_000, 50_000
-_FEWEST_FOR_LIKELY_PAIRS, _MOST_FOR_INTERACTIONS = 100, 64  # variables
-# The cost of a proof doubles with each neighbour of a variable, so beyond the DAG's own they stop at this many.
-_MOST_NEIGHBOURS = 7
+_SKETCH_WORK, _FITTED_WORK = 3e5, 5e5
+_MOST_FOR_INTERACTIONS = 64  # variables; the work grows with their cube
+_PROOF_WORK, _PROOF_WORK_PER_VARIABLE, _FITTED_PROOF_WORK = 1.5e6, 2e3, 5e5  # for all rounds together
 # On discrete tables of fewer variables than this, a longer search and a wider proof hardly bring the truth nearer.
-_BRIEF_BELOW, _BRIEF_MOST_NEIGHBOURS = 100, 4
+_BRIEF_BELOW = 100
 _MOST_FOR_ALL_PAIRS = 10  # variables
-_MOST_CELLS_TO_PROVE = 5e6  # where families are fitted; past this, the first few use up the work of a proof
-_PROOF_WORK, _PROOF_WORK_PER_VARIABLE = 1.5e6, 2e3  # for all rounds together
-_MOST_ROUNDS = 4  # each costs a proof
-
-
-class Pass(NamedTuple):
-    """One search, on some of the rows."""
-
-    n_rows: int
-    surveys: bool
-    kicks: bool
 
 
 class Proof(NamedTuple):
+    """The exact search inside a super-structure around the best DAG so far."""
+
     work: float
-    most_rounds: int
-    most_neighbours: int
-    has_all_pairs: bool
-    has_near_misses: bool
+    most_rounds: int  # each widens the super-structure around the last one's DAG, and costs a proof
+    most_neighbours: int  # beyond the DAG's own; the cost of a proof doubles with each
 
 
 @dataclass(frozen=True)
 class Plan:
-    passes: tuple[Pass, ...]  # on rising numbers of rows, of which the last is all
-    is_brief: bool
-    starts_from_likely_pairs: bool
+    rows: tuple[int, ...]  # of each pass; each starts from the DAG of the one before, and the last has them all
+    sketch: Effort | None  # of the search over orders on sketches, which gives the first pass its start
+    search: Effort  # of that on the criterion itself, in each pass
     seeks_interactions: bool
+    has_gaps: bool
     proof: Proof | None
 
+    def __str__(self) -> str:
+        first, steps = self.rows[0], []
+        if self.sketch is not None:
+            steps.append(f"Sketch the families from cross-products of {first:,} rows, and search {self.sketch}.")
+        for n_rows in self.rows:
+            extras = ", and look for interactions" * self.seeks_interactions
+            extras += ". Repeat that for each new draw of the gaps" * self.has_gaps
+            steps.append(f"Climb on {n_rows:,} rows, then search {self.search}{extras}.")
+        if self.proof is not None:
+            work, most_rounds, most_neighbours = self.proof
+            steps.append(
+                f"Prove the best network with about {most_neighbours} neighbours for each column, in up to "
+                f"{most_rounds} round(s), if that takes under {work / 1e6:.1f} units of work."
+            )
+        lines = (f"{number}. {step}" for number, step in enumerate(steps, 1))
+        return "\n".join(["Plan (a unit of work takes about a second):", *lines])
 
-def _sizes(problem: Problem, fits_families: bool) -> list[int]:
-    """Counts or covariances alone are quick on all the rows."""
+
+def _rows_of_passes(problem: Problem, fits_families: bool) -> tuple[int, ...]:
     dataset = problem.statistics.dataset
     is_mixed = 0 < len(dataset.continuous) < len(dataset.n_states)
     fewest = _FEWEST_IF_PLAIN if is_mixed or dataset.has_missing.any() else math.inf
     fewest = _FEWEST_IF_FITTED if fits_families else fewest
     if (ratio := dataset.n_rows / fewest) < _LEAST_RATIO:
-        return [dataset.n_rows]
-    n_sizes = 1 + math.ceil(math.log(ratio, _MOST_GROWTH))
-    return np.geomspace(fewest, dataset.n_rows, n_sizes).round().astype(int).tolist()
+        return (dataset.n_rows,)
+    n_passes = 1 + math.ceil(math.log(ratio, _MOST_GROWTH))
+    return tuple(np.geomspace(fewest, dataset.n_rows, n_passes).round().astype(int).tolist())
 
 
-def make_plan(problem: Problem, settings: Settings, is_learner: bool = False) -> Plan:
+def make_plan(problem: Problem, settings: Settings, *, proves: bool = False, n_restarts: int | None = None) -> Plan:
+    """``n_restarts`` takes the place of the search's fixed amount of work."""
     dataset, fits_families = problem.statistics.dataset, bool(settings.criterion.further_kinds(problem.statistics))
-    n_variables, fitted_share = (
-        len(dataset.n_states),
-        fits_families * (count_copies(dataset) if dataset.has_missing.any() else 1),
-    )
-    is_brief = is_learner and not dataset.continuous and not fits_families and n_variables < _BRIEF_BELOW
-    passes = tuple(
-        Pass(n, n * fitted_share <= _MOST_ROWS_TO_SURVEY, n * fitted_share <= _MOST_ROWS_TO_KICK)
-        for n in _sizes(problem, fits_families)
-    )
-    proof = Proof(
-        _PROOF_WORK + _PROOF_WORK_PER_VARIABLE * n_variables,
-        1 if is_brief else _MOST_ROUNDS,
-        _BRIEF_MOST_NEIGHBOURS if is_brief else _MOST_NEIGHBOURS,
-        n_variables <= _MOST_FOR_ALL_PAIRS,
-        passes[-1].surveys,
-    )
+    n_variables = len(dataset.n_states)
+    search = Effort.usual(n_variables, fits_families)
+    sketch, proof = None, Proof(_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * n_variables, 4, 7)
+    if fits_families:
+        sketch, search = search._replace(work=_SKETCH_WORK), search._replace(work=_FITTED_WORK)
+        proof = proof._replace(work=_FITTED_PROOF_WORK)
+    elif proves and not dataset.continuous and n_variables < _BRIEF_BELOW:
+        search, proof = Effort(AUTO_WORK, patience=1), Proof(proof.work, 1, 4)
+    if n_variables <= _MOST_FOR_ALL_PAIRS:
+        proof = proof._replace(most_neighbours=n_variables - 1)
     return Plan(
-        passes,
-        is_brief,
-        fits_families and n_variables >= _FEWEST_FOR_LIKELY_PAIRS,
+        _rows_of_passes(problem, fits_families),
+        sketch,
+        search if n_restarts is None else Effort(math.inf, n_restarts=n_restarts),
         fits_families and n_variables <= _MOST_FOR_INTERACTIONS,
-        proof if is_learner and dataset.n_rows * fitted_share * n_variables <= _MOST_CELLS_TO_PROVE else None,
+        bool(dataset.has_missing.any()),
+        proof if proves else None,
     )

@@ -19,11 +19,11 @@ from ..search.averaging._chains import SampledPosterior, sample_posterior
 from ..search.averaging._exact import MARGIN, MOST_VARIABLES, ExactPosterior
 from ..search.averaging._pool import MOST_OPTIONS, ParentSets, gather, work_of_all
 from ._consensus import Votes
+from ._orders import search_orders
 from ._outcome import Outcome
 from ._plan import make_plan
 from ._problem import Problem
 from ._settings import Settings, draw_seed
-from ._stages import search_orders
 
 Posterior = ExactPosterior | SampledPosterior
 
@@ -62,7 +62,7 @@ def find_posterior(
     """
     expect("search.averaging")
     scorer: Score
-    if len((plan := make_plan(problem, settings)).passes) > 1:  # the search then shows how many rows there is time for
+    if len((plan := make_plan(problem, settings)).rows) > 1:  # the search then shows how many rows there is time for
         basis = search_orders(plan, problem, settings, skeleton, start, budget.share(_SEARCH_TIME))
         problem, dag, budget.deadline = basis.subsample or problem, basis.result.dag, budget.deadline - basis.reserve
     else:

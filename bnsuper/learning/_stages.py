@@ -9,28 +9,20 @@ from .._graphs._dag import to_adjacency, to_skeleton
 from .._runtime._ahead import expect
 from .._runtime._budget import Budget
 from .._runtime._parallel import count_threads
-from .._runtime._progress import Progress, progress_bar
+from .._runtime._progress import progress_bar
 from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from ..independence._choice import choose_test
 from ..parameters._completions import complete
-from ..scores._score import Score
-from ..search._space import Result, Search, Space
+from ..search._space import Search
 from ..search.exact._solver import EXACT_KERNELS, solve
-from ..search.local._hill_climbing import at_random, first_move, hill_climb, plain_climb, siding_with
-from ..search.local._order_search import ORDER_KERNELS, improve, order_search
+from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
 from ..search.skeleton._mmpc import Superstructure, limit_degree, mmpc
 from ._em import StructuralEM
-from ._interactions import then_interactions
-from ._likely_pairs import from_likely_pairs
 from ._outcome import Outcome, note_gap
-from ._plan import Pass, Plan
 from ._problem import Problem
 from ._settings import MMPCOptions, Settings, draw_seed
 from ._size import within_size
-from ._subsamples import on_growing_rows
-
-_WORK_IF_NEAR = 8e5  # of a search over orders from the DAG of a subsample
 
 
 def find_superstructure(
@@ -69,11 +61,12 @@ def optimise(
     start: Dag | None,
     budget: Budget,
     rng: Rng,
-    is_costly: bool = False,
+    work: float | None = None,
     is_near: bool = False,
 ) -> Outcome:
     """Run a search: once on complete data, or else at each step of structural EM.
 
+    ``work`` is that of a search which is given a fixed amount.
     ``is_near`` says that ``start`` was learned from some of the same rows.
     """
     observed, criterion, n_threads = problem.statistics, settings.criterion, count_threads(settings.n_jobs)
@@ -82,9 +75,9 @@ def optimise(
     if observed.dataset.has_missing.any():
         completions = complete(observed.dataset, problem.data.labels, draw_seed(settings.random_state), criterion)
         em = StructuralEM(observed, completions, criterion, n_threads, space, budget)
-        if is_costly:
+        if work is not None:
             result, scorer = em.run_costly(
-                lambda scorer, dag, part: search(scorer, space, dag, part, rng), start, is_near
+                lambda scorer, dag, part: search(scorer, space, dag, part, rng), start, work, is_near
             )
         else:
             result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
@@ -110,46 +103,6 @@ def search_exactly(
         search = partial(solve, solver=solver, gives_up=gives_up, patience=patience, progress=progress)
         outcome = optimise(problem, settings, search, skeleton, start, budget, Rng(draw_seed(settings.random_state)))
     note_gap(outcome, budget)
-    return outcome
-
-
-def _refine(
-    scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, planned: Pass, progress: Progress
-) -> Result:
-    """Go on from the DAG of a subsample. A kick makes large families, which on many rows take seconds to fit."""
-    dag = plain_climb(scorer, space, start, budget)
-    if planned.surveys:
-        # Where more rows change most families, the subsample was a poor guide to the order too.
-        is_near = 2 * sum(old != new for old, new in zip(start or dag, dag)) <= len(dag)
-        part = budget.share(work=_WORK_IF_NEAR) if is_near else budget
-        dag = improve(scorer, space, dag, part, rng, None if planned.kicks else 0, progress)
-    return Result(dag, stopped_by="time" if budget.out_of_time() else None)
-
-
-def search_orders(
-    plan: Plan,
-    problem: Problem,
-    settings: Settings,
-    skeleton: Array | None,
-    start: Dag | None,
-    budget: Budget,
-    n_restarts: int | None = None,
-) -> Outcome:
-    expect(*ORDER_KERNELS)
-    with progress_bar(settings.verbose, "Order search", "restarts") as progress:
-        rng = Rng(draw_seed(settings.random_state))
-
-        def stage(part: Problem, planned: Pass, start: Dag | None, budget: Budget, is_near: bool) -> Outcome:
-            search: Search = partial(order_search, n_restarts=n_restarts, progress=progress, is_brief=plan.is_brief)
-            if is_near and n_restarts is None:
-                search = partial(_refine, planned=planned, progress=progress)
-            search = from_likely_pairs(search) if plan.starts_from_likely_pairs else search
-            search = then_interactions(search) if plan.seeks_interactions else search
-            return optimise(part, settings, search, skeleton, start, budget, rng, True, is_near)
-
-        outcome = on_growing_rows(stage, plan, problem, settings, start, budget, rng.seed)
-    if outcome.result.stopped_by:
-        budget.note_cut("The search over orders")
     return outcome
 
 

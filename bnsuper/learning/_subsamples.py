@@ -16,12 +16,12 @@ from ..data._dataset import Dataset
 from ..data._measurements import Measurements
 from ..parameters._choosing import fit_network
 from ._outcome import Outcome
-from ._plan import Pass, Plan
+from ._plan import Plan
 from ._problem import Problem
 from ._settings import Settings
 
-# Takes the problem, its pass, a start, the budget, and whether that start was found on fewer rows.
-Stage = Callable[[Problem, Pass, Dag | None, Budget, bool], Outcome]
+# Takes the problem, a start, the budget, and whether that start was found on fewer rows.
+Stage = Callable[[Problem, Dag | None, Budget, bool], Outcome]
 
 _LEAST_GROWTH = 2.5  # of the rows, without which a further pass is not worth its time
 # In fits of one network: the least that a stage costs, and what is kept back for the steps that cannot be cut.
@@ -65,26 +65,24 @@ def on_growing_rows(
     stage: Stage, plan: Plan, problem: Problem, settings: Settings, start: Dag | None, budget: Budget, seed: int
 ) -> Outcome:
     """If the time does not reach to all the rows, the outcome is that of a subsample, and a remark says so."""
-    (first, *later), dataset = plan.passes, problem.data.dataset
+    (first, *later), dataset = plan.rows, problem.data.dataset
     if not later:
-        return stage(problem, first, start, budget, False)
+        return stage(problem, start, budget, False)
     order = np.random.default_rng(seed).permutation(dataset.n_rows)
     least_cost = _LEAST_COST_IF_GAPPY if problem.statistics.dataset.has_missing.any() else _LEAST_COST
-    part = on_rows(problem, order[: first.n_rows])
-    outcome = stage(part, first, start, budget, False)
-    for planned in later:
+    part = on_rows(problem, order[:first])
+    outcome = stage(part, start, budget, False)
+    for wanted in later:
         if budget.out_of_time():
             break
         n_rows = part.data.dataset.n_rows
         per_row = _seconds_to_fit(outcome, part, settings, budget) / n_rows
         affordable = budget.seconds_left / (least_cost * per_row) if per_row else math.inf
-        size = int(min(planned.n_rows, affordable))
-        if budget.out_of_time() or size < min(planned.n_rows, _LEAST_GROWTH * n_rows):
+        size = int(min(wanted, affordable))
+        if budget.out_of_time() or size < min(wanted, _LEAST_GROWTH * n_rows):
             break
         part = problem if size == dataset.n_rows else on_rows(problem, order[:size])
-        outcome = stage(
-            part, planned, outcome.result.dag, budget.share(1 - _RESERVE / least_cost * size / affordable), True
-        )
+        outcome = stage(part, outcome.result.dag, budget.share(1 - _RESERVE / least_cost * size / affordable), True)
         outcome = outcome._replace(reserve=_RESERVE * per_row * size)
     if part is problem:
         return outcome

@@ -42,7 +42,7 @@ class DiscreteCompletions:
     which are renumbered as they first occur.
     """
 
-    def __init__(self, dataset: Dataset, labels: Sequence[Label], seed: int) -> None:
+    def __init__(self, dataset: Dataset, labels: Sequence[Label], seed: int, n_copies: int) -> None:
         codes, n_states = dataset.codes, dataset.n_states
         self._varying = np.flatnonzero(n_states > 1).tolist() or [0]
         self._n_states, self._seed, self._weights = n_states, seed, dataset.weights
@@ -55,7 +55,7 @@ class DiscreteCompletions:
         n_rows = codes.shape[1]
         missing_shares = np.count_nonzero(self._observed < 0, axis=1) / n_rows
         self.n_rows, self.known_share = n_rows, 1 - float(missing_shares.mean())
-        self.n_copies = count_copies(dataset)
+        self.n_copies = n_copies
         self._rng = np.random.default_rng(seed)
         self._drawn = np.empty((len(self._varying), 0, 0), codes.dtype)
         self._codes = self._widened(self._observed)
@@ -133,19 +133,18 @@ PlainCompletions: TypeAlias = DiscreteCompletions | MixedCompletions | Experimen
 Completions: TypeAlias = PlainCompletions | GeneralCompletions
 
 
-def _complete_plainly(dataset: Dataset, labels: Sequence[Label], seed: int) -> PlainCompletions:
+def _complete_plainly(dataset: Dataset, labels: Sequence[Label], seed: int, n_copies: int) -> PlainCompletions:
     if dataset.is_set is not None:
         labels = [*labels, *(f"intervention {i}" for i in range(len(dataset.regimes)))]
-        return ExperimentCompletions(dataset, lambda switched: _complete_plainly(switched, labels, seed))
-    return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed)
+        return ExperimentCompletions(dataset, lambda switched: _complete_plainly(switched, labels, seed, n_copies))
+    return (MixedCompletions if dataset.continuous else DiscreteCompletions)(dataset, labels, seed, n_copies)
 
 
 def complete(dataset: Dataset, labels: Sequence[Label], seed: int, criterion: Criterion = _PLAIN) -> Completions:
     """Start EM, with each unknown value drawn from the known ones of its column."""
-    plain = _complete_plainly(dataset, labels, seed)
-    if not criterion.further_kinds(Statistics(dataset)):
-        return plain
-    return GeneralCompletions(dataset, labels, seed, criterion, plain)
+    fits_families = bool(criterion.further_kinds(Statistics(dataset)))
+    plain = _complete_plainly(dataset, labels, seed, count_copies(dataset, fits_families))
+    return GeneralCompletions(dataset, labels, seed, criterion, plain) if fits_families else plain
 
 
 def _log_likelihood(model: Network, dataset: Dataset) -> float:

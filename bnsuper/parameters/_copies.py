@@ -10,8 +10,9 @@ from .._utils._typing import Array
 from ..data._dataset import Dataset
 
 # With m copies, a column that lacks a share s of its values gets s / m of its sampling variance in
-# extra noise. These keep that near 2%, where memory allows.
-_COPIES_PER_MISSING_SHARE, _MOST_COPIES = 50, 16
+# extra noise. The copies keep that near a share, where memory allows.
+_NOISE, _MOST_COPIES = 0.02, 16
+_NOISE_IF_FITTED = 0.1  # where each copy of a row costs as much again in every step of every fit
 _SMALL_TABLE_ROWS = 4000  # a smaller table is copied up to this size, which costs next to nothing
 _MOST_DISCRETE_CELLS, _MOST_MIXED_CELLS = 2**26, 2**24  # of all the copies
 PRIOR_WEIGHT = 1.0  # of the tables that the draws come from
@@ -19,13 +20,13 @@ PRIOR_WEIGHT = 1.0  # of the tables that the draws come from
 Guesses: TypeAlias = Mapping[int, Array]  # of some variables, a value or a code for each row, as floats
 
 
-def count_copies(dataset: Dataset) -> int:
+def count_copies(dataset: Dataset, fits_families: bool) -> int:
     """Return how many completions of each row EM draws."""
     n_missing = np.count_nonzero(dataset.codes < 0, axis=1)
     if dataset.measurements is not None:
         n_missing[dataset.is_continuous] = np.count_nonzero(np.isnan(dataset.measurements.values), axis=1)
     largest_share = n_missing[dataset.n_states > 1].max(initial=0) / dataset.n_rows
-    wanted = min(math.ceil(_COPIES_PER_MISSING_SHARE * largest_share), _MOST_COPIES)
+    wanted = min(math.ceil(largest_share / (_NOISE_IF_FITTED if fits_families else _NOISE)), _MOST_COPIES)
     most_cells = _MOST_MIXED_CELLS if dataset.continuous else _MOST_DISCRETE_CELLS
     return max(min(max(wanted, _SMALL_TABLE_ROWS // dataset.n_rows), most_cells // dataset.codes.size), 1)
 

@@ -109,6 +109,8 @@ class GeneralCompletions:
         """Take one step of EM, with the kinds that the criterion chooses on the completions."""
         copies, varies = self._dataset, (self._observed.n_states > 1).tolist()
         dag = [tuple(u for u in parents if varies[u] and varies[v]) for v, parents in enumerate(dag)]
+        # A family in which nothing is unknown has no say in the draws.
+        dag = [parents if self._gaps.keys() & {v, *parents} else () for v, parents in enumerate(dag)]
         network, children = fit_network(dag, copies, self._labels, self._criterion, PRIOR_WEIGHT), children_of(dag)
         columns = {variable: _values(copies, variable).copy() for variable in range(len(dag))}
         for variable in [variable for variable in topological_order(dag) if variable in self._gaps] * _N_SWEEPS:

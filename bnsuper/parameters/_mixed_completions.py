@@ -9,7 +9,7 @@ import numpy as np
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements, to_bins
-from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_copies, tiled
+from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, tiled
 from ._fitting import fit_model
 from ._gibbs import Gaps, advance
 
@@ -25,7 +25,7 @@ class MixedCompletions:
     which are renumbered as they first occur.
     """
 
-    def __init__(self, dataset: Dataset, labels: Sequence[Label], seed: int) -> None:
+    def __init__(self, dataset: Dataset, labels: Sequence[Label], seed: int, n_copies: int) -> None:
         assert dataset.measurements is not None
         self._measurements, self._labels, self._seed = dataset.measurements, labels, seed
         self._rng, self._varies = np.random.default_rng(seed), dataset.n_states > 1
@@ -41,7 +41,7 @@ class MixedCompletions:
         self._is_unknown = codes < 0
         missing_shares = self._is_unknown[self._varies].mean(axis=1) if self._varies.any() else np.zeros(1)
         self.n_rows, self.known_share = dataset.n_rows, 1 - float(missing_shares.mean())
-        self.n_copies = count_copies(dataset)
+        self.n_copies = n_copies
 
         incomplete = np.flatnonzero(self._is_unknown.any(axis=0))
         row_values = np.ascontiguousarray(codes[:, incomplete].T, float)

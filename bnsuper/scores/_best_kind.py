@@ -21,10 +21,6 @@ from ._boxes import holding, score_batch, score_boxed
 from ._compiled import CompiledScore
 from ._score import NO_STATISTICS, Batches, Families, Score, pad_parents
 
-_WORK_PER_TERM = 0.12  # of an iterative fit of a discrete child, for each row and each state after the first
-_ORDERED_LOGIT = 0.3  # in logits of a softmax, for which the fit takes more steps
-_SHARE_FITTED = 0.25  # of the families that a local search meets; the others are estimated or remembered
-
 
 class Offer(NamedTuple):
     """A further kind, the children for which it is tried, and its score, which charges nothing for an edge.
@@ -91,11 +87,9 @@ class BestKind(CompiledScore):
         self._has_choice = np.asarray(self._is_tried[1:].any(axis=0))
         self._shuns_plain = np.any([offer.kind.replaces_plain(statistics) for offer in offers], axis=0)
         self.is_continuous, self.offset, self.rounder = statistics.dataset.is_continuous, plain.offset, plain.rounder
-        self._n_logits = (self.n_states - 1.0) * (self._has_choice & ~self.is_continuous)
-        if not self.is_continuous.any():  # an ordered child then gets no softmax
-            self._n_logits[list(statistics.dataset.levels)] = _ORDERED_LOGIT
         self.tolerance = max(part.tolerance for part in self._parts)
         self.most_parents = max(part.most_parents for part in self._parts)
+        self.has_estimates = any(part.has_estimates for part in self._parts)
         self.most_to_swap = min(part.most_to_swap for part in self._parts)
         self.families_per_call = min(part.families_per_call for part in self._parts)
 
@@ -115,9 +109,12 @@ class BestKind(CompiledScore):
         return allowances + self.rounder - self.rounder
 
     def make_state(self) -> _State:
+        return self.state_for(0)
+
+    def state_for(self, member: int) -> _State:
         if is_compiling():
             expect(*(job for part in self._parts[:0:-1] if isinstance(part, CompiledScore) for job in part.jobs()))
-        boxes, (best, latest) = [part.new_box() for part in self._parts], np.empty((2, len(self.n_states)))
+        boxes, (best, latest) = [part.new_box(member) for part in self._parts], np.empty((2, len(self.n_states)))
         marks = self._is_tried, self.is_continuous, self._shuns_plain, self._allowances
         return _State(holding(np.array(boxes), boxes), *marks, best, latest, self.rounder)
 
@@ -211,17 +208,18 @@ class BestKind(CompiledScore):
     def is_dead_end(self, children: Array, scores: Array) -> Array:
         return (scores == -np.inf) & ~self._has_choice[children]
 
+    def sketch(self) -> "BestKind":
+        offers = [offer._replace(score=offer.score.sketch()) for offer in self.offers]
+        sketch = BestKind(self.plain, offers, self.statistics, self.penalty)
+        sketch.edge_penalty, sketch.most_cells = self.edge_penalty, self.most_cells
+        return sketch
+
     def work(self, n_parents: int) -> float:
         estimating = sum(float(offer.children.mean()) * offer.score.work(n_parents) for offer in self.offers)
-        fitting = float(self.fitting_work(np.arange(len(self.n_states)), n_parents).mean())
-        return self.plain.work(n_parents) + max(estimating, _SHARE_FITTED * fitting)
+        return self.plain.work(n_parents) + estimating
 
     def fitting_work(self, children: Array, n_parents: int) -> Array:
-        work = np.array([offer.score.exact_work(n_parents) for offer in self.offers]) @ self._is_tried[1:, children]
-        return np.maximum(work, _WORK_PER_TERM * (self.n_rows + 500) * (1 + n_parents) * self._n_logits[children])
-
-    def exact_work(self, n_parents: int) -> float:
-        return self.plain.work(n_parents) + float(self.fitting_work(np.arange(len(self.n_states)), n_parents).mean())
+        return sum(offer.score.fitting_work(children, n_parents) * offer.children[children] for offer in self.offers)
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         ceilings = np.full((len(children), len(self._parts)), -np.inf)

@@ -22,7 +22,7 @@ from .._runtime._ahead import compile_alone
 from .._runtime._cache import stamp
 from .._runtime._compilers import KERNEL_COMPILER
 from .._runtime._jit import cached, dispatched, plain_kernel
-from .._runtime._records import RecordType, by_reference, count_words
+from .._runtime._records import RecordType, by_reference, count_words, kind_of
 from .._runtime._signatures import Job
 from .._utils._typing import Array
 
@@ -127,29 +127,12 @@ class _Entries:
 entries = _Entries()
 
 
-_kinds: dict[Any, Any] = {}
-
-
-def _outline(value: Any) -> Any:
-    """Return all that numba's type of a state depends on."""
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.num
-    return (type(value), *map(_outline, value)) if isinstance(value, tuple) else type(value)
-
-
-def _kind_of(state: _Boxed) -> Any:
-    """numba takes longer to find the type than a small search takes to score."""
-    if (outline := _outline(state)) not in _kinds:
-        _kinds[outline] = numba.typeof(state)
-    return _kinds[outline]
-
-
 def _job(kind: Any) -> Job:
     return Job("scores._boxes.entries", (kind,))
 
 
 def job_of_box(state: Any) -> Job:
-    return _job(_kind_of(_Boxed(state, 0.0)))
+    return _job(kind_of(_Boxed(state, 0.0)))
 
 
 class Box(np.ndarray):
@@ -160,7 +143,7 @@ class Box(np.ndarray):
 
 def box_state(state: Any, edge_penalty: float) -> Array:
     state = _Boxed(state, float(edge_penalty))
-    entry, fill = entries.compile((_kind_of(state),))
+    entry, fill = entries.compile((kind_of(state),))
     box = Box(1 + _MOST_WORDS, np.int64)
     box.state, box[0] = state, entry.address
     fill(state, box.ctypes.data + 8)

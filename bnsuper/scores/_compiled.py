@@ -40,8 +40,12 @@ class CompiledScore(Score):
         """Return what has to be compiled for a box."""
         return [job_of_box(self.make_state())]
 
-    def new_box(self) -> Array:
-        return box_state(self.make_state(), self.edge_penalty)
+    def state_for(self, member: int) -> Any:
+        """Return a state that may share its memory with the other states of one thread."""
+        return self.make_state()
+
+    def new_box(self, member: int) -> Array:
+        return box_state(self.state_for(member), self.edge_penalty)
 
     def limit_cells(self, most_cells: int) -> None:
         super().limit_cells(most_cells)

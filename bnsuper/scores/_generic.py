@@ -62,5 +62,8 @@ class GenericScore(Score):
     def is_legal(self, children: Array, parents: Array) -> Array:
         return np.ones(len(children), np.bool_)
 
+    def fitting_work(self, children: Array, n_parents: int) -> Array:
+        return np.full(len(children), self.work(n_parents))
+
     def work(self, n_parents: int) -> float:
         return 100 + 0.02 * self.n_rows * (1 + n_parents)

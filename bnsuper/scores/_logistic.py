@@ -1,7 +1,6 @@
 """The penalised likelihood of a discrete child under a softmax or an ordered logit."""
 
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,29 +9,32 @@ from .._runtime._records import by_reference
 from .._runtime._signatures import Job
 from .._utils._typing import Array
 from ..stats.smooth._features import MOST_FEATURES
-from ..stats.smooth._logistic import ESTIMATE, Fitter, fit_logistic, links_for, logistic_children
-from ._boxes import job_of_box, score_batch
+from ..stats.smooth._logistic import Fitter, fit_logistic, links_for, logistic_children
+from ._boxes import score_batch
 from ._score import Families
-from ._screening import Memo, ScreenedScore, count_variants, estimate_addition, fit_variant, make_memo, score_screened
+from ._screening import Screen, ScreenedScore, fit_form, has_form, score_screened
+
+_ORDERED_LOGIT = 2.0  # as dear as so many logits of a softmax
 
 
 @by_reference
 class _State(NamedTuple):
     fitter: Fitter
-    memo: Memo
-    fit: int  # the kernel's address
+    screen: Screen
 
 
 score_batch.register(_State)(score_screened)
-count_variants.register(_State)(lambda state, child, n_parents: links_for(state.fitter, child, n_parents))
-fit_variant.register(_State)(
-    lambda state, child, n_parents, variant, is_wanted: call_at(state.fit, state.fitter, child, n_parents, variant)
-)
 
 
-@estimate_addition.register(_State)
-def _estimate_addition(state: _State, parent: int) -> tuple[float, float]:
-    return call_at(state.fit, state.fitter, parent, np.int64(0), np.int64(ESTIMATE)), state.fitter.charge[0]
+@has_form.register(_State)
+def _has_form(state: _State, child: int, n_parents: int, form: int) -> bool:
+    """The forms are the links."""
+    return bool(links_for(state.fitter, child, n_parents) >> form & 1)
+
+
+@fit_form.register(_State)
+def _fit_form(state: _State, child: int, n_parents: int, form: int) -> float:
+    return call_at(state.screen.fit, state.fitter, child, n_parents, form)
 
 
 class LogisticScore(ScreenedScore):
@@ -40,24 +42,24 @@ class LogisticScore(ScreenedScore):
 
     most_parents = MOST_FEATURES - 1
 
-    @cached_property
-    def _children(self) -> list[int]:
-        return np.flatnonzero(logistic_children(self.statistics.dataset)).tolist()
+    def _new_state(self, member: int) -> _State:
+        statistics = self.statistics
+        fitter = statistics.new_fitter(self.penalty, np.flatnonzero(logistic_children(statistics.dataset)).tolist())
+        return _State(fitter, self._new_screen(statistics.new_grower(self.penalty, member, fitter.features.family)))
 
-    def make_state(self) -> Any:
-        state = self._without_address()
-        return state._replace(fit=address_of(fit_logistic, state.fitter))
+    def _fitting_jobs(self, state: _State) -> list[Job]:
+        return [job_of(fit_logistic, state.fitter)]
 
-    def jobs(self) -> list[Job]:
-        state = self._without_address()
-        return [job_of(fit_logistic, state.fitter), job_of_box(state)]
+    def _with_fits(self, state: _State) -> _State:
+        return state._replace(screen=state.screen._replace(fit=address_of(fit_logistic, state.fitter)))
 
-    def _without_address(self) -> _State:
-        fitter = self.statistics.new_fitter(self.penalty, self._children)
-        return _State(fitter, make_memo(fitter.features.family, self.rounder), 0)
-
-    def work(self, n_parents: int) -> float:
-        return 2 + self.n_rows * 2e-3 * float(self.n_states[self._children].mean()) * (1 + n_parents)
+    def _work_on_rows(self, children: Array, n_parents: int) -> Array:
+        dataset = self.statistics.dataset
+        is_ordered = ~self.statistics.bases.terms.is_label[children]
+        n_logits = (self.n_states[children] - 1) * (
+            ~is_ordered | bool(dataset.continuous)
+        ) + _ORDERED_LOGIT * is_ordered
+        return n_logits * self._rows_read(children, n_parents) * (0.03 + 0.04 * n_parents)
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         return np.zeros(len(children))

@@ -72,6 +72,7 @@ class Score(Protocol):
     offset: float = 0.0  # what every DAG scores beyond the sum of its families
     is_continuous: Array | None = None  # per variable, if any is
     fits_families: bool = False  # to the rows, by kinds that are not plain, at many times the cost of counts and sums
+    has_estimates: bool = False  # as `score` explains
     most_to_swap: int = 3  # parents; in a larger family, one is cheap enough to be added before another goes
     most_cells: int = MAX_TABLE_CELLS
     families_per_call: int = 10_000  # at most; never from a clock, since searches count their work in such chunks
@@ -79,8 +80,8 @@ class Score(Protocol):
     def score(self, batches: Batches, scores: Array, statistics: Array = NO_STATISTICS) -> None:
         """Score every toggle. An addition may get -inf if it and all its supersets are illegal or lose to subsets.
 
-        With ``statistics``, which come from `new_statistics`, every other value is exact. Without, a costly kind of
-        local model may give an estimate for an addition that it estimates to lose to the batch's own family.
+        With ``statistics``, which come from `new_statistics`, every other value is exact. Without, a score that
+        `has_estimates` is exact only for the toggle of the child, and its other values err on the high side.
         """
 
     def new_statistics(self, n_families: int) -> Array:
@@ -89,9 +90,11 @@ class Score(Protocol):
     @cached_property
     def boxes(self) -> list[Array]:
         """For kernels, one for each thread of the team. Whoever runs them then calls `raise_failure`."""
-        return [self.new_box() for _ in range(self.team.size)]
+        return [self.new_box(member) for member in range(self.team.size)]
 
-    def new_box(self) -> Array:
+    def new_box(self, member: int) -> Array:
+        """Only that member of a team may run the box."""
+
         def score(child: int, parents: Array, toggles: Array, scores: Array) -> None:
             family = pad_parents([parents.tolist()])
             self.score(Batches(np.array([child]), family, np.array([0, len(toggles)]), toggles), scores)
@@ -161,11 +164,15 @@ class Score(Protocol):
 
     def exact_work(self, n_parents: int) -> float:
         """Do as `work` does, for a call with statistics."""
-        return self.work(n_parents)
+        return self.work(n_parents) + float(self.fitting_work(np.arange(len(self.n_states)), n_parents).mean())
 
     def fitting_work(self, children: Array, n_parents: int) -> Array:
         """Estimate the microseconds that an exact score of each child spends on kinds that are not plain."""
         return np.zeros(len(children))
+
+    def sketch(self) -> "Score":
+        """Return a score that is near this one and far cheaper, if there is one, or else this one."""
+        return self
 
     def limit_cells(self, most_cells: int) -> None:
         """From now on, refuse any addition that takes a table past this size."""

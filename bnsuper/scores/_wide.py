@@ -142,5 +142,5 @@ class WideLikelihood(PenalisedLikelihood):
     def jobs(self) -> list[Job]:
         return [job_of_box(self._make_wide_state())]
 
-    def new_box(self) -> Array:
+    def new_box(self, member: int) -> Array:
         return box_state(self._make_wide_state(), self.edge_penalty)

@@ -9,7 +9,9 @@ from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
 from .counting._index import Indexed, index_codes
-from .smooth._bases import FOR_SEARCH, Bases, Detail, Terms, make_bases, without_copies
+from .smooth._bases import FOR_SEARCH, Bases, Detail, make_bases
+from .smooth._covariances import Covariances
+from .smooth._curves import Grower, make_grower, make_memory
 from .smooth._flexible import Shaper, make_shaper
 from .smooth._logistic import Fitter, make_fitter
 from .smooth._normality import departs_from_normal
@@ -21,6 +23,7 @@ class Statistics:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
+        self._memories: dict[int, Covariances] = {}
 
     @cached_property
     def indexed(self) -> Indexed:
@@ -40,10 +43,6 @@ class Statistics:
         return make_bases(self.dataset)
 
     @cached_property
-    def distinct_terms(self) -> Terms:
-        return without_copies(self.bases.terms, self.dataset.n_copies)
-
-    @cached_property
     def targets(self) -> Targets:
         return make_targets(self.dataset, self.bases, self.is_abnormal)
 
@@ -51,14 +50,24 @@ class Statistics:
     def is_abnormal(self) -> Array:
         return departs_from_normal(self.dataset)
 
-    def new_shaper(self, penalty: float) -> Shaper:
+    def _memory_of(self, member: int) -> Covariances:
+        """All the tools of one member of a team share the covariances that any of them has needed."""
+        if member not in self._memories:
+            self._memories[member] = make_memory(self.targets)
+        return self._memories[member]
+
+    def new_grower(self, penalty: float, member: int, family: Array) -> Grower:
+        return make_grower(self.bases, self.targets, self._memory_of(member), penalty, family)
+
+    def new_shaper(self, penalty: float, member: int = 0) -> Shaper:
         """Return one thread's tools for flexible families."""
-        return make_shaper(self.bases, self.targets, self.dataset.is_continuous, penalty, self.detail)
+        memory, is_continuous = self._memory_of(member), self.dataset.is_continuous
+        return make_shaper(self.bases, self.targets, memory, is_continuous, penalty, self.detail)
 
     def new_fitter(self, penalty: float, children: list[int]) -> Fitter:
         """Return one thread's tools for the logistic families of some children."""
         dataset = self.dataset
-        return make_fitter(self.distinct_terms, dataset.n_states, dataset.is_continuous, penalty, children, self.detail)
+        return make_fitter(self.bases.terms, dataset.n_states, dataset.is_continuous, penalty, children, self.detail)
 
     def in_detail(self, detail: Detail) -> "Statistics":
         if detail == self.detail:

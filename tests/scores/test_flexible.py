@@ -15,7 +15,8 @@ from bnsuper.scores._flexible import FlexibleScore
 from bnsuper.scores._score import pad_parents
 from bnsuper.stats._statistics import Statistics
 from bnsuper.stats.smooth._bases import FOR_PREDICTION, FOR_SEARCH
-from bnsuper.stats.smooth._flexible import CHARGE, KEEP, TIE, fit_flexible, with_gates
+from bnsuper.stats.smooth._flexible import CHARGE, KEEP, fit_flexible, with_gates
+from bnsuper.stats.smooth._sketch import TIE
 from tests import naive
 from tests.outcomes import OUTCOMES, draw_outcome
 from tests.problems import rngs

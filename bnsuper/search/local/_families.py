@@ -30,8 +30,9 @@ class Neighbours(NamedTuple):
     most_to_swap: int
     most_loss: float  # past which a sweep goes no further
     tolerance: float
-    work_by_size: Array  # of scoring one family, in nanoseconds
-    has_estimates: bool  # for some additions; whether a cell holds one must not depend on what a thread met before
+    work_by_size: Array  # of scoring one toggle, in nanoseconds
+    fitting_work: Array  # (child, size): of a row's own score
+    has_estimates: bool  # in the cells of toggles, which keep them, lest results depend on what a thread met before
     stop: Array  # a flag, raised once the time is up
 
 
@@ -86,12 +87,16 @@ def _add_row(memo: Memo, graph: Neighbours, child: int, key: int, family: Array,
     for i in range(degree):
         is_free = graph.flags[first + i] == ALLOWED and (has_room or has_parent(memo, row, graph.others[first + i]))
         memo.cells[cells + 1 + i] = np.nan if is_free else -np.inf
+    if graph.has_estimates or math.isnan(score):
+        memo.toggles[0] = child
+        score_boxed(memo.box, child, memo.parents[start:end], memo.toggles[:1], memo.scores[:1], memo.scores[:0])
+        memo.cells[cells] = memo.scores[0]
     return row
 
 
 @inlined
 def find_row(memo: Memo, graph: Neighbours, child: int, key: int, family: Array, toggle: int, score: float) -> int:
-    """Return the row of ``family`` with a variable toggled, unless that is -1. A new one gets ``score``."""
+    """Return the row of ``family`` with a variable toggled, unless that is -1. A new one gets any exact ``score``."""
     counters, rows, place = memo.counters, memo.rows, np.uint64(key & (len(memo.table) - 1))
     while memo.table[place] and rows[np.uint32(memo.table[place]), KEY] != key:
         place = np.uint64((np.int64(place) + 1) & (len(memo.table) - 1))
@@ -101,7 +106,8 @@ def find_row(memo: Memo, graph: Neighbours, child: int, key: int, family: Array,
     if row and rows[row, STAMP] != counters[TASK]:
         # Work counts what this task met, and not what the memo lacked, which depends on the thread.
         rows[row, STAMP], degree = counters[TASK], graph.starts[child + 1] - graph.starts[child]
-        counters[WORK] += degree * graph.work_by_size[min(rows[row, SIZE], len(graph.work_by_size) - 1)]
+        size = min(rows[row, SIZE], len(graph.work_by_size) - 1)
+        counters[WORK] += degree * graph.work_by_size[size] + graph.fitting_work[child, size]
         counters[N_MET] += degree + 16
     return row
 
@@ -114,8 +120,7 @@ def toggled(memo: Memo, graph: Neighbours, child: int, row: int, slot: int) -> i
     family = memo.parents[first : first + memo.rows[row, SIZE]]
     new = find_row(memo, graph, child, memo.rows[row, KEY] ^ mix(other), family, other, score)
     back = memo.rows[new, CELLS] + 1 + slot - graph.starts[child]
-    is_addition = memo.rows[new, SIZE] < memo.rows[row, SIZE]
-    if new and math.isnan(memo.cells[back]) and not (is_addition and graph.has_estimates):
+    if new and math.isnan(memo.cells[back]) and not graph.has_estimates:
         memo.cells[back] = score_of(memo, row)
     return new
 
@@ -143,9 +148,9 @@ def score_toggled(memo: Memo, graph: Neighbours, child: int, row: int, slot: int
 
 @inlined
 def _best_toggle(
-    memo: Memo, graph: Neighbours, child: int, row: int, position: Array, floor: float
+    memo: Memo, graph: Neighbours, child: int, row: int, position: Array, floor: float, ceiling: float
 ) -> tuple[int, float]:
-    """Return the slot of a predecessor whose toggle scores most above ``floor``, or -1, and that score."""
+    """Return the slot of a predecessor whose toggle scores most between two limits, or -1, and that score."""
     first, end, here = graph.starts[child], graph.starts[child + 1], position[child]
     shift, best = memo.rows[row, CELLS] + 1 - first, -1
     memo.counters[WORK] += 20 + 2 * (end - first)
@@ -156,9 +161,30 @@ def _best_toggle(
         ):
             if math.isnan(memo.cells[shift + slot]):
                 fill(memo, graph, child, row, position, here)
-            if memo.cells[shift + slot] > floor:
+            if floor < memo.cells[shift + slot] < ceiling:
                 best, floor = slot, memo.cells[shift + slot] + graph.tolerance
     return best, floor - graph.tolerance
+
+
+@inlined
+def _best_confirmed(
+    memo: Memo, graph: Neighbours, child: int, row: int, position: Array, floor: float, newcomer: int
+) -> tuple[int, float]:
+    """Do as `_best_toggle` does, or try only the newcomer. Estimates take turns until an exact score bears one out."""
+    ceiling = np.inf
+    while True:
+        if newcomer < 0:
+            slot, score = _best_toggle(memo, graph, child, row, position, floor, ceiling)
+        else:
+            slot, score = newcomer, score_toggled(memo, graph, child, row, newcomer, position)
+        if slot < 0 or score <= floor or not graph.has_estimates:
+            return slot, score
+        confirmed = toggled(memo, graph, child, row, slot)
+        if not confirmed or graph.stop[0]:  # the caller then finds that too
+            return slot, score
+        if newcomer >= 0 or score_of(memo, confirmed) > floor:
+            return slot, score_of(memo, confirmed)
+        ceiling = score
 
 
 @inlined
@@ -190,10 +216,7 @@ def repair(memo: Memo, graph: Neighbours, child: int, row: int, position: Array,
                 without = toggled(memo, graph, child, row, leaving)
                 if not without:
                     return 0
-            if newcomer < 0:
-                found, score = _best_toggle(memo, graph, child, without, position, floor)
-            else:
-                found, score = newcomer, score_toggled(memo, graph, child, without, newcomer, position)
+            found, score = _best_confirmed(memo, graph, child, without, position, floor, newcomer)
             if found >= 0 and score > floor:
                 base, slot, floor = without, found, score + graph.tolerance
                 if i < 0:

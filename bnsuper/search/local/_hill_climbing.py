@@ -10,12 +10,13 @@ from ..._runtime._budget import Budget
 from ..._runtime._progress import Progress
 from ..._runtime._random import Rng
 from ..._utils._typing import Array, Dag
-from ...scores._score import NO_STATISTICS, Batches, Score
+from ...scores._score import NO_STATISTICS, Batches, Score, pad_parents
 from .._space import Result, Space
 from . import _moves
 from ._moves import ADD, DELETE, REVERSE, Moves
 
 _MAX_TIES = 256
+_MOVES_TO_CONFIRM = 8  # at a time, whatever the number of threads, so that the result is the same
 _GRACE = 0.5  # seconds past the deadline, in which a first climb ends on any small table
 
 Move = list[int]  # kind, source, target: the edge that is added, deleted, or left by the reversal
@@ -72,29 +73,15 @@ class Climber:
         )
         batches = Batches(np.arange(n_variables), moves.parents, starts, others)
         self._found = np.empty((_MAX_TIES, 3), np.int64)
-        self._rescore = scorer.batch_scorer(batches, moves.scores)
+        self._score_batch = scorer.batch_scorer(batches, moves.scores)
         for child, parents in enumerate(start):
             for parent in parents:
                 _moves.toggle_edge(moves, parent, child)
             for parent in space.required[child]:
                 _moves.set_flag(moves, parent, child, _moves.REQUIRED, True)
                 _moves.set_flag(moves, child, parent, _moves.ALLOWED, False)
-        is_root = ~may_enter.any(axis=1) & np.array([not parents for parents in start])
-        self.is_ready = self._score_all(batches, is_root, budget)
-
-    def _score_all(self, batches: Batches, is_root: Array, budget: Budget | None) -> bool:
-        """A variable that can have no parent, such as a lag, needs no fit with any."""
-        scorer, moves = self.scorer, self.moves
-        if not scorer.fits_families or not is_root.any() or is_root.all():
-            return scorer.score_in_time(batches, moves.scores, NO_STATISTICS, budget)
-        roots, (others, places) = np.flatnonzero(is_root), batches.select(~is_root)
-        moves.scores[moves.own[roots]], scores = (
-            scorer.score_families(roots, moves.parents[roots])[0],
-            np.empty(len(places)),
-        )
-        is_whole = scorer.score_in_time(others, scores, NO_STATISTICS, budget)
-        moves.scores[places] = scores
-        return is_whole
+        self._is_exact = np.full(len(others), not scorer.has_estimates)
+        self.is_ready = scorer.score_in_time(batches, moves.scores, NO_STATISTICS, budget)
 
     @property
     def dag(self) -> Dag:
@@ -105,9 +92,55 @@ class Climber:
     def score(self) -> float:
         return float(self.moves.scores[self.moves.own].sum())
 
-    def best_moves(self, floor: float) -> list[Move]:
+    def _rescore(self, child: int) -> None:
+        self._score_batch(child)
+        if self.scorer.has_estimates:
+            self._is_exact[self.moves.starts[child] : self.moves.starts[child + 1]] = False
+
+    def _find_best(self, floor: float) -> list[Move]:
         n_found = _moves.find_best(self.moves, floor, self.scorer.tolerance, self._found)
         return self._found[:n_found].tolist()
+
+    def _slot(self, parent: int, child: int) -> int:
+        first, end = self.moves.starts[child : child + 2]
+        return int(first + self.moves.others[first:end].searchsorted(parent))
+
+    def _doubts(self, move: Move) -> list[tuple[int, int]]:
+        """Return the toggles of a move, as parent and child, that are still estimates."""
+        kind, source, target = move
+        toggles = [(target, source), (source, target)] if kind == REVERSE else [(source, target)]
+        return [toggle for toggle in toggles if not self._is_exact[self._slot(*toggle)]]
+
+    def _next_doubts(self, floor: float) -> list[tuple[int, int]]:
+        """Take an estimate from each of the best moves, down to the first that has none. Threads can share them."""
+        doubts: dict[int, tuple[int, int]] = {}
+        passed: list[Move] = []
+        while len(passed) < _MOVES_TO_CONFIRM and (moves := self._find_best(floor)):
+            if not (own := [doubt for move in moves for doubt in self._doubts(move)]):
+                break
+            doubts.setdefault(own[0][1], own[0])
+            passed.append(moves[0])
+            _moves.set_flag(self.moves, *moves[0][1:], _moves.FROZEN, True)
+        for _, source, target in passed:
+            _moves.set_flag(self.moves, source, target, _moves.FROZEN, False)
+        return list(doubts.values())
+
+    def _confirm(self, toggles: list[tuple[int, int]]) -> None:
+        """Put exact scores in the place of some estimates."""
+        slots, children = [self._slot(*toggle) for toggle in toggles], np.array([child for _, child in toggles])
+        families = [sorted({*self.moves.parents[child].tolist()} - {-1} ^ {parent}) for parent, child in toggles]
+        scores = np.empty(len(slots))
+        self.scorer.score(Batches.of_families(children, pad_parents(families)), scores)
+        self.moves.scores[slots], self._is_exact[slots] = scores, True
+        self.moves.best[np.ravel(toggles)] = np.inf
+
+    def best_moves(self, floor: float, budget: Budget | None = None) -> list[Move]:
+        """Their gains are exact, unless the time of ``budget`` has run out."""
+        while self.scorer.has_estimates and (doubts := self._next_doubts(floor)):
+            if budget is not None and budget.out_of_time():
+                break
+            self._confirm(doubts)
+        return self._find_best(floor)
 
     def apply(self, kind: int, source: int, target: int) -> None:
         if kind == REVERSE:
@@ -162,7 +195,7 @@ class _Climb:
 
     def step(self, floor: float) -> Move | None:
         """Make the best move that gains more than ``floor``, if there is one."""
-        moves = self.climber.best_moves(floor)
+        moves = self.climber.best_moves(floor, self.budget if self.watches_clock else None)
         if self.budget.n_steps >= self.max_iter or (self.watches_clock and self.budget.out_of_time()):
             if moves:
                 self.stopped_by = "steps" if self.budget.n_steps >= self.max_iter else "time"

@@ -2,6 +2,7 @@
 
 import math
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,24 @@ _TEMPERATURES = (20.0, 0.0, 200.0)  # in units of the score; no one suits all da
 _TASK_WORK = 2e5  # so that Ctrl-C is seen
 _SURVEYS_PER_BUDGET = 3
 _WORTH_A_NEW_MEMO = 1.05  # times the pairs
+
+
+class Effort(NamedTuple):
+    """How long a search goes on. A *restart* kicks at each variable once."""
+
+    work: float
+    patience: int = 0  # restarts in a row that may gain nothing
+    n_restarts: int | None = None  # to make, whatever they gain
+
+    @classmethod
+    def usual(cls, n_variables: int, fits_families: bool) -> "Effort":
+        """Where families are fitted to the rows, a restart costs far more, and few DAGs tie, so a walk ends sooner."""
+        return cls(AUTO_WORK, 1 + n_variables // 24 if fits_families else 3 + n_variables // 12)
+
+    def __str__(self) -> str:
+        if self.n_restarts is not None:
+            return f"over orders with {self.n_restarts} restart(s)"
+        return f"over orders for up to {self.work / 1e6:.1f} units of work"
 
 
 def _cross(best: Found, other: Found, tolerance: float) -> Found:
@@ -58,7 +77,7 @@ class _Exploration:
         self.scorer, self.space, self.budget, self._rng = scorer, space, budget, np.random.default_rng(seed)
         self.best = self._found(dag, range(len(dag)))
         self._is_open, self._pairs = np.ascontiguousarray(space.allowed.T), np.zeros_like(space.allowed)
-        self._n_tasks, self._temperatures = 2 if len(dag) < 100 else 4, cycle(_TEMPERATURES)
+        self._n_tasks, self._temperatures = min(max(len(dag) // 25, 2), 4), cycle(_TEMPERATURES)
         self._n_pairs, self._searched = 0, self._pairs
         self._add_extras(space.required, _N_MARGINAL)
 
@@ -86,7 +105,7 @@ class _Exploration:
         self._n_pairs, self._searched = n_pairs, to_skeleton((self._pairs | self._pairs.T) & self.space.allowed)
         graph = make_neighbours(self.scorer, self.space, self._searched)
         self._walkers = [Walker(box, graph) for box in self.scorer.boxes[: self._n_tasks]]
-        self._run([Task(np.empty(0, np.int64), True, 1000 * _TASK_WORK * 2, 0.0)])
+        self._run([Task(np.empty(0, np.int64), True, 1000 * min(2 * _TASK_WORK, self.budget.work_left), 0.0)])
 
     def perturb(self, budget: Budget) -> None:
         """Kick at each variable once. The tasks do not depend on the number of threads, so neither does the result."""
@@ -95,8 +114,8 @@ class _Exploration:
             next(self._temperatures),
         )
         while pending and not budget.exhausted():
-            before = self.budget.spent
-            n_made = self._run([Task(seeds, False, 1000 * _TASK_WORK, temperature) for seeds in pending])
+            before, work = self.budget.spent, min(_TASK_WORK, self.budget.work_left / len(pending))
+            n_made = self._run([Task(seeds, False, 1000 * work, temperature) for seeds in pending])
             pending = [seeds[max(n, 1) :] for seeds, n in zip(pending, n_made) if max(n, 1) < len(seeds)]
             budget.work_left -= self.budget.spent - before
 
@@ -121,25 +140,19 @@ def improve(
     dag: Dag,
     budget: Budget,
     rng: Rng,
-    n_restarts: int | None = None,
+    effort: Effort | None = None,
     progress: Progress | None = None,
-    is_brief: bool = False,
 ) -> Dag:
-    """Search on from a DAG. Without ``n_restarts``, stop when they stop gaining, or after a fixed amount of work.
-
-    A brief search stops at the first restart that gains nothing.
-    """
+    """Search on from a DAG."""
     if budget.exhausted() or not space.allowed.any():
         return dag
     space = space._replace(allowed=space.allowed | to_adjacency(dag))
-    budget = budget.share(work=AUTO_WORK if n_restarts is None else math.inf)
+    work, patience, n_restarts = effort or Effort.usual(len(dag), scorer.fits_families)
+    budget = budget.share(work=work)
     search, survey_work = (
         _Exploration(scorer, space, dag, budget, rng.seed),
         min(budget.work_left, AUTO_WORK) / _SURVEYS_PER_BUDGET,
     )
-    # Where families are fitted to the rows, a round costs far more, and few DAGs tie, so that a walk ends sooner.
-    patience = 1 + len(dag) // 24 if scorer.fits_families else 3 + len(dag) // 12
-    patience = 1 if is_brief else patience
     n_done, last_gain, next_survey, surveyed, surveyed_at = 0, 0, 0, -math.inf, -math.inf
     while not budget.exhausted():
         score = search.best.scores.sum()
@@ -170,9 +183,8 @@ def order_search(
     budget: Budget,
     rng: Rng,
     *,
-    n_restarts: int | None = None,
+    effort: Effort | None = None,
     progress: Progress | None = None,
-    is_brief: bool = False,
 ) -> Result:
-    dag = improve(scorer, space, plain_climb(scorer, space, start, budget), budget, rng, n_restarts, progress, is_brief)
+    dag = improve(scorer, space, plain_climb(scorer, space, start, budget), budget, rng, effort, progress)
     return Result(dag, stopped_by="time" if budget.out_of_time() else None)

@@ -11,9 +11,7 @@ from ..._runtime._jit import expanded, inlined, kernel, subkernel
 from ..._runtime._random import mix, next_uniform
 from ..._runtime._records import by_reference
 from ..._utils._typing import Array
-from ...scores._boxes import score_boxed
 from ._families import (
-    CELLS,
     N_MET,
     PARENTS,
     REQUIRED,
@@ -208,10 +206,6 @@ def search(walk: Walk, memo: Memo, graph: Neighbours, task: Task, parents: Array
         for parent in family:
             key ^= mix(np.int64(parent))
         row, start = find_row(memo, graph, variable, key, family, np.int64(-1), np.nan), start + sizes[variable]
-        if row and np.isnan(score_of(memo, row)):
-            memo.toggles[0] = variable
-            score_boxed(memo.box, variable, family, memo.toggles[:1], memo.scores[:1], memo.scores[:0])
-            memo.cells[memo.rows[row, CELLS]] = memo.scores[0]
         walk.family[variable] = repair(memo, graph, variable, row, walk.position, np.int64(-1)) if row else 0
         if not walk.family[variable]:
             return -1

@@ -83,6 +83,7 @@ def make_neighbours(scorer: Score, space: Space, pairs: Array) -> Neighbours:
         required = to_adjacency(space.required)
         flags |= required[others, children] * np.uint8(REQUIRED) | required[children, others] * np.uint8(REQUIRES)
     work = np.array([1000 * scorer.work(size + 1) for size in range(16)], np.int64)
+    fitting_work = [scorer.fitting_work(np.arange(len(pairs)), size) for size in range(len(work))]
     starts, opposite = children.searchsorted(np.arange(len(pairs) + 1)), np.lexsort((children, others))
     return Neighbours(
         starts,
@@ -94,6 +95,7 @@ def make_neighbours(scorer: Score, space: Space, pairs: Array) -> Neighbours:
         _MOST_LOSS,
         scorer.tolerance,
         work,
-        bool(scorer.fitting_work(np.arange(len(pairs)), 1).any()),
+        np.ascontiguousarray(1000 * np.transpose(fitting_work), np.int64),
+        scorer.has_estimates,
         np.zeros(1, np.bool_),
     )

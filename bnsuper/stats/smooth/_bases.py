@@ -51,6 +51,7 @@ class Terms(NamedTuple):
     n_leading: Array
     weights: Array  # (regime, row)
     regime_of: Array
+    is_drawn: Array  # (variable, row of the first copy): whether EM's copies of the row differ in it
 
 
 def term_values(terms: Terms, owners: Array, listed: Array, rows: slice = slice(None)) -> Array:
@@ -180,23 +181,18 @@ def make_bases(dataset: Dataset) -> Bases:
     n_leading = np.array(list(map(len, leading)), np.int64)
     places = bases.starts[-1] + (np.cumsum(n_leading) - n_leading)[:, None] + np.arange(N_LEADING)
     table = stack(blocks + leading)
-    terms = Terms(cells, fractions, table, sequences, lengths, is_label, places, n_leading, weights, regime_of)
+    rows = weights, regime_of, _differ_among_copies(dataset)
+    terms = Terms(cells, fractions, table, sequences, lengths, is_label, places, n_leading, *rows)
     return bases._replace(terms=terms)
 
 
-def without_copies(terms: Terms, n_copies: int) -> Terms:
-    """Keep once, with the weight of all its copies, each row that they all agree on."""
-    if n_copies == 1:
-        return terms
-    cells, fractions = (array.reshape(len(array), n_copies, -1) for array in (terms.cells, terms.fractions))
-    differs = ((cells != cells[:, :1]) | (fractions != fractions[:, :1])).any(axis=(0, 1))
-    rows = np.flatnonzero(np.append(np.ones_like(differs), np.tile(differs, n_copies - 1)))
-    weights = terms.weights * np.tile(np.where(differs, 1, n_copies), n_copies)
-    return terms._replace(
-        cells=terms.cells.take(rows, axis=1),
-        fractions=terms.fractions.take(rows, axis=1),
-        weights=weights.take(rows, axis=1),
-    )
+def _differ_among_copies(dataset: Dataset) -> Array:
+    differs = np.zeros((len(dataset.n_states), dataset.n_rows), np.bool_)
+    for v, column in enumerate(dataset.column_of.tolist() if dataset.n_copies > 1 else ()):
+        values = dataset.measurements.values[column] if dataset.measurements and column >= 0 else dataset.codes[v]
+        copies = values.reshape(dataset.n_copies, -1)
+        differs[v] = (copies != copies[0]).any(axis=0)
+    return differs
 
 
 def _thinned(knots: Array, scores: Array, cells: Array) -> tuple[Array, Array, Array, Array]:

@@ -55,13 +55,19 @@ def _tabulate(lines: Lines, weights: Array, a: int, b: int, table: Array) -> Non
             table[j, k] = 0.0
     cells_a, fractions_a = lines.cells[lines.row_of[a]], lines.fractions[lines.row_of[a]]
     cells_b, fractions_b = lines.cells[lines.row_of[b]], lines.fractions[lines.row_of[b]]
-    for i in range(len(weights)):
-        j, k, upper = np.uint32(cells_a[i]), np.uint32(cells_b[i]), weights[i] * fractions_a[i]
-        lower, across, above, beside = weights[i] - upper, fractions_b[i], np.uint32(j + 1), np.uint32(k + 1)
-        table[j, k] += lower - lower * across
-        table[j, beside] += lower * across
-        table[above, k] += upper - upper * across
-        table[above, beside] += upper * across
+    drawn_a, drawn_b = lines.is_drawn[lines.owner_of[a]], lines.is_drawn[lines.owner_of[b]]
+    n_copies = len(weights) // len(drawn_a)
+    for first in range(len(drawn_a)):
+        is_drawn = drawn_a[first] | drawn_b[first]  # or else one copy stands for all
+        for copy in range(n_copies if is_drawn else 1):
+            i = np.uint32(first + copy * len(drawn_a))
+            weight = weights[i] * (1 if is_drawn else n_copies)
+            j, k, upper = np.uint32(cells_a[i]), np.uint32(cells_b[i]), weight * fractions_a[i]
+            lower, across, above, beside = weight - upper, fractions_b[i], np.uint32(j + 1), np.uint32(k + 1)
+            table[j, k] += lower - lower * across
+            table[j, beside] += lower * across
+            table[above, k] += upper - upper * across
+            table[above, beside] += upper * across
 
 
 @subkernel

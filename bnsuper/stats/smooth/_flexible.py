@@ -14,6 +14,7 @@ from ..._runtime._jit import kernel, subkernel
 from ..._runtime._records import by_reference
 from ..._utils._typing import Array
 from ._bases import CURVE_SHARE, N_LEADING, RAW, SCORED, Bases, Detail
+from ._covariances import Covariances
 from ._curves import (
     FINEST_VARIANCE,
     MOST_TERMS,
@@ -21,9 +22,7 @@ from ._curves import (
     START,
     TARGET,
     Grower,
-    bend_warp,
     charge_for_cell,
-    grow_curves,
     make_grower,
 )
 from ._features import (
@@ -41,7 +40,6 @@ from ._features import (
 )
 from ._intervals import (
     IS_EXTREME,
-    LOG_ROOT_TWO_PI,
     N_RAMPS,
     OPEN,
     PRECISION,
@@ -55,21 +53,21 @@ from ._intervals import (
     start_by_least_squares,
 )
 from ._logistic import GATE, Fitter, fit_logistic, make_fitter
+from ._patterns import list_distinct
 from ._shape import fit_shape, make_shape, shaped_likelihood, skewness
+from ._sketch import fixed_charge, sketch_measurement
 from ._spread import fit_spread, log_precisions
 from ._targets import ALWAYS_RAW, LEAST_ROWS_FOR_EXTRAS, MOST_WARPS, NO_TARGET, Targets
 
 RIDGE = 0.01  # on coefficients in units of the error; it keeps finite the offset of a group that is all at a floor
-TIE = 0.1  # lost to the linear regression that a fit without extras is
 FOR_SHAPE, LEAST_FOR_SHAPE = 4.0, 12.0  # in parameters, and what fitting a shape to noise could gain
 _MOST_BY_SHAPE = 0.5  # a row, which is more than even exponential errors gain over normal ones
 _NEGLIGIBLE = 0.01  # of the residual variance; covariances are a fair guide where ties hold less
 _CLEAR_SKEW = 1.5  # standard errors; a bent warp hides much of it
 _MOST_SPREAD_ROUNDS = 2
 _NEAR_TOP = 2.0  # a promised gain within which score tests are as good as at the top
-# What `fit_flexible` leaves behind: the covariances of the likeliest option, with or without a score, or the best fit.
-SCORE, PREPARE, KEEP = range(3)
-CHARGE, SCALE, BEND_CHARGE, HAS_HURDLE, LEANS_LEFT = range(5)
+SCORE, KEEP = range(2)  # the tasks of `fit_flexible`; the second also leaves the best fit in the tools
+CHARGE, SCALE, LEANS_LEFT = range(3)
 
 
 @by_reference
@@ -88,12 +86,14 @@ class Shaper(NamedTuple):
     found: Array  # the SCALE is 0 unless the errors are shaped
 
 
-def make_shaper(bases: Bases, targets: Targets, is_continuous: Array, penalty: float, detail: Detail) -> Shaper:
+def make_shaper(
+    bases: Bases, targets: Targets, memory: Covariances, is_continuous: Array, penalty: float, detail: Detail
+) -> Shaper:
     features, p = make_features(bases.terms, penalty, RIDGE, 1, detail), len(is_continuous)
     gates = (p + np.flatnonzero(targets.of_child[:, 1, 0] != NO_TARGET)).tolist()
     gate = make_fitter(targets.gate_terms, np.full(2 * p, 2), is_continuous, penalty, gates, detail)
     return Shaper(
-        make_grower(bases, targets, penalty, features.family),
+        make_grower(bases, targets, memory, penalty, features.family),
         make_intervals(features, RIDGE),
         gate._replace(features=gate.features._replace(family=features.family)),
         0,
@@ -102,7 +102,7 @@ def make_shaper(bases: Bases, targets: Targets, is_continuous: Array, penalty: f
         np.zeros(targets.lines.heights.shape[1], np.bool_),
         np.zeros((p + 1, N_LEADING)),
         make_shape(),
-        np.zeros(5),
+        np.zeros(3),
     )
 
 
@@ -113,29 +113,6 @@ def has_gates(shaper: Shaper) -> bool:
 def with_gates(shaper: Shaper) -> Shaper:
     """Compile the logistic kernel only where a pile needs it."""
     return shaper._replace(fit_gate=address_of(fit_logistic, shaper.gate)) if has_gates(shaper) else shaper
-
-
-@subkernel
-def _fixed_charge(grower: Grower) -> float:
-    """Return the charge for an intercept, a scale, and the cells of any margins."""
-    n_cells = grower.summaries.n_cells[grower.status[TARGET], grower.status[START]]
-    for_cells = grower.penalty + n_cells * charge_for_cell(grower.penalty) if n_cells else 0.0
-    return 2 * grower.penalty + TIE + for_cells
-
-
-@subkernel
-def _estimate(shaper: Shaper, target: int, n_parents: int, start: int) -> float:
-    """Choose curves and a warp from covariances, and estimate the score."""
-    grower, summaries = shaper.grower, shaper.grower.summaries
-    if target == NO_TARGET or not summaries.starts[target] >> start & 1:
-        return -np.inf
-    charge = grow_curves(grower, target, n_parents, start)
-    if charge == np.inf:
-        return -np.inf
-    shaper.found[BEND_CHARGE] = bend_warp(grower) if start == SCORED else 0.0
-    entropy = LOG_ROOT_TWO_PI + (1 + math.log(max(grower.residual[0], FINEST_VARIANCE))) / 2
-    likelihood = summaries.rough_constants[target, start] - summaries.n_rows[target] * entropy
-    return likelihood - charge - shaper.found[BEND_CHARGE] - _fixed_charge(grower)
 
 
 @subkernel
@@ -161,11 +138,11 @@ def _lay_ramps(shaper: Shaper, is_free: bool) -> float:
 
 
 @subkernel
-def _list_rows(shaper: Shaper) -> None:
+def _list_rows(shaper: Shaper, n_parents: int) -> None:
     """List the rows that the target keeps, with their intervals, and the ramps as their first features."""
     grower, tools, ramps, patterns = shaper.grower, shaper.intervals, shaper.ramps, shaper.intervals.features.patterns
     lines, summaries, target = grower.memory.lines, grower.summaries, grower.status[TARGET]
-    source, weights, n = len(grower.lengths) + target, lines.weights[summaries.regime_of[target]], 0
+    source, weights = len(grower.lengths) + target, lines.weights[summaries.regime_of[target]]
     cells, fractions = lines.cells[lines.row_of[source]], lines.fractions[lines.row_of[source]]
     floor = 0 if summaries.open_ends[target, 0] else -1
     cap = lines.n_knots[source] - 2 if summaries.open_ends[target, 1] else -1
@@ -175,12 +152,13 @@ def _list_rows(shaper: Shaper) -> None:
         for ramp in range(tools.status[N_RAMPS]):
             rise += slopes[ramp] * (ramps[ramp, cell + 1] - ramps[ramp, cell])
         is_wide[cell] = (cell == floor) | (cell == cap) | (rise * spans[cell] > SERIES_WIDTH / 2)
-    rows, listed = patterns.rows, patterns.weights
-    for wants_wide in (True, False):  # only the first rows then need the costly formula
-        for i in range(len(weights)):
-            if n < len(rows):
-                rows[n], listed[n] = i, weights[i]
-                n += (weights[i] > 0) & (is_wide[np.uint32(cells[i])] == wants_wide)
+    rows, listed, n_wide = patterns.rows, patterns.weights, 0
+    n = list_distinct(patterns, tools.features.terms, weights, lines.owner_of[source], grower.family[:n_parents])
+    for i in range(n):  # the wide rows go first, and only they then need the costly formula
+        row, weight = rows[i], listed[i]
+        rows[i], listed[i] = rows[n_wide], listed[n_wide]
+        rows[n_wide], listed[n_wide] = row, weight
+        n_wide += is_wide[np.uint32(cells[row])]
     tools.features.status[N_PATTERNS] = n
     for i in range(n):
         cell = cells[patterns.rows[i]]
@@ -247,9 +225,9 @@ def _fit_rows(shaper: Shaper, n_parents: int, shortfall: float) -> float:
     is_coarse = summaries.tie_variances[target, start] > negligible
     is_censored = summaries.end_variances[target, start] > negligible
     has_extras, for_shape = n_rows >= LEAST_ROWS_FOR_EXTRAS, max(FOR_SHAPE * grower.penalty, LEAST_FOR_SHAPE)
-    constant = summaries.constants[target, start] + _lay_ramps(shaper, is_coarse and found[BEND_CHARGE] > 0)
-    _list_rows(shaper)
-    charge = _load(shaper, n_parents, is_censored) + found[BEND_CHARGE] + _fixed_charge(grower)
+    constant = summaries.constants[target, start] + _lay_ramps(shaper, is_coarse and grower.bend_charge[0] > 0)
+    _list_rows(shaper, n_parents)
+    charge = _load(shaper, n_parents, is_censored) + grower.bend_charge[0] + fixed_charge(grower)
     if charge == np.inf:
         return -np.inf
     tools.status[IS_EXTREME] = found[LEANS_LEFT] = False
@@ -288,8 +266,8 @@ def _fit_hazards(shaper: Shaper, n_parents: int) -> float:
     """
     grower, tools, found = shaper.grower, shaper.intervals, shaper.found
     _lay_ramps(shaper, np.bool_(True))
-    _list_rows(shaper)
-    charge = _load(shaper, n_parents, np.bool_(True)) + _fixed_charge(grower) + grower.penalty
+    _list_rows(shaper, n_parents)
+    charge = _load(shaper, n_parents, np.bool_(True)) + fixed_charge(grower) + grower.penalty
     charge += charge_for_cell(grower.penalty) * (tools.status[N_RAMPS] - 1)
     tools.status[IS_EXTREME], found[SCALE] = True, 0.0
     start_by_least_squares(tools)
@@ -305,7 +283,7 @@ def _better_target(shaper: Shaper, targets: Array, n_parents: int, start: int) -
     """Choose between a target with the far values and one without. Return it, and its estimate."""
     best, most = targets[0], -np.inf
     for target in targets:
-        estimate = _estimate(shaper, target, n_parents, start)
+        estimate = sketch_measurement(shaper.grower, target, n_parents, start)
         if estimate > most:
             best, most = target, estimate
     return best, most
@@ -315,7 +293,6 @@ def _better_target(shaper: Shaper, targets: Array, n_parents: int, start: int) -
 def fit_flexible(shaper: Shaper, child: int, n_parents: int, way: int) -> float:
     """Score ``family[:n_parents]``, or return -inf. ``way`` is twice the task, plus 1 for a hurdle."""
     grower, task, has_hurdle, by_gate = shaper.grower, way // 2, way % 2, 0.0
-    shaper.found[HAS_HURDLE] = has_hurdle
     if has_hurdle:
         by_gate = call_at(shaper.fit_gate, shaper.gate, len(grower.lengths) + child, n_parents, np.int64(GATE))
         if by_gate == -np.inf:
@@ -331,18 +308,16 @@ def fit_flexible(shaper: Shaper, child: int, n_parents: int, way: int) -> float:
     shortfall, rival = by_score - by_value, -np.inf
     is_due = n_parents > 0 and grower.summaries.starts[raw_target] >> ALWAYS_RAW & 1 == 1 and by_value > -np.inf
     doubt = 0.0 if is_due else shortfall
-    if task != PREPARE and shortfall > 0 and doubt < _MOST_BY_SHAPE * grower.summaries.n_rows[target]:
-        _estimate(shaper, raw_target, n_parents, raw)
+    if shortfall > 0 and doubt < _MOST_BY_SHAPE * grower.summaries.n_rows[target]:
+        sketch_measurement(shaper.grower, raw_target, n_parents, raw)
         rival = _fit_rows(shaper, n_parents, doubt)
-    score = _estimate(shaper, target if shortfall > 0 else raw_target, n_parents, scored if shortfall > 0 else raw)
-    if task == PREPARE:
-        return score + by_gate
+    sketch_measurement(grower, target if shortfall > 0 else raw_target, n_parents, scored if shortfall > 0 else raw)
     score, by_hazards = _fit_rows(shaper, n_parents, 0.0), -np.inf
     tries_hazards = shaper.found[LEANS_LEFT] and shortfall > 0 and n_parents > 0
     if tries_hazards:
         by_hazards = _fit_hazards(shaper, n_parents)
     if task == KEEP and rival > max(score, by_hazards):
-        _estimate(shaper, raw_target, n_parents, raw)
+        sketch_measurement(shaper.grower, raw_target, n_parents, raw)
         _fit_rows(shaper, n_parents, doubt)
     elif task == KEEP and tries_hazards and score > by_hazards:
         _fit_rows(shaper, n_parents, 0.0)

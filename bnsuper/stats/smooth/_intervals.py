@@ -17,11 +17,10 @@ from ..._runtime._vector import aligned_rows, combine, exp, inner, inners, log, 
 from ..._utils._typing import Array
 from ...data._margins import NARROW
 from ..gaussian._cholesky import dot, project
-from ._curves import FINEST_VARIANCE
+from ._curves import FINEST_VARIANCE, LOG_ROOT_TWO_PI
 from ._features import MOST_FEATURES, N_FEATURES, N_PATTERNS, Features, factorise, substitute
 from ._targets import MOST_WARPS
 
-LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 OPEN = 1e6  # stands for the width of an interval that has no end
 SERIES_WIDTH = 0.1  # up to which two terms of a series give an interval's probability to 1e-7
 _MOST_HAZARD, _MOST_LOG_HAZARD = 200.0, 30.0  # past which nothing survives, and `exp` would lose the products

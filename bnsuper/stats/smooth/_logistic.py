@@ -28,20 +28,18 @@ from ._features import (
     add_products,
     add_terms,
     begin,
-    expand_feature,
     factorise,
     make_features,
     substitute,
-    try_terms,
 )
 from ._likelihoods import ordered, softmax
-from ._patterns import find_patterns
+from ._patterns import list_distinct, merge_patterns
 
 MOST_PARAMETERS = 256  # of all the logits together
 RIDGE = 0.1  # on standardised terms; it keeps separable data finite
 _HISTORY, _MOST_STEPS, _PRECISION = 12, 200, 1e-4
 # The tasks of `fit_logistic`. A GATE is a softmax of two states that takes only the parents that pay.
-SOFTMAX, ORDERED, GATE, ESTIMATE = range(4)
+SOFTMAX, ORDERED, GATE = range(3)
 N_STATES, REFERENCE, IS_ORDERED, CHILD = range(4)
 
 
@@ -57,7 +55,7 @@ class Fitter(NamedTuple):
     vectors: Array  # the coefficients, their gradient, a step, the last gradient, then the history of steps and changes
     by_cut: Array
     scratch: Array
-    charge: Array  # one number: that of the last fit or estimate
+    charge: Array  # one number: that of the last fit
 
 
 def logistic_children(dataset: Dataset) -> Array:
@@ -209,34 +207,20 @@ def _start(fitter: Fitter, child: int, is_ordered: bool) -> None:
         beta[place] = math.log(below / (total - below) if is_ordered else odds)
 
 
-@subkernel
-def _estimate(fitter: Fitter, parent: int) -> float:
-    features = fitter.features
-    if features.status[N_PATTERNS] < len(features.patterns.rows):  # rows that the family made alike may differ now
-        n_rows = find_patterns(features.patterns, features.terms, fitter.status[CHILD], features.family[:0])
-        features.status[N_PATTERNS] = n_rows
-        for j in range(1, features.status[N_FEATURES]):
-            expand_feature(features, j)
-        _evaluate(fitter)
-        factorise(features, features.status[N_CURVED])
-    _, gain, fitter.charge[0] = try_terms(features, parent, np.int64(0))
-    return gain
-
-
 @kernel
 def fit_logistic(fitter: Fitter, variable: int, n_parents: int, task: int) -> float:
     """Fit a variable to ``family[:n_parents]`` by lines, then add curves and products while they promise to pay.
 
-    Return the log-likelihood less the charge for parameters, or -inf if there are too many. The task ESTIMATE
-    returns what the variable would gain as a further parent in the last fit.
+    Return the log-likelihood less the charge for parameters, or -inf if there are too many.
     """
-    if task == ESTIMATE:
-        return _estimate(fitter, variable)
-    features, n_grouped = fitter.features, n_parents
-    status, terms, family = features.status, features.terms, features.family
+    features, is_discrete = fitter.features, True
+    status, terms, family, patterns = features.status, features.terms, features.family, features.patterns
+    n_listed = list_distinct(patterns, terms, terms.weights[terms.regime_of[variable]], variable, family[:n_parents])
+    for i in range(n_listed):
+        patterns.states[i] = terms.cells[variable, patterns.rows[i]]
     for parent in family[:n_parents]:
-        n_grouped *= not fitter.is_continuous[parent]
-    status[N_PATTERNS] = find_patterns(features.patterns, terms, variable, family[:n_grouped])
+        is_discrete &= not fitter.is_continuous[parent]
+    status[N_PATTERNS] = merge_patterns(patterns, terms, family[:n_parents], n_listed) if is_discrete else n_listed
     _start(fitter, variable, task == ORDERED)
     if not begin(features, np.int64(0), MOST_PARAMETERS // status[N_LOGITS], n_parents):
         return -np.inf

@@ -11,8 +11,9 @@ from ..._runtime._jit import inlined, subkernel
 from ..._runtime._vector import exp, inner, log
 from ..._utils._typing import Array
 from ...data._margins import NARROW
+from ._curves import LOG_ROOT_TWO_PI
 from ._features import N_PATTERNS
-from ._intervals import LOG_ROOT_TWO_PI, N_WIDE, Intervals
+from ._intervals import N_WIDE, Intervals
 
 # In mean absolute errors. Beyond the last but one, the log-density is not fitted, and falls with a slope of 1.
 _HALF = np.array([0.5, 1.0, 1.5, 2.125, 3.0, 4.5, 8.0, 24.0, 224.0])

@@ -5,6 +5,8 @@ Others leave the far values to the margin, or leave a pile to a hurdle, which a 
 
 A target's *lines* are its value, and ramps whose sum is its normal score. For the covariances by which curves are
 chosen, each tied row is spread evenly over its interval. The score itself uses that interval's probability.
+
+A discrete child, and a gate, is a target too, though only for the sketch. Its lines mark its states, or rank them.
 """
 
 import math
@@ -12,6 +14,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, xlogy
 
 from ..._runtime._records import by_reference
 from ..._utils._typing import Array
@@ -19,7 +22,8 @@ from ...data._dataset import Dataset
 from ...data._margins import Margin, has_clusters, locate, make_margin, with_scores
 from ...data._piles import Pile, split_pile
 from ...data._ties import Ties
-from ._bases import RAW, SCORED, Bases, Moments, Terms, stack
+from ._bases import MOST_LABELS, RAW, SCORED, Bases, Moments, Terms, stack
+from ._logistic import GATE, ORDERED, SOFTMAX, logistic_children
 
 _RAMP_ENDS = np.array([-1.5, -0.7, 0.0, 0.7, 1.5])
 MOST_WARPS = len(_RAMP_ENDS) + 2
@@ -28,6 +32,7 @@ _SAME_LINE = 0.994  # a squared correlation from which a fit to the value makes 
 LEAST_ROWS_FOR_EXTRAS = 50  # such as products, a spread, or a shape
 ALWAYS_RAW = 2  # a further bit of the starts: fit to the value, however poor its estimate
 NO_TARGET = -1
+REGRESSION = GATE + 1
 
 
 @by_reference
@@ -41,12 +46,16 @@ class Lines(NamedTuple):
     starts: Array  # by source, of its rows in ``heights``
     n_knots: Array
     weights: Array  # (regime, row)
+    owner_of: Array  # by source, its variable
+    is_drawn: Array  # as in `Terms`
 
 
 @by_reference
 class Summaries(NamedTuple):
     """Each array has an entry for each target. The last axis of a pair is the start: RAW or SCORED."""
 
+    links: Array  # SOFTMAX or ORDERED for a discrete child, and otherwise REGRESSION
+    state_shares: Array  # (target, state)
     regime_of: Array
     n_rows: Array
     starts: Array  # a mask of the starts that it may have
@@ -77,8 +86,9 @@ class Target(NamedTuple):
 class Targets(NamedTuple):
     lines: Lines
     summaries: Summaries
-    listed: list[Target]
+    listed: list[Target]  # those of measurements, which come first
     of_child: Array  # (variable, whether it has a hurdle, whether far values are left out)
+    of_link: Array  # (variable, SOFTMAX, ORDERED or GATE)
     gate_terms: Terms  # in which variable p + v says whether v is in its pile
 
 
@@ -177,8 +187,22 @@ def _summarise(draft: _Draft, place: tuple[Array, Array], into: Summaries, t: in
     return lines
 
 
+def _summarise_states(cells: Array, n_states: int, weights: Array, link: int, into: Summaries, t: int) -> Array:
+    """Do as `_summarise` does, for a discrete child or a gate."""
+    counts = np.bincount(cells, weights, n_states)
+    into.links[t], into.n_rows[t] = ORDERED if link == ORDERED else SOFTMAX, max(counts.sum(), 1e-300)
+    into.state_shares[t, :n_states] = shares = counts / into.n_rows[t]
+    into.rough_constants[t] = xlogy(counts, shares).sum()
+    if link != ORDERED:
+        return np.identity(n_states)
+    scores = ndtri((shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9))
+    return scores[None] / (np.sqrt(shares @ (scores - shares @ scores) ** 2) or 1)
+
+
 def _empty_summaries(n: int, most_cells: int) -> Summaries:
     return Summaries(
+        links=np.full(n, REGRESSION),
+        state_shares=np.zeros((n, MOST_LABELS)),
         regime_of=np.zeros(n, np.int64),
         n_rows=np.zeros(n),
         starts=np.zeros(n, np.int64),
@@ -195,42 +219,80 @@ def _empty_summaries(n: int, most_cells: int) -> Summaries:
     )
 
 
-def make_targets(dataset: Dataset, bases: Bases, is_child: Array) -> Targets:
-    terms, measurements, p = bases.terms, dataset.measurements, len(dataset.n_states)
-    assert measurements is not None
-    own_weights = {child: terms.weights[terms.regime_of[child]] for child in np.flatnonzero(is_child).tolist()}
-    drafts = [(child, draft) for child, own in own_weights.items() for draft in _drafts_of(dataset, child, own)]
-    summaries = _empty_summaries(len(drafts), max((len(draft.target.margin.knots) for _, draft in drafts), default=1))
-    of_child, is_piled = np.full((p, 2, 2), NO_TARGET), np.zeros_like(terms.cells)
-    cells, fractions, weights, row_of, blocks = [terms.cells], [terms.fractions], [terms.weights], list(range(p)), []
+class _Sources:
+    """Gathers the `Lines`: those of the variables as parents, and then those of each target."""
+
+    def __init__(self, bases: Bases) -> None:
+        terms, self.bases = bases.terms, bases
+        self.cells, self.fractions, self.weights = [terms.cells], [terms.fractions], [terms.weights]
+        self.row_of, self.owner_of = list(range(len(terms.cells))), list(range(len(terms.cells)))
+        self.blocks: list[Array] = []
+
+    def add(self, child: int, lines: Array, place: tuple[Array, Array] | None) -> None:
+        """``place`` is None if the child's rows lie as they do when it is a parent."""
+        self.owner_of.append(child)
+        self.blocks.append(lines)
+        self.row_of.append(child if place is None else sum(map(len, self.cells)))
+        if place is not None:
+            self.cells.append(place[0][None])
+            self.fractions.append(place[1][None])
+
+    def new_regime(self, weights: Array) -> int:
+        self.weights.append(weights[None])
+        return sum(map(len, self.weights)) - 1
+
+    def lines(self) -> Lines:
+        terms, knots, _, starts = self.bases
+        return Lines(
+            np.vstack(self.cells),
+            np.vstack(self.fractions) if len(self.fractions) > 1 else terms.fractions,  # large, so not copied in vain
+            np.array(self.row_of, np.int64),
+            stack([terms.heights[: starts[-1], :-1], *self.blocks]),
+            np.array([*starts, *(starts[-1] + np.cumsum(list(map(len, self.blocks))))], np.int64),
+            np.array([*map(len, knots), *(heights.shape[1] for heights in self.blocks)], np.int64),
+            np.vstack(self.weights),
+            np.array(self.owner_of, np.int64),
+            terms.is_drawn,
+        )
+
+
+def _add_measurement(dataset: Dataset, child: int, draft: _Draft, sources: _Sources, into: Summaries, t: int) -> None:
+    terms, (margin, outer, pile, _), place = sources.bases.terms, draft.target, None
+    if outer is not None or pile is not None or terms.regime_of[child]:
+        cells, fractions = locate(margin.knots, draft.values)
+        place = cells.astype(np.int16), np.where(draft.weights > 0, fractions, 0)
+        into.regime_of[t] = sources.new_regime(draft.weights)
+    assert dataset.measurements is not None
+    # Scores are in standardised units.
+    log_unit = math.log(dataset.measurements.scales.deviation[dataset.column_of[child]])
+    draft = draft._replace(left_out=draft.left_out + terms.weights[terms.regime_of[child]].sum() * log_unit)
+    sources.add(child, _summarise(draft, place or (terms.cells[child], terms.fractions[child]), into, t), place)
+
+
+def make_targets(dataset: Dataset, bases: Bases, is_flexible: Array) -> Targets:
+    terms, p, sources = bases.terms, len(dataset.n_states), _Sources(bases)
+    own_weights = [terms.weights[regime] for regime in terms.regime_of]
+    drafts = [(v, draft) for v in np.flatnonzero(is_flexible) for draft in _drafts_of(dataset, v, own_weights[v])]
+    piles = {v: draft.target.pile for v, draft in drafts if draft.target.pile is not None}
+    labels = np.flatnonzero(logistic_children(dataset)).tolist()
+    links = [(v, SOFTMAX) for v in labels] + [(v, ORDERED) for v in labels if v in dataset.levels]
+    links += [(v, GATE) for v in piles]
+    most_cells = max((len(draft.target.margin.knots) for _, draft in drafts), default=1)
+    summaries, is_piled = _empty_summaries(len(drafts) + len(links), most_cells), np.zeros_like(terms.cells)
+    of_child, of_link = np.full((p, 2, 2), NO_TARGET), np.full((p, 3), NO_TARGET)
     for t, (child, draft) in enumerate(drafts):
-        (margin, outer, pile, _), column = draft.target, dataset.column_of[child]
-        of_child[child, int(pile is not None), int(outer is not None)] = t
-        if pile is not None:
-            is_piled[child] = pile.holds(measurements.values[column])
-        if outer is None and pile is None and not terms.regime_of[child]:  # the child's rows lie as the parent's do
-            place = terms.cells[child], terms.fractions[child]
-            row_of.append(child)
-        else:
-            own_cells, own_fractions = locate(margin.knots, draft.values)
-            place = own_cells.astype(np.int16), np.where(draft.weights > 0, own_fractions, 0)
-            row_of.append(p + len(cells) - 1)
-            summaries.regime_of[t] = len(terms.weights) + len(weights) - 1
-            cells.append(place[0][None])
-            fractions.append(place[1][None])
-            weights.append(draft.weights[None])
-        deviation = measurements.scales.deviation[column]
-        # Scores are in standardised units.
-        draft = draft._replace(left_out=draft.left_out + own_weights[child].sum() * math.log(deviation))
-        blocks.append(_summarise(draft, place, summaries, t))
-    lines = Lines(
-        np.vstack(cells),
-        np.vstack(fractions) if len(fractions) > 1 else terms.fractions,  # which is large, and so not copied in vain
-        np.array(row_of, np.int64),
-        stack([terms.heights[: bases.starts[-1], :-1], *blocks]),
-        np.array([*bases.starts, *(bases.starts[-1] + np.cumsum(list(map(len, blocks))))], np.int64),
-        np.array([*map(len, bases.knots), *(heights.shape[1] for heights in blocks)], np.int64),
-        np.vstack(weights),
+        of_child[child, int(draft.target.pile is not None), int(draft.target.outer is not None)] = t
+        _add_measurement(dataset, child, draft, sources, summaries, t)
+    for t, (child, link) in enumerate(links, len(drafts)):
+        of_link[child, link], summaries.regime_of[t] = t, terms.regime_of[child]
+        cells, n_states, place = terms.cells[child], dataset.n_states[child], None
+        if link == GATE and dataset.measurements is not None:
+            is_piled[child] = piles[child].holds(dataset.measurements.values[dataset.column_of[child]])
+            cells, n_states, place = is_piled[child], 2, (is_piled[child], np.zeros(is_piled.shape[1]))
+        sources.add(child, _summarise_states(cells, n_states, own_weights[child], link, summaries, t), place)
+    gate_terms = terms._replace(
+        cells=np.vstack([terms.cells, is_piled]),
+        regime_of=np.tile(terms.regime_of, 2),
+        is_drawn=np.tile(terms.is_drawn, (2, 1)),
     )
-    gate_terms = terms._replace(cells=np.vstack([terms.cells, is_piled]), regime_of=np.tile(terms.regime_of, 2))
-    return Targets(lines, summaries, [draft.target for _, draft in drafts], of_child, gate_terms)
+    return Targets(sources.lines(), summaries, [draft.target for _, draft in drafts], of_child, of_link, gate_terms)
