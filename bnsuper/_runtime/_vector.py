@@ -14,6 +14,8 @@ _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _MILLS_SCALE = 4.0
 _LINE = 8  # floats
 
+Triple = tuple[Array, Array, Array]
+
 
 def aligned_rows(*shape: int) -> Array:
     """Return empty floats, whose last axis is padded so that every row starts on a line of the cache."""
@@ -71,6 +73,35 @@ def add_inners(a: Array, rows: Array, start: int, count: int, out: Array) -> Non
         out[j] += inner(a, rows[j, start:])
 
 
+@summing
+def add_inners_of_three(vectors: Triple, rows: Array, start: int, count: int, outs: Triple) -> None:
+    """Do as `add_inners` does for three vectors, with half the reads for each product."""
+    (x, y, z), (of_x, of_y, of_z), last = vectors, outs, count - 1
+    for j in range(0, count, 4):
+        k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)  # past the end, the last is found again
+        a, b, c, d = rows[j, start:], rows[k, start:], rows[m, start:], rows[n, start:]
+        xa, xb, xc, xd = of_x[j], of_x[k], of_x[m], of_x[n]
+        ya, yb, yc, yd = of_y[j], of_y[k], of_y[m], of_y[n]
+        za, zb, zc, zd = of_z[j], of_z[k], of_z[m], of_z[n]
+        for i in range(len(x)):
+            xa, xb, xc, xd = xa + x[i] * a[i], xb + x[i] * b[i], xc + x[i] * c[i], xd + x[i] * d[i]
+            ya, yb, yc, yd = ya + y[i] * a[i], yb + y[i] * b[i], yc + y[i] * c[i], yd + y[i] * d[i]
+            za, zb, zc, zd = za + z[i] * a[i], zb + z[i] * b[i], zc + z[i] * c[i], zd + z[i] * d[i]
+        of_x[j], of_x[k], of_x[m], of_x[n] = xa, xb, xc, xd
+        of_y[j], of_y[k], of_y[m], of_y[n] = ya, yb, yc, yd
+        of_z[j], of_z[k], of_z[m], of_z[n] = za, zb, zc, zd
+
+
+@subkernel
+def add_cross_products(a: Array, n_a: int, b: Array, n_b: int, start: int, end: int, out: Array) -> None:
+    """Add to ``out[i, j]`` the product of row i of ``a`` with row j of ``b``, over some columns."""
+    for i in range(0, n_a - n_a % 3, 3):
+        vectors = a[i, start:end], a[i + 1, start:end], a[i + 2, start:end]
+        add_inners_of_three(vectors, b, start, n_b, (out[i], out[i + 1], out[i + 2]))
+    for i in range(n_a - n_a % 3, n_a):
+        add_inners(a[i, start:end], b, start, n_b, out[i])
+
+
 @subkernel
 def inners(a: Array, rows: Array, count: int, out: Array) -> None:
     for j in range(count):
@@ -79,17 +110,18 @@ def inners(a: Array, rows: Array, count: int, out: Array) -> None:
 
 
 @summing
-def combine(weights: Array, stride: int, rows: Array, count: int, out: Array) -> None:
-    """Sum the first rows of a matrix, each times a weight. The weights lie ``stride`` apart."""
+def combine(weights: Array, stride: int, rows: Array, start: int, count: int, out: Array) -> None:
+    """Sum the first rows of a matrix from a column on, each times a weight. The weights lie ``stride`` apart."""
     for i in range(len(out)):
         out[i] = 0.0
-    for j in range(0, count - count % 3, 3):
-        a, b, c = rows[j], rows[j + 1], rows[j + 2]
-        of_a, of_b, of_c = weights[j * stride], weights[(j + 1) * stride], weights[(j + 2) * stride]
+    for j in range(0, count - count % 4, 4):
+        a, b, c, d = rows[j, start:], rows[j + 1, start:], rows[j + 2, start:], rows[j + 3, start:]
+        of_a, of_b = weights[j * stride], weights[(j + 1) * stride]
+        of_c, of_d = weights[(j + 2) * stride], weights[(j + 3) * stride]
         for i in range(len(out)):
-            out[i] += of_a * a[i] + of_b * b[i] + of_c * c[i]
-    for j in range(count - count % 3, count):
-        a, of_a = rows[j], weights[j * stride]
+            out[i] += of_a * a[i] + of_b * b[i] + of_c * c[i] + of_d * d[i]
+    for j in range(count - count % 4, count):
+        a, of_a = rows[j, start:], weights[j * stride]
         for i in range(len(out)):
             out[i] += of_a * a[i]
 

@@ -13,6 +13,7 @@ from scipy.special import xlogy
 
 from .._runtime._ahead import expect, is_compiling
 from .._runtime._budget import Budget
+from .._runtime._jit import subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array, Dag
 from ..models._local import LocalModel
@@ -20,6 +21,7 @@ from ..stats._statistics import Statistics
 from ._boxes import holding, score_batch, score_boxed
 from ._compiled import CompiledScore
 from ._score import NO_STATISTICS, Batches, Families, Score, pad_parents
+from ._toggles import list_toggled
 
 
 class Offer(NamedTuple):
@@ -40,37 +42,49 @@ class _State(NamedTuple):
     is_continuous: Array
     shuns_plain: Array
     allowances: Array
-    best: Array  # scratch for the further kinds, as is the next
-    latest: Array
+    latest: Array  # scratch, as are the next three
+    offered: Array
+    places: Array
+    family: Array
     rounder: float
+
+
+@subkernel
+def _score_further_kinds(state: _State, child: int, parents: Array, toggles: Array, scores: Array) -> None:
+    latest = state.latest[: len(toggles)]
+    for i in range(len(toggles)):
+        scores[i] = -np.inf
+    for kind in range(1, len(state.boxes)):
+        if state.is_tried[kind, child]:
+            score_boxed(state.boxes[kind], child, parents, toggles, latest, latest[:0])
+            for i in range(len(toggles)):
+                scores[i] = max(scores[i], latest[i] + state.allowances[child] + state.rounder - state.rounder)
+
+
+@subkernel
+def _add_plain_kind(state: _State, child: int, parents: Array, toggles: Array, scores: Array) -> None:
+    """Score it only where it is offered, which saves counting the largest tables."""
+    n_offered = 0
+    for i, toggle in enumerate(toggles):
+        size, _ = list_toggled(state.family, child, parents, np.int64(toggle))
+        is_unfit = state.shuns_plain[child]
+        for parent in state.family[:size]:
+            is_unfit |= state.is_continuous[parent] and not state.is_continuous[child]
+        state.offered[n_offered], state.places[n_offered] = toggle, i
+        n_offered += not is_unfit or scores[i] == -np.inf
+    plain = state.latest[:n_offered]
+    if n_offered:
+        score_boxed(state.boxes[0], child, parents, state.offered[:n_offered], plain, plain[:0])
+    for i in range(n_offered):
+        scores[state.places[i]] = max(scores[state.places[i]], plain[i])
 
 
 @score_batch.register(_State)
 def _score_batch(state: Any, child: int, parents: Array, toggles: Array, scores: Array, statistics: Array) -> None:
-    score_boxed(state.boxes[0], child, parents, toggles, scores, scores[:0])
-    n_measured, is_continuous, best, latest = 0, state.is_continuous, state.best, state.latest
-    for parent in parents:
-        if parent < 0:
-            break
-        n_measured += is_continuous[parent]
-    for first in range(0, len(toggles), len(best)):
-        some, is_any_tried = toggles[first : first + len(best)], False
-        for kind in range(1, len(state.boxes)):
-            if state.is_tried[kind, child]:
-                score_boxed(state.boxes[kind], child, parents, some, latest[: len(some)], latest[:0])
-                for i in range(len(some)):
-                    best[i] = best[i] if is_any_tried and best[i] >= latest[i] else latest[i]
-                is_any_tried = True
-        for i in range(len(some) if is_any_tried else 0):
-            change = np.int64(is_continuous[some[i]])
-            for parent in parents:
-                if parent < 0:
-                    break
-                change = -change if parent == some[i] else change
-            is_unfit = state.shuns_plain[child] or (n_measured + change > 0 and not is_continuous[child])
-            best[i] += state.allowances[child]
-            if best[i] > (-np.inf if is_unfit else scores[first + i]):
-                scores[first + i] = best[i] + state.rounder - state.rounder
+    for first in range(0, len(toggles), len(state.latest)):
+        end = first + len(state.latest)
+        _score_further_kinds(state, child, parents, toggles[first:end], scores[first:end])
+        _add_plain_kind(state, child, parents, toggles[first:end], scores[first:end])
 
 
 class BestKind(CompiledScore):
@@ -114,9 +128,10 @@ class BestKind(CompiledScore):
     def state_for(self, member: int) -> _State:
         if is_compiling():
             expect(*(job for part in self._parts[:0:-1] if isinstance(part, CompiledScore) for job in part.jobs()))
-        boxes, (best, latest) = [part.new_box(member) for part in self._parts], np.empty((2, len(self.n_states)))
+        boxes, p = [part.new_box(member) for part in self._parts], len(self.n_states)
+        scratch = np.empty(p), np.empty(p, np.int32), np.empty(p, np.int64), np.empty(p, np.int64)
         marks = self._is_tried, self.is_continuous, self._shuns_plain, self._allowances
-        return _State(holding(np.array(boxes), boxes), *marks, best, latest, self.rounder)
+        return _State(holding(np.array(boxes), boxes), *marks, *scratch, self.rounder)
 
     def raise_failure(self) -> None:
         for part in self._parts:

@@ -10,7 +10,7 @@ import numpy as np
 from ..._runtime._jit import subkernel
 from ..._runtime._random import mix
 from ..._runtime._records import by_reference
-from ..._runtime._vector import inner
+from ..._runtime._vector import add_cross_products, add_inners, inner
 from ..._utils._typing import Array
 from ._bases import MOST_LABELS
 from ._targets import Lines
@@ -26,7 +26,8 @@ class Covariances(NamedTuple):
     usage: Array  # of the slots and the blocks
     table: Array  # (knot, knot)
     half: Array  # (line, knot)
-    sums: Array  # (3, knot or line)
+    products: Array  # (line, line)
+    ones: Array
 
 
 def make_covariances(lines: Lines, most_in_use: int) -> Covariances:
@@ -34,7 +35,8 @@ def make_covariances(lines: Lines, most_in_use: int) -> Covariances:
     n_knots, n_regimes = lines.heights.shape[1], len(lines.weights)
     wanted = min(n_regimes * len(lines.heights) ** 2, _MOST_CELLS) + 2 * most_in_use * MOST_LABELS**2
     n_slots = 2 ** min(4 * n_regimes * len(lines.n_knots) ** 2 + 8 * most_in_use, 2**18 - 1).bit_length()
-    scratch = np.empty((n_knots, n_knots)), np.empty((MOST_LABELS, n_knots)), np.empty((3, n_knots + MOST_LABELS))
+    half, products = np.empty((MOST_LABELS + 1, n_knots)), np.empty((MOST_LABELS + 1, MOST_LABELS))
+    scratch = np.empty((n_knots, n_knots)), half, products, np.ones(n_knots)
     return Covariances(lines, np.zeros((n_slots, 2), np.int64), np.empty(wanted), np.zeros(2, np.int64), *scratch)
 
 
@@ -71,6 +73,36 @@ def _tabulate(lines: Lines, weights: Array, a: int, b: int, table: Array) -> Non
 
 
 @subkernel
+def _fill_block(memory: Covariances, a: int, b: int, block: Array) -> int:
+    """Turn the table into covariances, and return their number. A further line of 1s gives the means."""
+    lines, half, products, n_a, n_b = (
+        memory.lines,
+        memory.half,
+        memory.products,
+        memory.lines.n_knots[a],
+        memory.lines.n_knots[b],
+    )
+    left, right = (
+        lines.heights[lines.starts[a] : lines.starts[a + 1]],
+        lines.heights[lines.starts[b] : lines.starts[b + 1]],
+    )
+    for line in range(len(right) + 1):
+        for j in range(n_a):
+            half[line, j] = 0.0
+        for j in range(len(left)):
+            products[line, j] = 0.0
+    add_cross_products(right, len(right), memory.table, n_a, np.int64(0), n_b, half)
+    add_inners(memory.ones[:n_b], memory.table, np.int64(0), n_a, half[len(right)])
+    add_cross_products(half, len(right) + 1, left, len(left), np.int64(0), n_a, products)
+    share = 1 / (inner(memory.ones[:n_a], half[len(right)]) + 1e-300)
+    for line in range(len(right)):
+        mean = inner(memory.ones[:n_a], half[line]) * share
+        for j in range(len(left)):
+            block[j * len(right) + line] = (products[line, j] - products[len(right), j] * mean) * share
+    return len(left) * len(right)
+
+
+@subkernel
 def find_block(memory: Covariances, regime: int, a: int, b: int) -> int:
     """Return where the covariances start, with a row for each line of source ``a``, which is not the higher."""
     lines, slots, usage = memory.lines, memory.slots, memory.usage
@@ -80,26 +112,7 @@ def find_block(memory: Covariances, regime: int, a: int, b: int) -> int:
         slot = (slot + 1) & (len(slots) - 1)
     if slots[slot, 0]:
         return slots[slot, 1]
-    table, n_a, n_b, total = memory.table, lines.n_knots[a], lines.n_knots[b], 1e-300
-    _tabulate(lines, lines.weights[regime], a, b, table)
-    by_a, by_b = memory.sums[0], memory.sums[1]
-    for k in range(n_b):
-        by_b[k] = 0.0
-    for j in range(n_a):
-        by_a[j] = 0.0
-        for k in range(n_b):
-            by_a[j] += table[j, k]
-            by_b[k] += table[j, k]
-        total += by_a[j]
-    for j in range(n_a):
-        for k in range(n_b):
-            table[j, k] = (table[j, k] - by_a[j] / total * by_b[k]) / total
-    for right in range(lines.starts[b], lines.starts[b + 1]):
-        for j in range(n_a):
-            memory.half[right - lines.starts[b], j] = inner(table[j, :n_b], lines.heights[right])
+    _tabulate(lines, lines.weights[regime], a, b, memory.table)
     slots[slot, 0], slots[slot, 1], usage[0] = key, usage[1], usage[0] + 1
-    for left in range(lines.starts[a], lines.starts[a + 1]):
-        for right in range(lines.starts[b + 1] - lines.starts[b]):
-            memory.blocks[usage[1]] = inner(memory.half[right, :n_a], lines.heights[left])
-            usage[1] += 1
+    usage[1] += _fill_block(memory, a, b, memory.blocks[usage[1] :])
     return slots[slot, 1]

@@ -13,9 +13,8 @@ import numpy as np
 
 from ..._runtime._jit import subkernel
 from ..._runtime._records import by_reference
-from ..._runtime._vector import add_inners, aligned_rows, inner, inners, score_and_variance
+from ..._runtime._vector import add_inners, add_inners_of_three, aligned_rows, inner, inners, score_and_variance, whiten
 from ..._utils._typing import Array
-from ..gaussian._cholesky import project
 from ._bases import CURVE_SHARE, N_LEADING, Detail, Terms
 from ._likelihoods import Rows
 from ._patterns import Patterns, expand, make_patterns
@@ -122,29 +121,48 @@ def add_terms(features: Features, slot: int, width: int) -> bool:
 
 
 @subkernel
-def _extend_factor(features: Features, logit: int, first: int, end: int) -> None:
+def count_tile_rows(n_features: int) -> int:
+    return max(_TILE_CELLS // n_features, 128) // 32 * 32
+
+
+@subkernel
+def _add_tile(features: Features, n_logits: int, first: int, end: int, start: int, length: int) -> None:
+    """Add some rows of data to the curvatures that `_extend_factors` needs, which are taken three lines at a time."""
+    rows, factors, n_lines = features.rows, features.factors, n_logits * (end - first)
+    weighted = rows.spare[0, :length], rows.spare[1, :length], rows.spare[2, :length]
+    outs = features.scores, features.scores, features.scores
+    for line in range(n_lines):
+        j, logit, own = first + line // n_logits, line % n_logits, weighted[line % 3]
+        feature, curvatures = rows.features[j, start:], rows.curvatures[logit, start:]
+        for i in range(len(own)):
+            own[i] = feature[i] * curvatures[i]
+        outs = outs[1], outs[2], factors[logit, j]
+        if line >= n_lines - n_lines % 3:
+            add_inners(own, rows.features, start, j + 1, factors[logit, j])
+        elif line % 3 == 2:
+            add_inners_of_three(weighted, rows.features, start, j + 1, outs)
+
+
+@subkernel
+def _extend_factors(features: Features, n_logits: int, first: int, end: int) -> None:
     """Add the rows of some listed features."""
-    rows, n, factor = features.rows, features.status[N_PATTERNS], features.factors[logit]
-    for j in range(first, end):
-        for other in range(j + 1):
-            factor[j, other] = 0.0
-    tile = max(_TILE_CELLS // end, 128) // 32 * 32 if end > first + 1 else max(n, 1)
-    for start in range(0, n, tile):
-        weighted, curvatures = rows.spare[0, : min(tile, n - start)], rows.curvatures[logit, start:]
+    n, tile = features.status[N_PATTERNS], count_tile_rows(end)
+    for factor in features.factors[:n_logits]:
         for j in range(first, end):
-            feature = rows.features[j, start:]
-            for i in range(len(weighted)):
-                weighted[i] = feature[i] * curvatures[i]
-            add_inners(weighted, rows.features, start, j + 1, factor[j])
-    for j in range(first, end):
-        factor[j, j] = 1 / math.sqrt(max(factor[j, j] - project(factor, j, factor[j]), 0.0) + features.ridges[j])
+            for other in range(end):
+                factor[j, other] = 0.0
+    for start in range(0, n, tile):
+        _add_tile(features, n_logits, first, end, start, min(tile, n - start))
+    for factor in features.factors[:n_logits]:
+        for j in range(first, end):
+            factor[j, j] = 1 / math.sqrt(max(factor[j, j] - whiten(factor, j, factor[j]), 0.0) + features.ridges[j])
 
 
 @subkernel
 def factorise(features: Features, n_logits: int) -> None:
     """Tests may follow if the coefficients are at their best, so that the present features have nothing to gain."""
+    _extend_factors(features, n_logits, np.int64(0), features.status[N_FEATURES])
     for logit in range(n_logits):
-        _extend_factor(features, logit, np.int64(0), features.status[N_FEATURES])
         for j in range(features.status[N_FEATURES]):
             features.tests[logit, j] = 0.0
 
@@ -162,9 +180,9 @@ def substitute(factor: Array, n: int, row: Array) -> None:
 def _test(features: Features, j: int) -> float:
     """Estimate what a listed feature gains beyond those before it."""
     status, rows, n, gain = features.status, features.rows, features.status[N_PATTERNS], 0.0
+    _extend_factors(features, status[N_CURVED], j, j + 1)
     for logit in range(status[N_CURVED]):
         factor, tests = features.factors[logit], features.tests[logit]
-        _extend_factor(features, logit, j, j + 1)
         slope = inner(rows.features[j, :n], rows.slopes[logit, :n])
         for other in range(j):
             slope -= factor[j, other] * tests[other]

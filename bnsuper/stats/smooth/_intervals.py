@@ -66,7 +66,7 @@ def _find_errors(tools: Intervals) -> int:
     """Fill ``errors`` and ``widths``. Count the rows up to the last whose interval is too wide for the series."""
     features, n, beta = tools.features, tools.features.status[N_PATTERNS], tools.vectors[0]
     errors, widths, n_wide = tools.errors[:n], tools.widths[:n], 0
-    combine(beta, np.int64(1), features.rows.features, features.status[N_FEATURES], errors)
+    combine(beta, np.int64(1), features.rows.features, np.int64(0), features.status[N_FEATURES], errors)
     for i in range(len(errors)):
         errors[i] *= tools.precisions[i]
     if tools.status[N_RAMPS] == 1:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime._jit import subkernel
+from ..._runtime._jit import inlined, subkernel
 from ..._runtime._records import by_reference
 from ..._runtime._vector import exp, inner, log
 from ..._utils._typing import Array
@@ -23,22 +23,27 @@ class Rows(NamedTuple):
     spare: Array  # (3, row)
 
 
+@inlined
+def _state_at(place: int, reference: int, last: int) -> Any:
+    return np.int16(reference if place == last else last if place == reference else place)
+
+
 @subkernel
-def softmax(rows: Rows, states: Array, weights: Array, n_states: int, reference: int) -> float:
-    """The reference state has the logit 0 and the last place, and the last state takes its place."""
-    n = len(states)
-    top, total, chosen, last = rows.spare[0, :n], rows.spare[1], rows.spare[2, :n], n_states - 1
+def softmax(rows: Rows, start: int, states: Array, weights: Array, n_states: int, reference: int) -> float:
+    """Take the rows from ``start`` on, whose states and weights these are.
+
+    The reference state has the logit 0 and the last place, and the last state takes its place.
+    """
+    n, last = len(states), n_states - 1
+    top, total, chosen, of_reference = rows.spare[0, :n], rows.spare[1], rows.spare[2, :n], rows.slopes[last, start:]
     for i in range(len(top)):
-        rows.slopes[last, i] = top[i] = total[i] = chosen[i] = 0.0
+        of_reference[i] = top[i] = total[i] = chosen[i] = 0.0
     for place in range(last):
-        logits = rows.slopes[place]
+        logits = rows.slopes[place, start:]
         for i in range(len(top)):
             top[i] = logits[i] if logits[i] > top[i] else top[i]
     for place in range(n_states):
-        logits, state = (
-            rows.slopes[place],
-            np.int16(reference if place == last else last if place == reference else place),
-        )
+        logits, state = rows.slopes[place, start:], _state_at(place, reference, last)
         for i in range(len(top)):
             lead = logits[i] - top[i]
             chosen[i] += lead if states[i] == state else 0.0
@@ -48,11 +53,8 @@ def softmax(rows: Rows, states: Array, weights: Array, n_states: int, reference:
         chosen[i] -= log(total[i])
         total[i] = 1 / total[i]
     for place in range(n_states if n_states > 2 else 1):
-        slopes, state = (
-            rows.slopes[place],
-            np.int16(reference if place == last else last if place == reference else place),
-        )
-        curvatures = rows.curvatures[place]
+        slopes, curvatures = rows.slopes[place, start:], rows.curvatures[place, start:]
+        state = _state_at(place, reference, last)
         for i in range(len(top)):
             p = slopes[i] * total[i]
             slopes[i], curvatures[i] = weights[i] * ((1.0 if states[i] == state else 0.0) - p), weights[i] * p * (1 - p)

@@ -11,10 +11,9 @@ import numpy as np
 
 from ..._runtime._jit import inlined, kernel, subkernel
 from ..._runtime._records import by_reference
-from ..._runtime._vector import combine, inners
+from ..._runtime._vector import add_cross_products, combine, inner, whiten
 from ..._utils._typing import Array
 from ...data._dataset import Dataset
-from ..gaussian._cholesky import dot, project
 from ._bases import MOST_LABELS, RAW, Detail, Terms
 from ._features import (
     MOST_FEATURES,
@@ -28,6 +27,7 @@ from ._features import (
     add_products,
     add_terms,
     begin,
+    count_tile_rows,
     factorise,
     make_features,
     substitute,
@@ -54,6 +54,7 @@ class Fitter(NamedTuple):
     status: Array
     vectors: Array  # the coefficients, their gradient, a step, the last gradient, then the history of steps and changes
     by_cut: Array
+    by_logit: Array  # (logit, feature)
     scratch: Array
     charge: Array  # one number: that of the last fit
 
@@ -79,7 +80,8 @@ def make_fitter(
         np.zeros(4, np.int64),
         np.zeros((4 + 2 * _HISTORY, MOST_PARAMETERS + MOST_LABELS)),
         np.zeros((3, most_states + 2)),
-        np.zeros((2, MOST_FEATURES)),
+        np.zeros((most_states, MOST_FEATURES)),
+        np.zeros((3, MOST_FEATURES)),
         np.zeros(1),
     )
 
@@ -109,50 +111,81 @@ def _evaluate(fitter: Fitter) -> tuple[float, float]:
     """Return the log-likelihood at the coefficients, without and with the ridge, and find the gradient."""
     status, features, (n_cuts, n_logits, n_features) = fitter.status, fitter.features, _sizes(fitter)
     rows, n, beta, gradient = features.rows, features.status[N_PATTERNS], fitter.vectors[0], fitter.vectors[1]
+    states, weights, by_logit, value, ridge = (
+        features.patterns.states,
+        features.patterns.weights,
+        fitter.by_logit,
+        0.0,
+        0.0,
+    )
     for logit in range(n_logits):
-        combine(beta[n_cuts + logit :], n_logits, rows.features, n_features, rows.slopes[logit, :n])
-    states, weights, ridge = features.patterns.states[:n], features.patterns.weights[:n], 0.0
-    if n_cuts:
-        value, ridge = ordered(rows, states, weights, fitter.counts[status[CHILD], : n_cuts + 1], beta, fitter.by_cut)
-    else:
-        value = softmax(rows, states, weights, status[N_STATES], status[REFERENCE])
+        for j in range(n_features):
+            by_logit[logit, j] = 0.0
+    tile = max(n, 1) if n_cuts else count_tile_rows(n_features)
+    for start in range(0, n, tile):
+        end = min(start + tile, n)
+        for logit in range(n_logits):
+            combine(beta[n_cuts + logit :], n_logits, rows.features, start, n_features, rows.slopes[logit, start:end])
+        if n_cuts:
+            counts = fitter.counts[status[CHILD], : n_cuts + 1]
+            value, ridge = ordered(rows, states[:n], weights[:n], counts, beta, fitter.by_cut)
+        else:
+            value += softmax(rows, start, states[start:end], weights[start:end], status[N_STATES], status[REFERENCE])
+        add_cross_products(rows.slopes, n_logits, rows.features, n_features, start, end, by_logit)
     for k in range(n_cuts):
         gradient[k], ridge = fitter.by_cut[0, k] - RIDGE / 10 * beta[k], ridge + RIDGE / 10 * beta[k] ** 2 / 2
     for logit in range(n_logits):
-        inners(rows.slopes[logit, :n], rows.features, n_features, features.scores)
         for j in range(n_features):
             k = n_cuts + j * n_logits + logit
-            gradient[k], ridge = features.scores[j] - RIDGE * beta[k], ridge + RIDGE * beta[k] ** 2 / 2
+            gradient[k], ridge = by_logit[logit, j] - RIDGE * beta[k], ridge + RIDGE * beta[k] ** 2 / 2
     return value, value - ridge
+
+
+@subkernel
+def _apply_factors(fitter: Fitter, step: Array) -> None:
+    """Divide a gradient, in place, by the curvature within each logit.
+
+    To raise all the logits of a softmax together is to lower the reference state's, so its curvature counts too.
+    """
+    (n_cuts, n_logits, d), features = _sizes(fitter), fitter.features
+    row, shared = fitter.scratch[1], fitter.scratch[2]
+    for k in range(n_cuts):
+        step[k] /= fitter.by_cut[1, k]
+    for j in range(d):
+        shared[j] = 0.0
+    if features.status[N_CURVED] > n_logits:
+        for k in range(d * n_logits):
+            shared[k // n_logits] += step[k]
+        whiten(features.factors[n_logits], d, shared)
+        substitute(features.factors[n_logits], d, shared)
+    for logit in range(n_logits):
+        for j in range(d):
+            row[j] = step[n_cuts + j * n_logits + logit]
+        whiten(features.factors[logit], d, row)
+        substitute(features.factors[logit], d, row)
+        for j in range(d):
+            step[n_cuts + j * n_logits + logit] = row[j] + shared[j]
 
 
 @subkernel
 def _find_step(fitter: Fitter, first: int, last: int) -> float:
     """Apply the inverse curvature, as the history from ``first`` to ``last`` corrects it. Return the slope ahead."""
     (n_cuts, n_logits, d), vectors = _sizes(fitter), fitter.vectors
-    n, step, shares, row = n_cuts + d * n_logits, vectors[2], fitter.scratch[0], fitter.scratch[1]
+    n, step, shares = n_cuts + d * n_logits, vectors[2], fitter.scratch[0]
     for k in range(n):
         step[k] = vectors[1, k]
     for h in range(last - 1, first - 1, -1):
         moved, changed = vectors[4 + 2 * (h % _HISTORY)], vectors[5 + 2 * (h % _HISTORY)]
-        shares[h % _HISTORY] = share = dot(moved, step, n) / dot(moved, changed, n)
+        shares[h % _HISTORY] = share = inner(moved[:n], step) / inner(moved[:n], changed)
         for k in range(n):
             step[k] -= share * changed[k]
-    for k in range(n_cuts):
-        step[k] /= fitter.by_cut[1, k]
-    for logit in range(n_logits):
-        for j in range(d):
-            row[j] = step[n_cuts + j * n_logits + logit]
-        project(fitter.features.factors[logit], d, row)
-        substitute(fitter.features.factors[logit], d, row)
-        for j in range(d):
-            step[n_cuts + j * n_logits + logit] = row[j]
+    _apply_factors(fitter, step)
     for h in range(first, last):
         moved, changed = vectors[4 + 2 * (h % _HISTORY)], vectors[5 + 2 * (h % _HISTORY)]
-        share = shares[h % _HISTORY] - dot(changed, step, n) / dot(moved, changed, n)
+        share = shares[h % _HISTORY] - inner(changed[:n], step) / inner(moved[:n], changed)
         for k in range(n):
             step[k] += share * moved[k]
-    return dot(step, vectors[1], n)
+    return inner(step[:n], vectors[1])
 
 
 @subkernel
@@ -173,9 +206,9 @@ def _maximise(fitter: Fitter) -> float:
             moved, changed = vectors[4 + 2 * (n_kept % _HISTORY)], vectors[5 + 2 * (n_kept % _HISTORY)]
             for k in range(n):
                 moved[k], changed[k] = length * step[k], vectors[3, k] - gradient[k]
-            n_kept = n_kept + 1 if dot(moved, changed, n) > 1e-14 else 0
+            n_kept = n_kept + 1 if inner(moved[:n], changed) > 1e-14 else 0
         if is_newton or not n_steps & (n_steps - 1):
-            factorise(features, n_logits)
+            factorise(features, features.status[N_CURVED])
         objective, slope, n_steps = reached, _find_step(fitter, max(n_kept - _HISTORY, 0), n_kept), n_steps + 1
         if slope < _PRECISION * max(n * n / 100, 1.0):  # a large fit ends slowly, and its charge dwarfs the rest
             break
@@ -213,14 +246,12 @@ def fit_logistic(fitter: Fitter, variable: int, n_parents: int, task: int) -> fl
 
     Return the log-likelihood less the charge for parameters, or -inf if there are too many.
     """
-    features, is_discrete = fitter.features, True
+    features = fitter.features
     status, terms, family, patterns = features.status, features.terms, features.family, features.patterns
     n_listed = list_distinct(patterns, terms, terms.weights[terms.regime_of[variable]], variable, family[:n_parents])
     for i in range(n_listed):
         patterns.states[i] = terms.cells[variable, patterns.rows[i]]
-    for parent in family[:n_parents]:
-        is_discrete &= not fitter.is_continuous[parent]
-    status[N_PATTERNS] = merge_patterns(patterns, terms, family[:n_parents], n_listed) if is_discrete else n_listed
+    status[N_PATTERNS] = merge_patterns(patterns, terms, family[:n_parents], n_listed)
     _start(fitter, variable, task == ORDERED)
     if not begin(features, np.int64(0), MOST_PARAMETERS // status[N_LOGITS], n_parents):
         return -np.inf

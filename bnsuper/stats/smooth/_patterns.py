@@ -1,6 +1,6 @@
 """The rows that one family's fit reads.
 
-EM's copies of a row are read once if they agree on the family. So are equal rows, if all its members are discrete.
+EM's copies of a row are read once if they agree on the family. For a discrete child, so are any equal rows.
 """
 
 import math
