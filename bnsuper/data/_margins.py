@@ -17,7 +17,7 @@ _MOST_GAPS = 8  # each adds two knots
 _MOST_FAR_SHARE = 0.025  # more values than this beyond a gap are a cluster, which the parents should explain
 NARROW = 1e-3  # an interval of errors over which the density is as good as level
 # An atom at an end has all the probability beyond it. A trace stays there, so that such evidence is not impossible.
-_LOG_SHARE_BEYOND = math.log(1e-4)
+LOG_SHARE_BEYOND = math.log(1e-4)
 
 
 class Margin(NamedTuple):
@@ -59,7 +59,7 @@ class Margin(NamedTuple):
     def log_beyond(self, values: Array) -> Array:
         """Return the log of the factor that cuts the density past a floor or a cap."""
         first, last = np.where(np.isnan(self.atoms[[0, -1]]), [-np.inf, np.inf], self.knots[[0, -1]])
-        return _LOG_SHARE_BEYOND * ((values < first) | (values > last))
+        return LOG_SHARE_BEYOND * ((values < first) | (values > last))
 
     def to_scores(self, values: Array) -> Array:
         return along(self.knots, self.scores, values)
@@ -78,8 +78,8 @@ class Margin(NamedTuple):
 
     def snap(self, values: Array) -> Array:
         """Move drawn values, keeping their order, to ones that the column could hold."""
-        atoms, least = self.atoms[locate(self.knots, values)[0]], self.least
-        if least >= 0:
+        drawn, least = values, self.least
+        if least >= 0 and (values < least).any():
             below = least * np.exp(np.maximum(np.minimum(values - least, 0) / (least or 1), -30))
             values = np.where(values < least, below, values)
         if self.step:
@@ -88,7 +88,11 @@ class Margin(NamedTuple):
                 places if least < 0 else np.maximum(places, -(least * (1 - 1e-9) // self.step))
             )
             values = _in_decimals(values, self.step, least)
-        return np.where(np.isnan(atoms), values.round() if self.is_whole else values, atoms)
+        values = values.round() if self.is_whole else values
+        if np.isnan(self.atoms).all():
+            return values
+        atoms = self.atoms[self.knots[1:-1].searchsorted(drawn, "right")]
+        return np.where(np.isnan(atoms), values, atoms)
 
 
 def _in_decimals(values: Array, step: float, least: float) -> Array:

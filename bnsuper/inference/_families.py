@@ -13,8 +13,8 @@ from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..models._network import Network
+from ..stats.gaussian._normal import LOG_ROOT_TWO_PI
 from ._model import flatten_lists
-from ._normal import LOG_ROOT_TWO_PI
 
 
 @by_reference

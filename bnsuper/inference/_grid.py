@@ -4,75 +4,152 @@ The variable of integration is the normal score of the unknown's level in its ow
 normal whatever its shape, and turns a spike or a rounded value into a stretch on which the integrand is smooth.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
+from .._runtime._jit import kernel, subkernel
+from .._runtime._vector import exp
 from .._utils._typing import Array
+from ..stats.gaussian._normal import LOG_ROOT_TWO_PI
 from ._groups import Columns, Group, Points
-from ._normal import LOG_ROOT_TWO_PI
 from ._weighting import inputs_of
 
 _TAIL = np.array([5, 6, 8, 12, 24, 100, 1000])
 _EDGES = np.concatenate([-_TAIL[::-1], np.linspace(-4.5, 4.5, 19), _TAIL])
 _FIRST_SCORES = np.interp(np.arange(2 * len(_EDGES) - 1) / 2, np.arange(len(_EDGES)), _EDGES)
-_SIMPSON, _LESS_TRAPEZOID = np.array([[1], [4], [1]]) / 6, np.array([[-1], [2], [-1]]) / 3
+_N_FIRST = len(_FIRST_SCORES)
 _MOST_HALVINGS = 30
 _LEAP = 2.0  # of a child's residual from one node to the next, in which its peak could hide
-_SCORE, _VALUE, _LOG_DENSITY, _RESIDUALS = 0, 1, 2, slice(3, None)  # what a node holds
+_SCORE, _VALUE, _LOG_DENSITY, _HEIGHT, _RESIDUALS = range(5)  # the fields of a node; each child has a residual
+_OWNER, _NEXT = range(2)
 
 
-def _evaluate(group: Group, given: Columns, rows: Array, scores: Array) -> Array:
-    """Return nodes as (field, node, panel), for scores of shape (node, panel)."""
-    network, flat = group.network, scores.ravel()
-    columns = group.at_scores(given, np.tile(rows, len(scores)), flat[None])
-    residuals = [
-        network.local(child).residuals(columns[child], inputs_of(network, child, columns, len(flat)))
-        for child in group.known
-        if network.is_continuous[child]
-    ]
-    log_density = group.log_likelihood(columns, len(flat)) - flat * flat / 2 - LOG_ROOT_TWO_PI
-    return np.array([flat, columns[group.unknown[0]], log_density, *residuals]).reshape(-1, *scores.shape)
+class _Nodes(NamedTuple):
+    """Each row's nodes form a list, which starts among the first nodes and ends in -1. A *panel* is three in a row."""
+
+    fields: Array  # (field, node)
+    links: Array  # (_OWNER or _NEXT, node)
+
+    def with_room(self, n_used: int) -> "_Nodes":
+        """Halving every panel would nearly double the nodes."""
+        if self.links.shape[1] >= 2 * n_used:
+            return self
+        larger = _Nodes(np.empty((len(self.fields), 6 * n_used)), np.empty((2, 6 * n_used), np.int64))
+        larger.fields[:, :n_used], larger.links[:, :n_used] = self.fields[:, :n_used], self.links[:, :n_used]
+        return larger
 
 
-def _are_coarse(panels: Array, row: Array, n_rows: int, tolerance: float, most_share: float) -> Array:
-    """Mark the panels that could spoil a row's total, mean or quantiles, or that could hide a narrow peak."""
-    peak = np.full(n_rows, np.finfo(float).min)
-    np.maximum.at(peak, row, panels[_LOG_DENSITY].max(axis=0))
-    heights = np.exp(panels[_LOG_DENSITY] - peak[row]) * (panels[_SCORE, 2] - panels[_SCORE, 0])
+@subkernel
+def _weigh_row(fields: Array, following: Array, head: int) -> tuple[float, float, float, float]:
+    """Fill the heights. Return the peak log-density, and the total, mean and mean absolute deviation of the values."""
+    scores, values, logs, heights = fields[_SCORE], fields[_VALUE], fields[_LOG_DENSITY], fields[_HEIGHT]
+    peak, node = -1e300, head
+    while node >= 0:
+        peak, node = logs[node] if logs[node] > peak else peak, following[node]
+    total = mean = deviation = before = 0.0
+    node = head
+    while node >= 0:  # the trapezoid rule will do here
+        after = scores[following[node]] - scores[node] if following[node] >= 0 else 0.0
+        heights[node] = exp(logs[node] - peak) if logs[node] > peak - 200 else 0.0
+        if heights[node]:
+            share = heights[node] * (before + after) / 2
+            total, mean = total + share, mean + share * values[node]
+        node, before = following[node], after
+    mean, node = mean / total, head
+    while following[node] >= 0:
+        if heights[node]:  # the floor keeps the rounding of a certain value from counting as its spread
+            distance = abs(values[node] - mean) + 1e-9 * abs(values[node])
+            deviation += heights[node] * distance * (scores[following[node]] - scores[node])
+        node = following[node]
+    return peak, total, mean, deviation / total
 
-    def summed(terms: Array) -> Array:
-        return np.bincount(row, (_SIMPSON * terms).sum(axis=0), n_rows)[row]
 
-    heights /= summed(heights)
-    values = np.where(heights > 0, panels[_VALUE], 0)
-    moments = heights * (values - summed(heights * values))
-    # The floor keeps the rounding of a certain value from counting as its spread.
-    moments /= summed(np.abs(moments) + 1e-9 * heights * np.abs(values))
-    error = np.fmax(*(np.abs((_LESS_TRAPEZOID * terms).sum(axis=0)) for terms in (heights, moments)))
-    before, after = panels[_RESIDUALS, :-1], panels[_RESIDUALS, 1:]
-    leaps = ((before * after <= 0) & (np.abs(after - before) > _LEAP)).any(axis=(0, 1))
-    is_in_reach = panels[_SCORE, 1] ** 2 / 2 < 50 + np.abs(peak[row])
-    return (error > tolerance) | (heights[1] > most_share) | (leaps & is_in_reach)
+@subkernel
+def _leaps(fields: Array, left: int, right: int) -> bool:
+    """Tell whether a child's residual jumps across 0 between two nodes."""
+    found = False
+    for residuals in fields[_RESIDUALS:]:
+        found |= residuals[left] * residuals[right] <= 0 and abs(residuals[right] - residuals[left]) > _LEAP
+    return found
+
+
+@kernel
+def _halve(fields: Array, links: Array, rows: Array, n_used: int, tolerance: float, most_share: float) -> int:
+    """Add nodes to the panels that could spoil a row's total, mean or quantiles, or that could hide a narrow peak.
+
+    Return the new number of nodes. A fine panel is judged again while its row goes on, since the total may yet shrink.
+    """
+    following, scores, values, heights = links[_NEXT], fields[_SCORE], fields[_VALUE], fields[_HEIGHT]
+    for row in rows:
+        peak, total, mean, deviation = _weigh_row(fields, following, row * _N_FIRST)
+        left, reach = row * _N_FIRST, math.sqrt(2 * (50 + abs(peak)))
+        while following[left] >= 0:
+            middle = following[left]
+            right = following[middle]
+            scale, error, moment = (scores[right] - scores[left]) / total, 0.0, 0.0
+            for node in (left, middle, right):  # Simpson's rule less the trapezoid's
+                part = heights[node] * scale * (2 / 3 if node == middle else -1 / 3)
+                error, moment = error + part, moment + (part * (values[node] - mean) if heights[node] else 0.0)
+            is_coarse = (
+                abs(error) > tolerance or abs(moment) > tolerance * deviation or heights[middle] * scale > most_share
+            )
+            if is_coarse or (
+                abs(scores[middle]) < reach and (_leaps(fields, left, middle) or _leaps(fields, middle, right))
+            ):
+                for node in (left, middle):
+                    scores[n_used] = (scores[node] + scores[following[node]]) / 2
+                    links[_OWNER, n_used], following[n_used], following[node] = row, following[node], n_used
+                    n_used += 1
+            left = right
+    return n_used
+
+
+@kernel
+def _list_nodes(scores: Array, following: Array, n_rows: int, order: Array, widths: Array) -> None:
+    """List the nodes row by row, each with its weight in Simpson's rule."""
+    n = 0
+    for row in range(n_rows):
+        left, before = row * _N_FIRST, 0.0
+        while following[left] >= 0:
+            middle = following[left]
+            width = scores[following[middle]] - scores[left]
+            order[n], widths[n], order[n + 1], widths[n + 1] = left, (before + width) / 6, middle, width * 4 / 6
+            left, before, n = following[middle], width, n + 2
+        order[n], widths[n], n = left, before / 6, n + 1
+
+
+def _evaluate(group: Group, given: Columns, rows: Array, fields: Array) -> None:
+    """Fill the fields of some nodes from their scores."""
+    network, scores, residuals = group.network, fields[_SCORE], iter(fields[_RESIDUALS:])
+    columns, total = group.at_scores(given, rows, scores[None]), scores * scores / -2 - LOG_ROOT_TWO_PI
+    for child in group.known:
+        local, family = network.local(child), (columns[child], inputs_of(network, child, columns, len(rows)))
+        if network.is_continuous[child]:
+            logs, next(residuals)[:] = local.weigh(*family)
+        else:
+            logs = local.log_density(*family)
+        total += logs
+    fields[_VALUE], fields[_LOG_DENSITY] = columns[group.unknown[0]], np.fmax(total, -np.inf)
 
 
 def grid_points(group: Group, given: Columns, n_rows: int, tolerance: float, most_share: float) -> Points:
     """No panel is left with an error above ``tolerance``, or a weight above ``most_share``, of its row's total."""
-    nodes = _evaluate(group, given, np.arange(n_rows), np.repeat(_FIRST_SCORES[:, None], n_rows, axis=1))
-    panels = np.stack([nodes[:, :-1:2], nodes[:, 1::2], nodes[:, 2::2]], axis=1).reshape(len(nodes), 3, -1)
-    row, finished = np.tile(np.arange(n_rows), len(_EDGES) - 1), []
+    n_fields, n_used = _RESIDUALS + np.count_nonzero(group.network.is_continuous[list(group.known)]), n_rows * _N_FIRST
+    nodes, rows = _Nodes(np.empty((n_fields, 4 * n_used)), np.empty((2, 4 * n_used), np.int64)), np.arange(n_rows)
+    nodes.fields[_SCORE, :n_used] = np.tile(_FIRST_SCORES, n_rows)
+    nodes.links[:, :n_used] = rows.repeat(_N_FIRST), np.arange(1, n_used + 1)
+    nodes.links[_NEXT, _N_FIRST - 1 : n_used : _N_FIRST] = -1
+    _evaluate(group, given, nodes.links[_OWNER, :n_used], nodes.fields[:, :n_used])
     for _ in range(_MOST_HALVINGS):
-        is_coarse = _are_coarse(panels, row, n_rows, tolerance, most_share)
-        if not is_coarse.any():
+        nodes = nodes.with_room(n_used)
+        new = slice(n_used, n_used := _halve(*nodes, rows, n_used, tolerance, most_share))
+        if not len(owners := nodes.links[_OWNER, new]):
             break
-        # A fine panel is judged again while its row goes on, since the row's total may yet shrink.
-        goes_on = (np.bincount(row[is_coarse], minlength=n_rows) > 0)[row]
-        finished.append((row[~goes_on], panels[:3, :, ~goes_on]))
-        kept, coarse, own = goes_on & ~is_coarse, panels[:, :, is_coarse], row[is_coarse]
-        quarters = _evaluate(group, given, own, (coarse[_SCORE, :-1] + coarse[_SCORE, 1:]) / 2)
-        halves = (np.stack([coarse[:, k], quarters[:, k], coarse[:, k + 1]], axis=1) for k in (0, 1))
-        panels, row = np.concatenate([panels[:, :, kept], *halves], axis=2), np.concatenate([row[kept], own, own])
-    row, panels = (np.concatenate(parts, axis=-1) for parts in zip(*finished, (row, panels[:3])))
-    order = row.argsort(kind="stable")
-    row, panels = row[order], panels[:, :, order]
-    log_weights = panels[_LOG_DENSITY] + np.log(_SIMPSON * (panels[_SCORE, 2] - panels[_SCORE, 0]))
-    values = {group.unknown[0]: panels[_VALUE].T.ravel()}
-    return Points(row.repeat(3), values, log_weights.T.ravel(), np.full(n_rows, np.inf))
+        _evaluate(group, given, owners, nodes.fields[:, new])
+        rows = np.flatnonzero(np.bincount(owners))
+    order, widths = np.empty(n_used, np.int64), np.empty(n_used)
+    _list_nodes(nodes.fields[_SCORE], nodes.links[_NEXT], n_rows, order, widths)
+    values, log_weights = nodes.fields[_VALUE][order], nodes.fields[_LOG_DENSITY][order] + np.log(widths)
+    return Points(nodes.links[_OWNER][order], {group.unknown[0]: values}, log_weights, np.full(n_rows, np.inf))

@@ -18,9 +18,9 @@ from .._runtime._jit import kernel, subkernel
 from .._runtime._random import uniform_at
 from .._runtime._records import by_reference
 from .._utils._typing import Array
+from ..stats.gaussian._normal import LOG_ROOT_TWO_PI, log_mass, truncated_moments, truncated_quantile
 from ._blocks import BINNED, FREE, Blocks
 from ._families import FlatNetwork, log_table, parameters_at, regress
-from ._normal import LOG_ROOT_TWO_PI, log_mass, truncated_moments, truncated_quantile
 
 MOST_POINTS = 2**12
 _ENOUGH = 50.0  # effective points, short of which their number is doubled

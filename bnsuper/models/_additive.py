@@ -1,6 +1,8 @@
 """An additive predictor: f1(parent 1) + f2(parent 2) + ... + g(one parent) h(another) + ..."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from ..stats.smooth._bases import RAW
 from ..stats.smooth._features import N_FEATURES, NO_TERM, SEQUENCE, Features
 from ._curve import Curve
 from ._local import read_count
+from ._packed import FIRST_FACTOR, SECOND_FACTOR, TERM, Packed
 
 _FEW_VALUES = 64
 # Of a parent's range. The last cell alone may be an atom's, or hold one row, and its slope would be no guide.
@@ -27,20 +30,22 @@ class Product(NamedTuple):
     second_factor: Curve
 
 
-class Additive(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Additive:
     curves: tuple[Curve, ...]  # one for each parent
     products: tuple[Product, ...]
     bounds: tuple[float, float] | None = None  # on the sum, apart from what the curves add past their knots
 
-    def __call__(self, inputs: Array) -> Array:
-        pairs = list(zip(self.curves, inputs))
-        parts = [curve(values) if self.bounds is None else curve.within(values) for curve, values in pairs]
+    @cached_property
+    def _packed(self) -> Packed:
+        parts = [(curve, place, TERM) for place, curve in enumerate(self.curves)]
         for first, second, first_factor, second_factor in self.products:
-            parts.append((first_factor.within(inputs[first]) * second_factor.within(inputs[second]).T).T)
-        total = sum(parts[1:], parts[0]) if parts else np.zeros(inputs.shape[1])
-        if self.bounds is None:
-            return total
-        return total.clip(*self.bounds) + sum(curve.beyond(values) for curve, values in pairs)
+            parts += [(first_factor, first, FIRST_FACTOR), (second_factor, second, SECOND_FACTOR)]
+        return Packed.of(parts)
+
+    def __call__(self, inputs: Array) -> Array:
+        """Return (output, row). Only a softmax has more than one output."""
+        return self._packed(inputs, self.bounds)
 
 
 def write_products(products: Sequence[Product]) -> list[Any]:
@@ -89,7 +94,7 @@ def _going_on(curve: Curve, is_logit: bool) -> Curve:
     if len(knots) == 2:
         return curve
     stretch = _OUTER_STRETCH * (knots[-1] - knots[0])
-    inner = curve(knots[[0, -1]] + [stretch, -stretch])
+    inner = along(knots, heights, knots[[0, -1]] + [stretch, -stretch])
     slopes = np.array([inner[0] - heights[0], heights[-1] - inner[1]]) / stretch
     if is_logit:  # where a state is as good as certain, the rows do not show the slope, so none may turn back
         slopes *= np.array([-slopes[0], slopes[1]]) * (heights[[0, -1]] - heights.mean(axis=0)) > 0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._utils._typing import Array
-from ..data._margins import Margin, along, locate
+from ..data._margins import Margin, locate
 from ._local import read_array
 
 
@@ -17,26 +17,11 @@ class Curve(NamedTuple):
     heights: Array  # (knot, ...)
     slopes: Array | None = None  # (2, ...): before the first knot, and after the last
 
-    def __call__(self, values: Array) -> Array:
-        return self.within(values) + self.beyond(values)
-
-    def beyond(self, values: Array) -> Array | float:
-        """Return what it adds past its knots."""
-        if not len(values) or self.knots[0] <= values.min() <= values.max() <= self.knots[-1]:
-            return 0.0
-        slopes = self.slopes
+    @property
+    def outer_slopes(self) -> Array:
         if len(self.knots) == 2:
-            slopes = np.diff(self.heights, axis=0)[[0, 0]] / np.diff(self.knots)
-        if slopes is None:
-            return 0.0
-        past = (values - values.clip(*self.knots[[0, -1]])).clip(-1e100, 1e100)
-        return past.reshape(past.shape + (1,) * (self.heights.ndim - 1)) * slopes[1 * (past > 0)]
-
-    def within(self, values: Array) -> Array:
-        """Read it as if it stayed level past its knots."""
-        if self.heights.ndim == 1:
-            return np.interp(values, self.knots, self.heights)
-        return along(self.knots, self.heights, values.clip(*self.knots[[0, -1]]))
+            return np.diff(self.heights, axis=0)[[0, 0]] / np.diff(self.knots)
+        return np.zeros_like(self.heights[:2]) if self.slopes is None else self.slopes
 
     def write(self) -> dict[str, Any]:
         slopes = {} if self.slopes is None else {"slopes": self.slopes.tolist()}

@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -80,7 +80,7 @@ def _fitted_body(statistics: Statistics, shaper: Shaper, parents: Sequence[int])
     )
     if len(parents) > 1 and (predictor.products or any(curve.slopes is not None for curve in predictor.curves)):
         centres = -beta[n_ramps + 1 :] @ features.rows.features[n_ramps + 1 : len(beta), :n_rows]
-        predictor = predictor._replace(bounds=_bounds(centres))
+        predictor = replace(predictor, bounds=_bounds(centres))
     is_sum = sum(curve is not None for curve in spreads) > 1
     scale, unshaped = float(shaper.found[SCALE]), Extreme() if shaper.intervals.status[IS_EXTREME] else Normal()
     return Transformation(
@@ -129,7 +129,7 @@ def _read_body(stored: Mapping[str, Any]) -> Transformation:
     errors = _read_errors(stored["errors"])
     predictor = Additive(tuple(map(Curve.read, inputs)), read_products(stored["products"], len(inputs)))
     predictor, spread_bounds = (
-        predictor._replace(bounds=_read_bounds(stored, "bounds")),
+        replace(predictor, bounds=_read_bounds(stored, "bounds")),
         _read_bounds(stored, "spread_bounds"),
     )
     spreads = tuple(None if parent["spread"] is None else Curve.read(parent["spread"]) for parent in inputs)
@@ -153,7 +153,7 @@ def _read_far(stored: Mapping[str, Any]) -> Margin:
 
 
 def _write_hurdle(hurdle: Hurdle) -> dict[str, Any]:
-    curves, products, _ = hurdle.gate
+    curves, products = hurdle.gate.curves, hurdle.gate.products
     gate = {"inputs": [curve.write() for curve in curves], "products": write_products(products)}
     return hurdle.pile._asdict() | {"intercept": hurdle.intercept} | gate
 
@@ -238,10 +238,13 @@ class Flexible(LocalModel):
 
     @property
     def by_value(self) -> tuple[int, ...]:
-        return tuple(np.flatnonzero(self.is_by_value).tolist())
+        return tuple(place for place, flag in enumerate(self.is_by_value) if flag)
 
     def log_density(self, values: Array, inputs: Array) -> Array:
-        return self._whole.log_density(values, inputs)
+        return self._whole.weigh(values, inputs)[0]
+
+    def weigh(self, values: Array, inputs: Array) -> tuple[Array, Array]:
+        return self._whole.weigh(values, inputs)
 
     def at_scores(self, scores: Array, inputs: Array) -> Array:
         return self._whole.at_scores(scores, inputs)

@@ -64,9 +64,13 @@ class Linear(LocalModel):
         return self.intercepts[strata] + sum(terms), self.deviations[strata]
 
     def log_density(self, values: Array, inputs: Array) -> Array:
+        return self.weigh(values, inputs)[0]
+
+    def weigh(self, values: Array, inputs: Array) -> tuple[Array, Array]:
         mean, std = self.moments(inputs)
         with np.errstate(over="ignore"):
-            return -(((values - mean) / std) ** 2 + math.log(math.tau)) / 2 - np.log(std)
+            errors = (values - mean) / std
+            return -(errors**2 + math.log(math.tau)) / 2 - np.log(std), errors
 
     def quantile(self, levels: Array, inputs: Array) -> Array:
         return self.at_scores(np.asarray(ndtri(levels)), inputs)

@@ -80,6 +80,10 @@ class LocalModel:
     def log_density(self, values: Array, inputs: Array) -> Array:
         raise NotImplementedError
 
+    def weigh(self, values: Array, inputs: Array) -> tuple[Array, Array]:
+        """Return a measurement's `log_density`, and roughly its `residuals`, which show where it has its peak."""
+        return self.log_density(values, inputs), self.residuals(values, inputs)
+
     def quantile(self, levels: Array, inputs: Array) -> Array:
         """Return the value at each level in (0, 1) of the distribution. Uniform levels give draws."""
         raise NotImplementedError

@@ -10,6 +10,7 @@ Each f is a line or a broken line, or an offset for each state of a label.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -100,10 +101,10 @@ class Logistic(LocalModel):
             coefficients[:, swapped] = coefficients[:, swapped[::-1]]
             coefficients = coefficients[:, places]
             intercepts, n_parameters = coefficients[0].copy(), n_features * (n_states - 1)
-        curves, products, _ = fitted_additive(statistics, fitter.features, parents, coefficients[1:], is_logit=True)
-        inputs = tuple(_as_input(dataset, parent, curve) for parent, curve in zip(parents, curves))
+        fitted = fitted_additive(statistics, fitter.features, parents, coefficients[1:], is_logit=True)
+        inputs = tuple(_as_input(dataset, parent, curve) for parent, curve in zip(parents, fitted.curves))
         share = 1 / (fitter.counts[child].sum() + 2)
-        return cls(inputs, intercepts, places if is_ordered else None, float(share), int(n_parameters), products)
+        return cls(inputs, intercepts, places if is_ordered else None, float(share), int(n_parameters), fitted.products)
 
     @property
     def name(self) -> str:
@@ -121,17 +122,28 @@ class Logistic(LocalModel):
     def is_exactly_plain(self) -> bool:
         return not any(parent.is_continuous for parent in self.inputs)
 
+    @cached_property
+    def _predictor(self) -> Additive:
+        return Additive(tuple(parent.curve for parent in self.inputs), self.products)
+
     def probabilities(self, inputs: Array) -> Array:
         """Return a row of probabilities for each column of ``inputs``."""
-        sums = Additive(tuple(parent.curve for parent in self.inputs), self.products)(inputs)
+        sums, intercepts = self._predictor(inputs), self.intercepts[:, None]
         if self.ranks is None:
-            weights = softmax(self.intercepts + sums, axis=1)
+            weights = softmax(intercepts + sums, axis=0)
         else:
-            weights = np.diff(expit(self.intercepts - sums), axis=1, prepend=0, append=1)[:, self.ranks]
-        return weights * (1 - self.even_share) + self.even_share / weights.shape[1]
+            weights = np.diff(expit(intercepts - sums), axis=0, prepend=0, append=1)[self.ranks]
+        return self._evened(weights, len(weights)).T
+
+    def _evened(self, weights: Array, n_states: int) -> Array:
+        return weights * (1 - self.even_share) + self.even_share / n_states
 
     def log_density(self, values: Array, inputs: Array) -> Array:
-        return np.log(self.probabilities(inputs)[np.arange(len(values)), values.astype(np.int64)])
+        if self.ranks is None:
+            return np.log(self.probabilities(inputs)[np.arange(len(values)), values.astype(np.int64)])
+        cuts, ranks = np.concatenate([[-np.inf], self.intercepts, [np.inf]]), self.ranks[values.astype(np.int64)]
+        (sums,) = self._predictor(inputs)
+        return np.log(self._evened(expit(cuts[ranks + 1] - sums) - expit(cuts[ranks] - sums), len(self.ranks)))
 
     def quantile(self, levels: Array, inputs: Array) -> Array:
         return (self.probabilities(inputs)[:, :-1].cumsum(axis=1) <= levels[:, None]).sum(axis=1, dtype=float)

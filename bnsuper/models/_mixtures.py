@@ -4,6 +4,9 @@ hurdle (Cragg, 1971):  P(pile | parents) = expit(intercept + gate(parents)), and
 far values:            beyond a fence the column's own margin holds, whatever the parents
 """
 
+import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -42,32 +45,41 @@ def _in_part(scores: Array, below: Array | float, above: Array | float) -> Array
     return _from_tails(*tails)
 
 
-class WithFarValues(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class WithFarValues:
     near: Distribution
     margin: Margin  # of all the values, with its fences
 
-    def log_density(self, values: Array, inputs: Array) -> Array:
-        near = self.near.log_density(values, inputs) + np.log1p(-sum(self.margin.far_shares))
-        return np.where(self.margin.is_far(values), self.margin.log_density(values), near)
+    @cached_property
+    def far_shares(self) -> tuple[float, float]:
+        return self.margin.far_shares
+
+    def weigh(self, values: Array, inputs: Array) -> tuple[Array, Array]:
+        (logs, errors), is_far = self.near.weigh(values, inputs), self.margin.is_far(values)
+        logs += math.log1p(-sum(self.far_shares))
+        if is_far.any():
+            logs[is_far], errors[is_far] = self.margin.log_density(values[is_far]), 0
+        return logs, errors
 
     def end_scores(self, values: Array, inputs: Array) -> tuple[Array, Array]:
-        near = [_in_whole(scores, *self.margin.far_shares) for scores in self.near.end_scores(values, inputs)]
+        near = [_in_whole(scores, *self.far_shares) for scores in self.near.end_scores(values, inputs)]
         far = list(map(self.margin.to_scores, self.margin.interval(values)[:2]))
         low, high = np.where(self.margin.is_far(values), far, near)
         return low, high
 
     def _fenced(self, values: Array) -> Array:
-        is_far = self.margin.is_far(values)
-        values[is_far] = self.margin.snap(values[is_far].clip(*self.margin.fences))
+        if (is_far := self.margin.is_far(values)).any():
+            values[is_far] = self.margin.snap(values[is_far].clip(*self.margin.fences))
         return values
 
     def at_scores(self, scores: Array, inputs: Array) -> Array:
-        low, high = self.margin.to_scores(np.array(self.margin.fences))
-        near = self._fenced(self.near.at_scores(_in_part(scores, *self.margin.far_shares), inputs))
-        return np.where((scores < low) | (scores > high), self.margin.at_scores(scores), near)
+        (below, above), values = self.far_shares, self.near.at_scores(_in_part(scores, *self.far_shares), inputs)
+        values, is_far = self._fenced(values), (scores < ndtri(below)) | (scores > -ndtri(above))
+        values[is_far] = self.margin.at_scores(scores[is_far])
+        return values
 
     def nodes(self, inputs: Array) -> tuple[Array, Array]:
-        (values, shares), far_shares = self.near.nodes(inputs), self.margin.far_shares
+        (values, shares), far_shares = self.near.nodes(inputs), self.far_shares
         all_values, all_shares = [self._fenced(values)], [shares * (1 - sum(far_shares))]
         for sign, share in zip((1, -1), far_shares):
             if share:
@@ -83,7 +95,7 @@ class Hurdle(NamedTuple):
     gate: Additive
 
     def _log_odds(self, inputs: Array) -> Array:
-        return self.intercept + self.gate(inputs)
+        return self.intercept + self.gate(inputs)[0]
 
     def _share(self, inputs: Array) -> Array:
         return expit(self._log_odds(inputs).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
@@ -97,10 +109,10 @@ class Hurdle(NamedTuple):
     def _opened(self, values: Array) -> Array:
         return values + self.pile.hole * (values > self.pile.value - self.pile.hole / 2)
 
-    def log_density(self, values: Array, inputs: Array) -> Array:
-        log_odds = self._log_odds(inputs)
-        rest = log_expit(-log_odds) + self.rest.log_density(self.pile.close_up(values), inputs)
-        return np.where(self.pile.holds(values), log_expit(log_odds) - np.log(self.pile.width), rest)
+    def weigh(self, values: Array, inputs: Array) -> tuple[Array, Array]:
+        (logs, errors), is_piled = self.rest.weigh(self.pile.close_up(values), inputs), self.pile.holds(values)
+        logs[is_piled], errors[is_piled] = -math.log(self.pile.width), 0
+        return logs + log_expit(self._log_odds(inputs) * (2 * is_piled - 1)), errors
 
     def end_scores(self, values: Array, inputs: Array) -> tuple[Array, Array]:
         share, is_piled = self._share(inputs), self.pile.holds(values)

@@ -14,6 +14,7 @@ from ..._runtime._records import by_reference
 from ..._runtime._vector import inner, whiten
 from ..._utils._typing import Array
 from ..gaussian._cholesky import dot
+from ..gaussian._normal import LOG_ROOT_TWO_PI
 from ._bases import CURVE_SHARE, MOST_LABELS, RAW, Bases
 from ._covariances import Covariances, find_block, make_covariances, reserve
 from ._features import MOST_CURVE_TERMS
@@ -27,7 +28,6 @@ _REDUNDANT = 1e-7  # the variance of a term that the earlier ones determine
 _FEW_TERMS = 6  # a curve that shows nothing in so many is not tried with more
 _N_SWEEPS = 8
 TARGET, START, N_TERMS, N_RESPONSES, N_LOGITS, ROOM = range(6)
-LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 @by_reference

@@ -17,7 +17,8 @@ from ..._runtime._vector import aligned_rows, combine, exp, inner, inners, log, 
 from ..._utils._typing import Array
 from ...data._margins import NARROW
 from ..gaussian._cholesky import dot, project
-from ._curves import FINEST_VARIANCE, LOG_ROOT_TWO_PI
+from ..gaussian._normal import LOG_ROOT_TWO_PI
+from ._curves import FINEST_VARIANCE
 from ._features import MOST_FEATURES, N_FEATURES, N_PATTERNS, Features, factorise, substitute
 from ._targets import MOST_WARPS
 

@@ -11,7 +11,7 @@ from ..._runtime._jit import inlined, subkernel
 from ..._runtime._vector import exp, inner, log
 from ..._utils._typing import Array
 from ...data._margins import NARROW
-from ._curves import LOG_ROOT_TWO_PI
+from ..gaussian._normal import LOG_ROOT_TWO_PI
 from ._features import N_PATTERNS
 from ._intervals import N_WIDE, Intervals
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._runtime._jit import subkernel
+from ..._runtime._jit import subkernel
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _FAR = 30.0  # erfc underflows soon after
