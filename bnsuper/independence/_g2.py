@@ -39,7 +39,7 @@ def _run_tests(state: G2State, target: int, given: Array, others: Array, results
         state.testable[n_testable] = other
         n_testable += state.min_samples_per_cell * n_cells * data.n_states[other] <= data.total
     if n_testable:
-        set_prefix(data, work, len(given) + 1)
+        set_prefix(work, len(given) + 1)
         if do_lanes_pay(data, work, state.lanes, target, state.testable[:n_testable]):
             n_in_lanes = count_lanes(data, work, state.lanes, state.testable[:n_testable])
     for i in range(len(others)):

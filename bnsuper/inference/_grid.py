@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime._jit import kernel, subkernel
+from .._runtime._jit import inlined, kernel, subkernel
 from .._runtime._vector import exp
 from .._utils._typing import Array
 from ..stats.gaussian._normal import LOG_ROOT_TWO_PI
@@ -41,6 +41,11 @@ class _Nodes(NamedTuple):
         return larger
 
 
+@inlined
+def _height(log_ratio: float) -> float:
+    return exp(log_ratio) if log_ratio > -200 else 0.0
+
+
 @subkernel
 def _weigh_row(fields: Array, following: Array, head: int) -> tuple[float, float, float, float]:
     """Fill the heights. Return the peak log-density, and the total, mean and mean absolute deviation of the values."""
@@ -48,21 +53,25 @@ def _weigh_row(fields: Array, following: Array, head: int) -> tuple[float, float
     peak, node = -1e300, head
     while node >= 0:
         peak, node = logs[node] if logs[node] > peak else peak, following[node]
-    total = mean = deviation = before = 0.0
-    node = head
-    while node >= 0:  # the trapezoid rule will do here
-        after = scores[following[node]] - scores[node] if following[node] >= 0 else 0.0
-        heights[node] = exp(logs[node] - peak) if logs[node] > peak - 200 else 0.0
-        if heights[node]:
-            share = heights[node] * (before + after) / 2
-            total, mean = total + share, mean + share * values[node]
-        node, before = following[node], after
-    mean, node = mean / total, head
-    while following[node] >= 0:
-        if heights[node]:  # the floor keeps the rounding of a certain value from counting as its spread
-            distance = abs(values[node] - mean) + 1e-9 * abs(values[node])
-            deviation += heights[node] * distance * (scores[following[node]] - scores[node])
-        node = following[node]
+    total = mean = deviation = 0.0
+    left, heights[head] = head, _height(logs[head] - peak)
+    while following[left] >= 0:
+        middle = following[left]
+        right = following[middle]
+        heights[middle], heights[right] = _height(logs[middle] - peak), _height(logs[right] - peak)
+        for node in (left, middle, right):
+            share = heights[node] * (scores[right] - scores[left]) * (4 / 6 if node == middle else 1 / 6)
+            total, mean = total + share, mean + (share * values[node] if share else 0.0)
+        left = right
+    mean, left = mean / total, head
+    while following[left] >= 0:
+        middle = following[left]
+        right = following[middle]
+        for node in (left, middle, right):
+            share = heights[node] * (scores[right] - scores[left]) * (4 / 6 if node == middle else 1 / 6)
+            # The floor keeps the rounding of a certain value from counting as its spread.
+            deviation += share * (abs(values[node] - mean) + 1e-9 * abs(values[node])) if share else 0.0
+        left = right
     return peak, total, mean, deviation / total
 
 

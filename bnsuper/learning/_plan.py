@@ -81,7 +81,7 @@ def make_plan(problem: Problem, settings: Settings, *, proves: bool = False, n_r
         sketch, search = search._replace(work=_SKETCH_WORK), search._replace(work=_FITTED_WORK)
         proof = proof._replace(work=_FITTED_PROOF_WORK)
     elif proves and not dataset.continuous and n_variables < _BRIEF_BELOW:
-        search, proof = Effort(AUTO_WORK, patience=1), Proof(proof.work, 1, 4)
+        search, proof = Effort(AUTO_WORK, n_restarts=1), Proof(proof.work, 1, 4)
     if n_variables <= _MOST_FOR_ALL_PAIRS:
         proof = proof._replace(most_neighbours=n_variables - 1)
     return Plan(

@@ -120,9 +120,10 @@ def fit_ridge(statistics: Statistics, child: int, parents: Sequence[int]) -> Loc
         curves.append(curve if terms.is_label[parent] else Curve(curve.knots[[0, -1]], curve.heights[[0, -1]]))
         if dataset.is_continuous[parent]:
             effects.append(np.diff(curves[-1].heights) / np.diff(curves[-1].knots))
-            intercept += curves[-1](np.zeros(1))[0]
+            intercept += curves[-1].heights[0] - effects[-1][0] * curves[-1].knots[0]
         else:
-            effects.append(curves[-1](dataset.levels.get(parent, np.arange(float(dataset.n_states[parent])))))
+            points = dataset.levels.get(parent, np.arange(float(dataset.n_states[parent])))
+            effects.append(Additive((curves[-1],), ())(points[None])[0])
     nearest = NearestLine(effects, float(intercept), float(deviation))
     states = count_parent_states(dataset, parents)
     if not any(states) and not ties.is_spike.any():

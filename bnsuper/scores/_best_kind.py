@@ -234,7 +234,8 @@ class BestKind(CompiledScore):
         return self.plain.work(n_parents) + estimating
 
     def fitting_work(self, children: Array, n_parents: int) -> Array:
-        return sum(offer.score.fitting_work(children, n_parents) * offer.children[children] for offer in self.offers)
+        works = [offer.score.fitting_work(children, n_parents) * offer.children[children] for offer in self.offers]
+        return np.sum(works, axis=0)
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         ceilings = np.full((len(children), len(self._parts)), -np.inf)

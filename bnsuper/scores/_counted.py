@@ -49,7 +49,7 @@ def load_prefix(data: Indexed, work: Workspace, parents: Array, child: int, with
             n_configurations *= data.n_states[parent]
             length += 1
     work.prefix[length] = data.own[child]
-    set_prefix(data, work, length + 1)
+    set_prefix(work, length + 1)
     return n_configurations
 
 

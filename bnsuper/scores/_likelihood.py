@@ -1,14 +1,16 @@
 """BIC and AIC of a discrete child: its log-likelihood, less a penalty for each parameter."""
 
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._runtime._records import by_reference
 from .._utils._typing import Array
 from ..stats._statistics import Statistics
-from ..stats.counting._counting import likelihood_terms, tally
+from ..stats.counting._counting import likelihood_terms, prefix_length, tally
 from ..stats.counting._index import Indexed, Workspace, make_workspace
+from ..stats.counting._subsets import NO_SUBSETS, SubsetSums, make_subset_sums, place_of
 from ._boxes import score_batch
 from ._counted import CountedScore, score_counted, score_extra
 from ._score import Families
@@ -21,6 +23,7 @@ class LikelihoodState(NamedTuple):
     most_cells: int
     row_weight: float
     penalty: float
+    known: SubsetSums
 
 
 score_batch.register(LikelihoodState)(score_counted)
@@ -28,13 +31,24 @@ score_batch.register(LikelihoodState)(score_counted)
 
 @score_extra.register(LikelihoodState)
 def _score_extra(state: LikelihoodState, extra: int, n_configurations: float, n_states: int) -> tuple[float, float]:
-    sums = tally(state.data, state.work, extra, likelihood_terms(state.data))
+    known, prefix, length = state.known, state.work.prefix, prefix_length(state.work)
+    is_kept, of_family, of_parents, xyz, yz = length < known.most_members, 0, 0, 0.0, 0.0
+    if is_kept:
+        of_family, of_parents = place_of(known, prefix[:length], extra), place_of(known, prefix[: length - 1], extra)
+        xyz, yz = known.sums[of_family], known.sums[of_parents]
+    if not (xyz and yz):
+        sums = tally(state.data, state.work, extra, likelihood_terms(state.data))
+        xyz, yz = sums.xyz, sums.yz
+        if is_kept:
+            known.sums[of_family], known.sums[of_parents] = xyz, yz
     penalty = state.penalty * n_configurations * (n_states - 1)
-    return state.row_weight * (sums.xyz - sums.yz) - penalty, state.row_weight * sums.yz
+    return state.row_weight * (xyz - yz) - penalty, state.row_weight * yz
 
 
 class PenalisedLikelihood(CountedScore):
     """A family's statistic is the sum of n ln n over its parents' configurations."""
+
+    _known = NO_SUBSETS
 
     def __init__(self, statistics: Statistics, penalty: float, n_threads: int = 1) -> None:
         super().__init__(statistics, n_threads)
@@ -47,7 +61,16 @@ class PenalisedLikelihood(CountedScore):
             self.most_cells,
             self.row_weight,
             self.penalty,
+            self._known,
         )
+
+    def for_all_subsets(self, max_parents: int) -> Self:
+        if self.statistics.indexed.has_missing.any():  # the rows would depend on which member is the child
+            return self
+        other = copy(self)
+        vars(other).pop("boxes", None)
+        other._known = make_subset_sums(len(self.n_states), max_parents + 1)
+        return other
 
     def ceilings(self, children: Array, parents: Array | None = None) -> Array:
         return best_likelihoods(self, children, parents)

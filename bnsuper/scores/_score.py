@@ -174,6 +174,10 @@ class Score(Protocol):
         """Return a score that is near this one and far cheaper, if there is one, or else this one."""
         return self
 
+    def for_all_subsets(self, max_parents: int) -> "Score":
+        """Return an equal score, for a caller who will ask for most families of up to so many parents."""
+        return self
+
     def limit_cells(self, most_cells: int) -> None:
         """From now on, refuse any addition that takes a table past this size."""
         self.most_cells = most_cells

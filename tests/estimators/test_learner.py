@@ -24,7 +24,7 @@ from bnsuper import (
 )
 from bnsuper._runtime import _progress
 from bnsuper.datasets import load_asia, make_network
-from bnsuper.learning import _em, _learner
+from bnsuper.learning import _em, _plan
 from bnsuper.metrics import network_score, structural_hamming_distance
 from tests import naive
 from tests.problems import criteria, dag_of, may_repeat, parent_limits, random_table, rngs, states_of
@@ -45,8 +45,7 @@ def test_scikit_learn_checks(estimator, check):
 def test_its_proof_holds_and_it_is_no_worse_than_the_other_searches(rng, criterion, max_parents):
     table, options = random_table(rng, 8, 150), {"criterion": criterion, "max_parents": max_parents}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_learner, "_MOST_FOR_ALL_PAIRS", 0)
-        patch.setattr(_learner, "_MOST_NEIGHBOURS", 4)
+        patch.setattr(_plan, "_MOST_FOR_ALL_PAIRS", 0)
         model = BayesianNetworkLearner(**options).fit(table)
     legal = naive.parent_sets(8, set(zip(*np.nonzero(model.superstructure_))), max_parents)
     optimum = naive.best_by_sinks(naive.scorer(table.tolist(), states_of(table), criterion), legal)
@@ -105,8 +104,8 @@ def test_noise_gets_next_to_no_edges():
 def test_an_open_proof_is_reported_without_a_warning(monkeypatch):
     proven = BayesianNetworkLearner(n_jobs=2).fit(X)
     assert proven.edges_ == BayesianNetworkLearner().fit(X).edges_
-    monkeypatch.setattr(_learner, "_PROOF_WORK", 100)
-    monkeypatch.setattr(_learner, "_PROOF_WORK_PER_VARIABLE", 0)
+    monkeypatch.setattr(_plan, "_PROOF_WORK", 100)
+    monkeypatch.setattr(_plan, "_PROOF_WORK_PER_VARIABLE", 0)
     model = BayesianNetworkLearner().fit(X)
     assert proven.is_optimal_ and not model.is_optimal_
     assert model.score_bound_ > model.network_score_

@@ -156,7 +156,7 @@ def test_chains_reach_the_posterior(unknown):
         dag, np.array([2, 2, 2, 2, 1]), np.array([0, 1, 1, 0, 1], bool), [none, cuts, cuts, none, none], tables
     )
     row = known.copy()
-    row[unknown] = np.nan
+    row[unknown,] = np.nan
     gaps = Gaps(row[None], np.zeros(1, np.int64), np.zeros((len(unknown), 10_000)))
     advance(model, gaps, 1, 2, 8)
     assert gaps.drawn.mean(axis=1) == pytest.approx(np.average(x[unknown,], axis=1, weights=weights), abs=0.05)

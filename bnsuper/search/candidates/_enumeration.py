@@ -7,6 +7,7 @@ With a *margin*, a set is dropped only if each DAG that has it loses that much t
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -172,10 +173,14 @@ class _Enumeration:
             return None
         if self.margin:
             scorer.score_skipped(batches, scores, statistics)
+        best_subset = reduce(np.maximum, (level.best[column] for column in subsets.T))
+        wins = scores > best_subset - self.margin
+        if subsets.shape[1] >= self.n_free.max():  # none can grow, and so the losers need no further thought
+            toggles, subsets, scores, statistics, best_subset, wins = (
+                column[wins] for column in (toggles, subsets, scores, statistics, best_subset, wins)
+            )
         bases = subsets[:, -1]
         children, members = level.children[bases], np.hstack([level.members[bases], toggles[:, None]])
-        best_subset = level.best[subsets].max(axis=1)
-        wins = scores > best_subset - self.margin
         self.kept.append((children[wins], self.parents(children[wins], members[wins]), scores[wins]))
         self.n_kept += len(self.kept[-1][0])
 
@@ -268,6 +273,8 @@ def scoring_work(scorer: Score, children: Array, n_families: float, n_parents: i
 def enumerate_candidates(
     scorer: Score, space: Space, budget: Budget, progress: Progress, margin: float = 0.0, patience: float = 1.0
 ) -> Candidates | Shortfall:
+    if space.allowed.mean() > 0.5:  # most sets are then met once for each of their members
+        scorer = scorer.for_all_subsets(space.max_parents)
     enumeration = _Enumeration(scorer, space, margin)
     n_variables = len(space.required)
     level, n_before = enumeration.roots(), 0

@@ -154,7 +154,7 @@ def improve(
         min(budget.work_left, AUTO_WORK) / _SURVEYS_PER_BUDGET,
     )
     n_done, last_gain, next_survey, surveyed, surveyed_at = 0, 0, 0, -math.inf, -math.inf
-    while not budget.exhausted():
+    while not budget.exhausted() and not 0 < n_done == n_restarts:
         score = search.best.scores.sum()
         # A survey empties the memos, so they come ever more rarely.
         if (n_done >= next_survey or budget.spent > surveyed_at + survey_work) and score > surveyed + scorer.tolerance:

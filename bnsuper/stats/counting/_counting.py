@@ -1,6 +1,6 @@
 """Counting a child against its parents and one extra variable.
 
-A batch shares a *prefix*: some parents, then the child. `set_prefix` splits the rows by it once.
+A batch shares a *prefix*: some parents, then the child. The rows are split by it once.
 `tally` then counts each extra variable against it on the cheapest of three paths (bit rows, a row
 pass, sparse counting) and reduces the counts to the few sums that scores and tests need. Rows in
 which a variable concerned is unknown are left out.
@@ -105,37 +105,48 @@ def _split_masks(data: Indexed, work: Workspace) -> bool:
     return True
 
 
-@expanded
-def _index_rows(data: Indexed, work: Workspace) -> bool:
-    """Number each row's cell from 1 (0 if unknown), by way of a mixed-radix index, if that is small."""
-    index, counts = work.cell_of_row, work.counts
-    size = n_states = 1
-    for level in range(work.status[_LENGTH]):
-        size *= data.n_states[work.prefix[level]]
-        if size > data.max_dense_cells:
-            return False
-    for i in range(len(index)):
-        index[i] = 0
-    for level in range(work.status[_LENGTH]):
-        column, n_states = data.codes[work.prefix[level]], data.n_states[work.prefix[level]]
-        for i in range(len(index)):
-            index[i] = (
-                np.int32(index[i] * np.int32(n_states) + column[i]) if (index[i] | column[i]) >= 0 else np.int32(-1)
-            )
+@subkernel
+def _number_cells(work: Workspace, size: int, n_states: int) -> int:
+    """Give the filled ones among ``size`` slots the numbers from 0, and return how many they are.
+
+    The slots of one stratum are ``n_states`` in a row.
+    """
+    index, counts, n_cells = work.cell_of_row, work.counts, 0
     for slot in range(size + 1):
         counts[slot] = 0
     for i in range(len(index)):
         counts[np.uint32(index[i] + 1)] += 1
-    n_cells = counts[0] = 0
+    counts[0] = -1
     for stratum in range(size // n_states):
         for slot in range(1 + stratum * n_states, 1 + (stratum + 1) * n_states):
-            work.cell_size[n_cells] = counts[slot]
-            work.cell_stratum[n_cells] = stratum
-            n_cells += counts[slot] > 0
-            counts[slot] = n_cells
+            n_rows, counts[slot] = counts[slot], n_cells
+            work.cell_size[n_cells], work.cell_stratum[n_cells] = n_rows, stratum
+            n_cells += n_rows > 0
     for i in range(len(index)):
         index[i] = counts[np.uint32(index[i] + 1)]
-    work.status[_N_CELLS] = n_cells
+    return n_cells
+
+
+@expanded
+def _index_rows(data: Indexed, work: Workspace) -> bool:
+    """Number each row's cell from 1 (0 if unknown), by way of a mixed-radix index, if that can be kept small."""
+    index, size, n_states = work.cell_of_row, np.int64(1), np.int64(1)
+    for i in range(len(index)):
+        index[i] = 0
+    for level in range(work.status[_LENGTH]):
+        column, n_states = data.codes[work.prefix[level]], data.n_states[work.prefix[level]]
+        if level and size * n_states > data.max_dense_cells:
+            size = _number_cells(work, size, size)
+        size = max(size, 1) * n_states
+        if size > data.max_dense_cells:
+            return False
+        for i in range(len(index)):
+            index[i] = (
+                np.int32(index[i] * np.int32(n_states) + column[i]) if (index[i] | column[i]) >= 0 else np.int32(-1)
+            )
+    work.status[_N_CELLS] = _number_cells(work, size, n_states)
+    for i in range(len(index)):
+        index[i] += 1
     return True
 
 
@@ -191,19 +202,34 @@ def group_rows(data: Indexed, work: Workspace, length: int) -> int:
     return 1
 
 
+@inlined
+def set_prefix(work: Workspace, length: int) -> None:
+    """Start a batch on ``work.prefix[:length]``. The rows are split when they are first counted."""
+    work.status[_LENGTH] = length
+    work.status[_MASKED] = work.status[_INDEXED] = work.status[_SORTED] = _NOT_YET
+
+
+@inlined
+def prefix_length(work: Workspace) -> int:
+    return work.status[_LENGTH]
+
+
 @subkernel
-def set_prefix(data: Indexed, work: Workspace, length: int) -> None:
-    """Start a batch on ``work.prefix[:length]``."""
-    status = work.status
-    status[_LENGTH] = length
-    status[_INDEXED] = status[_SORTED] = _NOT_YET
-    status[_MASKED] = _DONE if _split_masks(data, work) else _TOO_LARGE
+def _try_masks(data: Indexed, work: Workspace) -> None:
+    work.status[_MASKED] = _DONE if _split_masks(data, work) else _TOO_LARGE
+
+
+@inlined
+def _has_masks(data: Indexed, work: Workspace) -> bool:
+    if work.status[_MASKED] == _NOT_YET:
+        _try_masks(data, work)
+    return work.status[_MASKED] == _DONE
 
 
 @expanded
 def estimate_cells(data: Indexed, work: Workspace) -> int:
     """Return the number of cells of the prefix, or the least at which bit rows no longer pay."""
-    return work.status[_N_CELLS] if work.status[_MASKED] == _DONE else data.max_popcounts
+    return work.status[_N_CELLS] if _has_masks(data, work) else data.max_popcounts
 
 
 @expanded
@@ -360,8 +386,7 @@ def tally(data: Indexed, work: Workspace, extra: int, terms: Any) -> Tally:
         n_states = data.n_states[extra]
         n_counted = n_states - 1 + data.has_missing[extra]
         has_bits = data.first_bit_row[extra] >= 0
-    n_popcounts = max(work.status[_N_CELLS], 1) * n_counted
-    if work.status[_MASKED] == _DONE and has_bits and n_popcounts <= data.max_popcounts:
+    if _has_masks(data, work) and has_bits and max(work.status[_N_CELLS], 1) * n_counted <= data.max_popcounts:
         _count_by_bits(data, work, extra, n_states, n_counted)
     elif not _count_by_rows(data, work, extra, n_states):
         return _tally_sparsely(data, work, extra, terms)

@@ -272,7 +272,8 @@ def _add_measurement(dataset: Dataset, child: int, draft: _Draft, sources: _Sour
 def make_targets(dataset: Dataset, bases: Bases, is_flexible: Array) -> Targets:
     terms, p, sources = bases.terms, len(dataset.n_states), _Sources(bases)
     own_weights = [terms.weights[regime] for regime in terms.regime_of]
-    drafts = [(v, draft) for v in np.flatnonzero(is_flexible) for draft in _drafts_of(dataset, v, own_weights[v])]
+    flexible: list[int] = np.flatnonzero(is_flexible).tolist()
+    drafts = [(v, draft) for v in flexible for draft in _drafts_of(dataset, v, own_weights[v])]
     piles = {v: draft.target.pile for v, draft in drafts if draft.target.pile is not None}
     labels = np.flatnonzero(logistic_children(dataset)).tolist()
     links = [(v, SOFTMAX) for v in labels] + [(v, ORDERED) for v in labels if v in dataset.levels]
