@@ -18,8 +18,8 @@ class BayesianNetworkLearner(SearchEstimator):
     """Learn the best network that bnsuper can find, from labels, measurements and gaps as they come.
 
     It searches over orders, joins that DAG and its near misses into a super-structure,
-    proves the best DAG inside it or improves on it, and repeats while that gains. Unless the table is
-    :ref:`long <time-limits>` or wide, or time runs out, it never ends below `HillClimbing` under its criterion.
+    proves the best DAG inside it or improves on it, and repeats while that gains. Where it fits curves, a *sketch* from
+    cross-products guides the search, and fits to the rows confirm each step.
     The method may improve from release to release.
 
     Parameters
@@ -35,8 +35,8 @@ class BayesianNetworkLearner(SearchEstimator):
         ``ConvergenceWarning``.
     {table_parameters}
     verbose : int, default=0
-        If not 0, show progress bars. At 0, a fit that passes three seconds in a terminal or notebook
-        shows one line, which it then erases.
+        If not 0, print the plan of the fit and show progress bars. At 0, a fit that passes three seconds in a
+        terminal or notebook shows one line, which it then erases.
 
     Attributes
     ----------

@@ -18,8 +18,8 @@ from ._search import SearchEstimator
 class OrderSearch(SearchEstimator):
     """Learn a DAG by moving variables through an order, in which each takes its best parents among those before it.
 
-    It starts from hill climbing's DAG, which on a :ref:`long table <time-limits>` may be that of a subsample.
-    It proves nothing, but copes with dense tables.
+    With plain models it starts from hill climbing's DAG, which on a :ref:`long table <time-limits>` may be that of a
+    subsample. It proves nothing, but copes with dense tables.
 
     Parameters
     ----------

@@ -1,6 +1,5 @@
 """The best network that we know how to find: a search over orders, then proofs in a super-structure around it."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -42,8 +41,6 @@ def learn(
     expect(*ORDER_KERNELS, *EXACT_KERNELS)
     announce("searching over orders")
     plan = make_plan(problem, settings, proves=True)
-    if settings.verbose:
-        print(plan, file=sys.stderr)
     outcome = search_orders(plan, problem, settings, None, None, budget)
     budget.deadline -= outcome.reserve
     if outcome.subsample is not None or budget.out_of_time():

@@ -1,5 +1,6 @@
 """The search over orders, as a plan lays it out: on sketches, and then on the criterion, on ever more rows."""
 
+import sys
 from functools import partial
 
 from .._runtime._ahead import expect
@@ -45,6 +46,8 @@ def search_orders(
     plan: Plan, problem: Problem, settings: Settings, skeleton: Array | None, start: Dag | None, budget: Budget
 ) -> Outcome:
     expect(*ORDER_KERNELS)
+    if settings.verbose:
+        print(plan, file=sys.stderr)
     with progress_bar(settings.verbose, "Order search", "restarts") as progress:
         search, rng = partial(_search, plan=plan, progress=progress), Rng(draw_seed(settings.random_state))
 

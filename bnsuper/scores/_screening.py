@@ -32,6 +32,7 @@ from ._toggles import list_toggled
 _N_FORMS, _N_SLOTS = 2, 2**17
 # A sketch misses spreads, shapes and products, and takes a logit for a line. It also holds the other curves fixed.
 _OPTIMISM_FOR_FITS, _OPTIMISM_FOR_SKETCHES = 1 / 0.6, 1.1
+_BENEFIT_OF_DOUBT = 2.0  # where classes are nearly separated, a fit can gain this much from what a sketch hardly sees
 
 
 @by_reference
@@ -92,7 +93,8 @@ def _estimate(state: Any, child: int, parents: Array, toggles: Array, form: int,
             continue
         sketcher.is_asked[toggle] = False
         if min(own, sketched) > -np.inf:
-            estimate = own + sketcher.changes[toggle] + screen.rounder - screen.rounder
+            change = sketcher.changes[toggle] + (_BENEFIT_OF_DOUBT if screen.fit else 0.0)
+            estimate = own + change + screen.rounder - screen.rounder
         else:  # the family is too large for this form, and one with a parent less may not be
             size, is_added = list_toggled(family, child, parents, np.int64(toggle))
             estimate = -np.inf if is_added else _score_form(state, child, size, form)

@@ -16,11 +16,12 @@ from bnsuper import (
     PosteriorConsensus,
 )
 from bnsuper._runtime import _budget
-from bnsuper.learning import _likely_pairs, _plan
+from bnsuper.data._encoding import encode
+from bnsuper.learning import _plan
+from bnsuper.learning._likely_pairs import likely_pairs
 from bnsuper.metrics import network_score
 from bnsuper.scores import _compiled
 from bnsuper.stats import _statistics
-from bnsuper.stats.smooth._bases import without_copies
 
 
 def chain(n_rows, n_columns=6):
@@ -123,16 +124,7 @@ def test_the_classifier_tries_no_sink_once_its_time_is_up(clock):
     assert str(caught[-1].message).startswith("Trying the target as a sink was cut short")
 
 
-def test_the_likely_pairs_of_a_wide_table_hold_its_edges(monkeypatch):
-    found, likely_pairs = [], _likely_pairs.likely_pairs
-    monkeypatch.setattr(_plan, "_FEWEST_FOR_LIKELY_PAIRS", 30)
-    monkeypatch.setattr(_likely_pairs, "likely_pairs", lambda *given: found.append(likely_pairs(*given)) or found[0])
-    OrderSearch(local_models="auto", n_restarts=0).fit(chain(500, 30))
-    assert found[0].diagonal(1).all()
-    assert found[0].mean() < 0.3
-
-
-def test_rows_that_all_copies_share_are_kept_once_with_their_whole_weight():
-    terms = _statistics.Terms(np.array([[0, 1, 2, 0, 2, 2]]), np.zeros((1, 6)), *[None] * 6, np.full((1, 6), 0.5), None)
-    kept = without_copies(terms, 2)
-    assert (kept.cells.tolist(), kept.weights.tolist()) == ([[0, 1, 2, 2]], [[1, 0.5, 1, 0.5]])
+def test_the_likely_pairs_of_a_wide_table_hold_its_edges():
+    found = likely_pairs(encode(chain(500, 30), continuous="auto").dataset, ~np.identity(30, bool))
+    assert found.diagonal(1).all()
+    assert found.mean() < 0.3

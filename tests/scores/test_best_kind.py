@@ -87,10 +87,11 @@ def test_the_exact_posterior_and_the_best_networks_equal_enumeration(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_toggles_are_exact_with_statistics_and_otherwise_only_losers_are_estimated(seed):
+def test_toggles_are_exact_with_statistics_and_otherwise_the_own_family_is(seed):
     table, design = draw(seed, 5)
     scorer = scorer_of(table, design, ("bic", "bayes")[seed % 2], edge_penalty=0.7)
     score, toggles = one_by_one(scorer), np.arange(5, dtype=np.int32)
+    n_gains = n_seen = 0
     for child in range(5):
         for parents in subsets(5, child):
             batch = Batches(np.array([child]), pad_parents([parents]), np.array([0, 5]), toggles)
@@ -99,8 +100,10 @@ def test_toggles_are_exact_with_statistics_and_otherwise_only_losers_are_estimat
             scorer.score_without_skipping(batch, exact)
             expected = np.array([score(child, tuple(sorted(({*parents} ^ {v}) - {child}))) for v in range(5)])
             assert exact == pytest.approx(expected, abs=1e-5)
-            is_estimate = ~np.isclose(quick, expected, rtol=0, atol=1e-5)
-            assert not is_estimate[[child, *parents]].any() and (quick[is_estimate] < expected[child]).all()
+            assert quick[child] == pytest.approx(expected[child], abs=1e-5)
+            gains = expected > expected[child] + 1
+            n_gains, n_seen = n_gains + gains.sum(), n_seen + (quick[gains] > quick[child]).sum()
+    assert n_seen >= 0.95 * n_gains > 0
 
 
 def test_a_discrete_child_never_sees_a_measurement_through_bins_alone():

@@ -82,15 +82,26 @@ def test_the_fitted_model_has_the_likelihood_that_was_scored(rng):
 
 
 @given(rngs)
-def test_only_additions_that_lose_are_estimated(rng):
+def test_estimates_do_not_depend_on_what_was_fitted_before_and_miss_no_clear_gain(rng):
     score, child = LogisticScore(statistics_of(table_of(rng)), 3.0), int(rng.integers(4, 6))
     batches = Batches(np.array([child]), pad_parents([[0]]), np.array([0, 6]), np.arange(6, dtype=np.int32))
     quick, exact, again = np.empty((3, 6))
     score.score(batches, quick)
     score.score(batches, exact, np.empty(6))
     score.score(batches, again)
-    assert np.array_equal(quick, again)
-    assert (np.maximum(quick, exact)[quick != exact] < exact[child]).all()
+    assert np.array_equal(quick, again) and quick[child] == exact[child]
+    assert (quick[exact > exact[child] + 5] > exact[child]).all()
+
+
+@given(rngs)
+def test_the_copies_of_em_are_fitted_as_weighted_rows_are(rng):
+    whole = table_of(rng)
+    copies = pd.concat([whole.assign(b=whole["b"].where(rng.random(300) < 0.8, rng.normal(size=300))) for _ in "123"])
+    weighted = statistics_of(copies, np.full(900, 1 / 3))
+    copied = Statistics(replace(statistics_of(copies).dataset, n_copies=3))
+    families = np.array([4, 4, 5]), pad_parents([[0, 3], [0, 1], [0, 1]])
+    ours, expected = (LogisticScore(each, NO_CURVES).score_families(*families)[0] for each in (copied, weighted))
+    assert ours == pytest.approx(expected, abs=0.01)
 
 
 def test_a_parent_bends_only_where_that_pays():

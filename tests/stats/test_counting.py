@@ -18,6 +18,7 @@ PATHS = {
     "by cost": {},
     "bit rows": {"max_popcounts": 20_000},
     "row pass": {"max_popcounts": 0, "max_dense_cells": 100_000},
+    "compacted": {"max_popcounts": 0, "max_dense_cells": 150},
     "sparse": {"max_popcounts": 0, "max_dense_cells": 0},
 }
 
@@ -45,6 +46,21 @@ def test_every_path_scores_as_naive_counts_do(rng, criterion, n_copies):
             assert expected < score(child, tuple(parents))
         else:
             assert result == pytest.approx(expected, rel=1e-10, abs=1e-7)
+
+
+@given(rngs, st.integers(0, 5))
+def test_remembered_sums_change_no_score(rng, max_parents):
+    scorer = Criterion().on(statistics_of(random_table(rng, 6, most_states=4)))
+    remembering, toggles = scorer.for_all_subsets(max_parents), np.arange(6, dtype=np.int32)
+    for _ in range(30):
+        child, *parents = rng.permutation(6)[: rng.integers(1, 6)].tolist()
+        batch, (plain, remembered) = (
+            Batches(np.array([child]), pad_parents([parents]), np.array([0, 6]), toggles),
+            np.empty((2, 6)),
+        )
+        scorer.score(batch, plain)
+        remembering.score(batch, remembered)
+        assert (plain == remembered).all()
 
 
 @given(rngs, st.sampled_from([0, 0.1, 0.9]), freedoms)
