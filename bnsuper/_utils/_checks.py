@@ -30,6 +30,11 @@ def check_number(name: str, value: Any, low: float, high: float = math.inf, *, a
     require(valid, name, f"a number in {interval}", value)
 
 
+def check_interval(value: Any) -> None:
+    check_number("interval", value, 0, 1, above_low=True)
+    require(value < 1, "interval", "below 1", value)
+
+
 def check_option(name: str, value: Any, options: Collection[str]) -> None:
     require(isinstance(value, str) and value in options, name, f"one of {', '.join(map(repr, options))}", value)
 

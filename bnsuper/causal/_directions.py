@@ -4,10 +4,10 @@ A partly directed graph is a matrix in which an open edge is set both ways. Once
 may begin a path to the outcome have directions, all DAGs that remain agree on the effect (Perković, 2020).
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
-from .._graphs._dag import children_of, to_adjacency, to_dag
+from .._graphs._dag import children_of, to_dag
 from .._graphs._separation import reached
 from .._utils._typing import Array, Dag
 
@@ -31,26 +31,27 @@ def extension(partial: Array) -> Dag | None:
     return [dag[v] for v in range(len(partial))] if len(dag) == len(partial) else None
 
 
-def _ways(partial: Array, dag: Dag, treatment: int, neighbours: list[int]) -> Iterator[Dag]:
+def _ways(partial: Array, dag: Dag, pairs: list[tuple[int, int]]) -> Iterator[Dag]:
     """``dag`` extends ``partial``, and comes first."""
-    if not neighbours:
+    if not pairs:
         yield dag
         return
-    other, *rest = neighbours
-    u, v = (other, treatment) if other in dag[treatment] else (treatment, other)
+    (a, b), *rest = pairs
+    u, v = (a, b) if a in dag[b] else (b, a)
     kept, turned = partial.copy(), partial.copy()
     kept[v, u] = turned[u, v] = False
-    yield from _ways(kept, dag, treatment, rest)
+    yield from _ways(kept, dag, rest)
     is_parent_of_u = partial[:, u] & ~partial[u]
     if (partial[v] | partial[:, v])[is_parent_of_u].all() and (found := extension(turned)) is not None:
-        yield from _ways(turned, found, treatment, rest)
+        yield from _ways(turned, found, rest)
 
 
-def possible_dags(partial: Array, dag: Dag, treatment: int, outcome: int) -> list[Dag]:
-    """Return a DAG for each way to direct the edges that matter, with ``dag`` first."""
-    upstream = reached(to_dag(partial), outcome, avoiding=treatment)
-    neighbours = [v for v in sorted(upstream) if partial[v, treatment] and partial[treatment, v]]
-    dags = list(islice(_ways(partial, dag, treatment, neighbours), MOST_WAYS + 1))
+def possible_dags(partial: Array, dag: Dag, causes: Collection[int], outcome: int) -> list[Dag]:
+    """Return a DAG for each way to direct the edges that matter at the treatments and mediators, with ``dag`` first."""
+    possible_parents, is_open = to_dag(partial), partial & partial.T
+    upstream = {cause: reached(possible_parents, outcome, avoiding=cause) for cause in causes}
+    pairs = {(min(u, v), max(u, v)) for u in causes for v in upstream[u] if is_open[u, v]}
+    dags = list(islice(_ways(partial, dag, sorted(pairs)), MOST_WAYS + 1))
     if len(dags) > MOST_WAYS:
         raise ValueError(
             f"The open edges at the treatment can be directed in over {MOST_WAYS} ways. Say which variables come "
@@ -59,7 +60,6 @@ def possible_dags(partial: Array, dag: Dag, treatment: int, outcome: int) -> lis
     return dags
 
 
-def turned_edges(dag: Dag, other: Dag, treatment: int) -> set[tuple[int, int]]:
-    """Return the edges of ``dag`` at the treatment that point the other way in ``other``."""
-    turned = to_adjacency(dag) & to_adjacency(other).T
-    return {(u, v) for v, parents in enumerate(to_dag(turned)) for u in parents if treatment in (u, v)}
+def turned_edges(dag: Dag, other: Dag, causes: Collection[int]) -> set[tuple[int, int]]:
+    """Return the edges of ``dag`` at the ``causes`` that point the other way in ``other``."""
+    return {(u, v) for v, parents in enumerate(dag) for u in parents if v in other[u] and (u in causes or v in causes)}

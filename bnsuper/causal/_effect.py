@@ -1,42 +1,56 @@
 """From a question, through the graphs that are possible, to an effect and its interval."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
-from .._graphs._arguments import treatment_and_outcome
-from .._graphs._separation import causal_nodes, is_adjustment
-from .._utils._checks import check_integer, check_number, check_seed, require
-from .._utils._typing import Dag, Label
-from ..data._columns import as_table
-from ..data._design import read_design
+from .._graphs._dag import children_of, to_dag
+from .._graphs._separation import causal_nodes, reached
+from .._utils._checks import check_integer, check_interval, check_seed
+from .._utils._typing import Array, Label
+from ..data._columns import as_table, column_labels
+from ..data._design import Design, read_design
 from ..data._encoding import check_size
 from ..learning._settings import draw_seed
-from ._adjustment import Adjuster, Estimate
-from ._directions import possible_dags, turned_edges
+from ._answers import Answers
+from ._directions import possible_dags
+from ._doubts import Doubts
 from ._graphs import GivenGraph, read_model
-from ._result import Basis, Effect, Question
-from ._table import Table, read_change, read_outcome
-
-_LEAST_DISSENT = 0.25  # the share of drawn graphs that must turn an edge round for its direction to count as open
-
-Edge = tuple[int, int]
+from ._question import (
+    Groups,
+    Question,
+    check_among,
+    read_among,
+    read_changes,
+    read_groups,
+    read_outcome,
+    read_roles,
+    read_values,
+    read_variables,
+)
+from ._recipes import Unidentified
+from ._result import Effect
+from ._summary import Summary
+from ._table import Table
+from ._wording import Asked
 
 
 def effect(
     model: Any,
     X: Any,
-    treatment: Label,
+    treatment: Label | list[Any],
     outcome: Label,
     *,
     values: Any = None,
     shift: float | timedelta | None = None,
     state: Any = None,
+    among: Any = None,
+    by: Label | None = None,
+    through: Label | list[Any] | None = None,
     interval: float = 0.95,
     sample_weight: Any = None,
     interventions: Any = None,
@@ -46,7 +60,8 @@ def effect(
     """Estimate how much an outcome would change, on average, if a treatment were changed.
 
     The graph says which variables to adjust for. The outcome is regressed on those and the treatment, with curves
-    and interactions, and the predicted change is averaged over the rows. See :doc:`/effects`.
+    and interactions, and the predicted change is averaged over the rows. For a treatment with states, each row's chance
+    of its state then corrects what that regression misses. See :doc:`/effects`.
 
     Parameters
     ----------
@@ -56,15 +71,28 @@ def effect(
         ``network_``, is held fixed. It may have undirected edges, as `~bnsuper.graph.cpdag` gives them.
     X : table of shape (n_samples, n_features)
         The rows, usually those of the fit. It may have gaps. The effect is in its units, whatever a Pipeline does.
-    treatment, outcome : label
-        The variable that is changed, and the one that responds.
+    treatment : label or list of labels
+        The variable that is changed, or several that are changed at once.
+    outcome : label
+        The variable that responds.
     values : pair, default=None
-        (before, after): compare giving every row the first value with giving every row the second.
+        (before, after): compare giving every row the first value with giving every row the second. For several
+        treatments, each is a dict with a value for each of them.
     shift : float or Timedelta, default=None
         Compare the rows as they are with adding this to each row's treatment. Give either this or ``values``.
         Dates need a Timedelta.
     state : label, default=None
-        For a discrete outcome, the state whose probability is wanted.
+        For a discrete outcome, the state whose probability is wanted. Without one, states that are numbers, such as
+        ratings, give their mean.
+    among : array of bool, shape (n_samples,), default=None
+        The rows over which the effect is averaged, such as the treated. All rows still inform the models. Choose them
+        by the treatment or by what comes before it, and not by anything that it changes.
+    by : label, default=None
+        A column that the treatment does not affect. The result's ``groups`` has the effect for each of its states, or
+        for each quarter of its values.
+    through : label or list of labels, default=None
+        One or more mediators. The result's ``indirect`` is the part of the effect that passes through them, and its
+        ``direct`` the rest.
     interval : float, default=0.95
         The share of tables whose interval should hold the true effect, in (0, 1).
     sample_weight : array of shape (n_samples,), default=None
@@ -80,6 +108,11 @@ def effect(
     Returns
     -------
     Effect
+
+    Raises
+    ------
+    ValueError
+        If the graph does not identify what is asked. The message names the variable that is in the way.
 
     Warns
     -----
@@ -97,98 +130,79 @@ def effect(
     >>> round(result.estimate, 1), result.is_settled
     (0.1, True)
     """
-    check_number("interval", interval, 0, 1, above_low=True)
-    require(interval < 1, "interval", "below 1", interval)
+    check_interval(interval)
     check_integer("n_resamples", n_resamples, 1)
     check_seed(random_state)
-    rows = as_table(X)
-    check_size(rows)
-    rows, design, _ = read_design(rows, sample_weight, interventions).without_weightless(rows)
+    given = as_table(X)
+    check_size(given)
+    rows, design, kept = read_design(given, sample_weight, interventions).without_weightless(given)
     graph = read_model(model, rows)
-    labels, pair = graph.labels, treatment_and_outcome(treatment, outcome, graph.labels)
-    table = Table(rows, design, labels, graph.network)
-    change = read_change(table.column(pair[0]), treatment, values, shift)
-    target, on_paths = read_outcome(table.column(pair[1]), outcome, state), causal_nodes(graph.dag, *pair)
-    adjuster, own_set = Adjuster(table, pair, change, target, on_paths), graph.adjustment(graph.dag, *pair)
-    own, equivalent = adjuster.estimate(own_set), possible_dags(graph.partial, graph.dag, *pair)
+    treatments, result, mediators = read_roles(treatment, outcome, through, graph.labels)
+    names, table = [graph.labels[v] for v in treatments], Table(rows, design, graph.labels, graph.network)
+    pairs = read_values(names, values, shift)
+    changes = read_changes(table, treatments, pairs, shift)
+    target, state = read_outcome(table.column(result), outcome, state)
+    groups = None if by is None else _read_by(by, graph, table, rows, design, treatments, result)
+    chosen = read_among(given, among)[kept]
+    question = Question(table, changes, result, target, state is not None, chosen, groups, mediators)
+    if among is not None:
+        check_among(question, graph.affected_by(treatments).difference(treatments) | {result})
+    answers, causes = Answers(question, graph), (*treatments, *mediators)
+    if mediators:
+        _check_mediators(answers)
+    answers.means(answers.whole_recipe(graph.dag), keeps=True)  # refuses too few rows before any search is run
 
-    groups = graph.draw(rows, design, pair, n_resamples, draw_seed(random_state))
-    shares = [(dag, 1 / len(group) / len(groups)) for group in groups for dag in group]
-    rivals = _rivals(graph, [*equivalent[1:], *_dissenters(graph, shares, pair)], pair)
-    open_edges = sorted(set().union(*(turned_edges(graph.dag, dag, pair[0]) for dag in rivals)))
-
-    def limits(mixture: Mapping[Estimate, float]) -> tuple[float, float]:
-        most = 1.0 if adjuster.is_binary else np.inf
-        return max(_quantile(mixture, (1 - interval) / 2), -most), min(_quantile(mixture, (1 + interval) / 2), most)
-
-    ways = []
-    for dag in (graph.dag, *rivals):
-        found = adjuster.estimate(given := graph.adjustment(dag, *pair))
-        edges = [(labels[u], labels[v]) for a, b in open_edges for u, v in ((a, b), (b, a)) if u in dag[v]]
-        ways.append((edges, found.value, *limits({found: 1.0}), [labels[v] for v in given or ()]))
-    mixture: dict[Estimate, float] = defaultdict(float)
-    for dag, share in shares:
-        mixture[adjuster.estimate(graph.adjustment(dag, *pair))] += share
-    ends = [*(end for way in ways for end in way[2:4]), *limits(mixture or {own: 1.0})]
-    if estimated := [given for dag in (graph.dag, *rivals) if (given := graph.adjustment(dag, *pair)) is not None]:
-        adjuster.warn_of_extrapolation(estimated[0])
-        adjuster.warn_of_misfit(estimated[0])
-    asked = shift if isinstance(shift, timedelta) else change.shift
-    dates = table.column(pair[1]).dates
-    return Effect(
-        estimate=own.value,
-        low=min(ends),
-        high=max(ends),
-        interval=float(interval),
-        baseline=own.before,
-        adjustment_set=[labels[v] for v in own_set or ()],
-        is_settled=not rivals,
-        open_edges=[(labels[u], labels[v]) for u, v in open_edges],
-        alternatives=pd.DataFrame(ways, columns=["directions", "estimate", "low", "high", "adjustment_set"]),
-        robustness=adjuster.robustness(own_set),
-        _question=Question(treatment, outcome, None if values is None else tuple(values), asked, state),
-        _basis=Basis(bool(groups), bool(on_paths), own_set is not None, own.n_rows, len(table.weights), dates),
-    )
+    others = [*possible_dags(graph.partial, graph.dag, causes, result)[1:], *graph.close_rivals(rows, design, causes)]
+    draws = graph.draw(rows, design, causes, result, n_resamples, draw_seed(random_state))
+    if by is not None and by in graph.labels:  # the user knows that no treatment affects it
+        others = [dag for dag in others if reached(dag, graph.labels.index(by)).isdisjoint(treatments)]
+    amount = shift if isinstance(shift, timedelta) else changes[treatments[0]].shift
+    asked = Asked(names, outcome, pairs, amount, state, [graph.labels[v] for v in mediators], among is not None)
+    found = Summary(answers, Doubts(answers, others, draws, causes, interval), asked, float(interval)).effect()
+    return _with_overlap_of(found, given, kept)
 
 
-def _disagrees(graph: GivenGraph, dag: Dag, pair: Edge) -> bool:
-    """Tell whether the model's own estimate would be wrong, were ``dag`` the truth."""
-    own, has_path = graph.adjustment(graph.dag, *pair), bool(causal_nodes(dag, *pair))
-    if not has_path and not causal_nodes(graph.dag, *pair):
-        return False
-    return own is None or not is_adjustment(dag, *pair, own)
+def _read_by(
+    by: Any, graph: GivenGraph, table: Table, rows: Any, design: Design, treatments: Sequence[int], outcome: int
+) -> Groups:
+    """It may be any column of X, in the graph or not."""
+    if isinstance(by, list):
+        raise ValueError("by must be the label of one column. For several, add a column that joins them.")
+    read_variables(by, list(dict.fromkeys([*graph.labels, *column_labels(rows)])), "by")
+    if by not in graph.labels:
+        return read_groups(Table(rows, design, [by], None).column(0), by, table.weights)
+    if (variable := graph.labels.index(by)) == outcome or not graph.put_before(variable, treatments):
+        raise ValueError(
+            f"by must be a column that the treatment does not affect, but the graph lets it change {by!r}. The groups "
+            "would hold other rows under another treatment. If it comes first, say so with Knowledge(tiers=...)."
+        )
+    return read_groups(table.column(variable), by, table.weights)
 
 
-def _rivals(graph: GivenGraph, dags: list[Dag], pair: Edge) -> list[Dag]:
-    """Keep one DAG for each set of turned edges, if any of them changes the answer."""
-    distinct = {frozenset(turned_edges(graph.dag, dag, pair[0])): dag for dag in reversed(dags)}
-    return [dag for dag in reversed(distinct.values()) if _disagrees(graph, dag, pair)]
+def _check_mediators(answers: Answers) -> None:
+    graph, (treatment,), question = answers.graph, answers.treatments, answers.question
+    labels, outcome, arrows = graph.labels, question.outcome, to_dag(graph.partial & ~graph.partial.T)
+    for variable in question.mediators:
+        is_outside = variable in reached(arrows, treatment) | reached(children_of(arrows), outcome)
+        is_between = variable in causal_nodes(to_dag(graph.partial), treatment, outcome)
+        if not is_between and (is_outside or not (graph.may_act([treatment], variable))):
+            raise ValueError(
+                f"No path of the graph leads from {labels[treatment]!r} through {labels[variable]!r} to "
+                f"{labels[outcome]!r}, so that is no mediator."
+            )
+    try:
+        answers.direct_recipe(graph.dag)
+    except Unidentified as error:
+        raise ValueError(
+            f"The graph does not identify this split: {labels[error.args[0]]!r} is changed by the treatment, and acts "
+            f"on {labels[outcome]!r} both through the mediators and around them. Add it to through."
+        ) from None
 
 
-def _dissenters(graph: GivenGraph, shares: list[tuple[Dag, float]], pair: Edge) -> list[Dag]:
-    """For each edge at the treatment that many drawn graphs turn round, return the nearest of those graphs."""
-    turned = [(turned_edges(graph.dag, dag, pair[0]), dag, share) for dag, share in shares]
-    turned = [each for each in turned if each[0] and _disagrees(graph, each[1], pair)]
-    found = []
-    for edge in sorted(set().union(*(edges for edges, _, _ in turned))):
-        against = [each for each in turned if edge in each[0]]
-        if sum(share for _, _, share in against) >= _LEAST_DISSENT:
-            found.append(min(against, key=lambda each: len(each[0]))[1])
-    return found
-
-
-def _quantile(mixture: Mapping[Estimate, float], level: float) -> float:
-    """Bisect a mixture of t distributions, some of which may be single points."""
-    centres, errors, freedoms = np.array([each[:3] for each in mixture]).T
-    shares, own = np.array(list(mixture.values())), centres + errors * stdtrit(freedoms, level)
-    is_point, low, high = errors == 0, own.min(), own.max()
-
-    def below(x: float) -> float:
-        return shares @ np.where(is_point, x >= centres, stdtr(freedoms, (x - centres) / (errors + is_point)))
-
-    if low <= 0 <= high and below(0.0) - shares[is_point & (centres == 0)].sum() <= level <= below(0.0):
-        return 0.0
-    for _ in range(40 * int(low < high)):
-        middle = (low + high) / 2
-        low, high = (middle, high) if below(middle) < level else (low, middle)
-    return float(high)
+def _with_overlap_of(found: Effect, table: Any, kept: Array | slice) -> Effect:
+    """Give ``overlap`` an entry for each of the user's rows, those of weight 0 too."""
+    marks = np.zeros(table.shape[0], np.bool_)
+    marks[kept] = found.overlap
+    overlap = pd.Series(marks, table.index, name="overlap") if isinstance(table, pd.DataFrame) else marks
+    direct, indirect = (part and _with_overlap_of(part, table, kept) for part in (found.direct, found.indirect))
+    return replace(found, overlap=overlap, direct=direct, indirect=indirect)

@@ -1,7 +1,7 @@
 """What a graph or a fitted search says of the causes: its own DAG, and the others that it leaves possible."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,29 +10,36 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 from .._graphs._arguments import as_adjacency, common_labels, is_matrix
-from .._graphs._dag import check_acyclic, to_adjacency, to_dag
+from .._graphs._dag import check_acyclic, children_of, to_adjacency, to_dag
 from .._graphs._meek import to_cpdag_given
-from .._graphs._separation import optimal_adjustment, reached
+from .._graphs._separation import causal_nodes, reached
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import listing, warn
 from ..data._columns import column_labels, is_frame
-from ..data._design import Design
+from ..data._design import Design, read_design
 from ..data._resampling import Resampler
-from ..estimators._bootstrap import BootstrapConsensus, fit_copy, with_kinds_of
+from ..estimators._bootstrap import BootstrapConsensus, encode_like, fit_copy, with_kinds_of
 from ..estimators._posterior import PosteriorConsensus
 from ..estimators._search import SearchEstimator
 from ..estimators._structure import StructureLearner
+from ..learning._problem import Problem
+from ..learning._rivals import close_rivals
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ._directions import extension, possible_dags
+from ._recipes import Recipe, direct_effect, whole_effect
 from ._table import select_columns
 
 _DRAWS_PER_RESAMPLE = 20  # a draw from the posterior costs far less than a refit
 
+Draws = list[list[Dag]]  # equally likely groups of DAGs, which differ within a group in the directions of open edges
+
 
 class GivenGraph:
     """A graph that is held fixed. It may have open edges."""
+
+    is_learned = False
 
     def __init__(self, graph: Any, table: Any) -> None:
         # The network, if there is one, knows which columns are measurements.
@@ -49,21 +56,51 @@ class GivenGraph:
             raise ValueError("model has undirected edges that no DAG can direct without a new v-structure or a cycle.")
         self.dag = dag
 
-    def adjustment(self, dag: Dag, treatment: int, outcome: int) -> tuple[int, ...] | None:
-        """Return the set to adjust for, or None if the treatment can have no effect."""
-        return optimal_adjustment(dag, treatment, outcome)
+    def affected_by(self, treatments: Iterable[int]) -> set[int]:
+        """Return the variables that the treatments change, however the open edges point."""
+        children = children_of(to_dag(self.partial & ~self.partial.T))
+        return {variable for treatment in treatments for variable in reached(children, treatment) - {treatment}}
 
-    def draw(self, table: Any, design: Design, pair: tuple[int, int], n: int, seed: int) -> list[list[Dag]]:
-        """Return equally likely groups of DAGs. The DAGs of one group differ in the directions of open edges."""
+    def put_before(self, variable: int, treatments: Collection[int]) -> bool:
+        """Direct open edges so that no treatment affects a variable, and say whether that can be done."""
+        partial = self.partial.copy()
+        for treatment in treatments:
+            if variable in reached(children_of(self.dag), treatment):
+                upstream = list(reached(to_dag(self.partial), variable, avoiding=treatment))
+                partial[treatment, upstream] &= ~partial[upstream, treatment]
+        dag = self.dag if (partial == self.partial).all() else extension(partial)
+        if dag is None or not reached(dag, variable).isdisjoint(treatments):
+            return False
+        self.dag, self.partial = dag, partial
+        return True
+
+    def may_act(self, treatments: Iterable[int], outcome: int) -> bool:
+        """Tell whether a path that the graph lacks may yet exist."""
+        return False
+
+    def whole(self, dag: Dag, treatments: Sequence[int], outcome: int) -> Recipe:
+        return whole_effect(dag, treatments, outcome)
+
+    def direct(self, dag: Dag, treatment: int, outcome: int, mediators: Sequence[int]) -> Recipe:
+        return direct_effect(dag, treatment, outcome, mediators, self.whole(dag, [treatment], outcome))
+
+    def close_rivals(self, table: Any, design: Design, causes: Collection[int]) -> list[Dag]:
+        """Return DAGs that turn an arrow at one of the ``causes`` round, and fit the rows about as well."""
+        return []
+
+    def draw(self, table: Any, design: Design, causes: Collection[int], outcome: int, n: int, seed: int) -> Draws:
         return []
 
 
 def _partly_directed(network: Labelled) -> Array:
-    return to_cpdag_given(network.dag, network.directed)
+    """A direction that rests on shapes alone is only a hint, and counts as open."""
+    return to_cpdag_given(network.dag, network.settled)
 
 
 class SearchedGraph(GivenGraph):
     """The graph of a fitted search, which other rows would have made another."""
+
+    is_learned = True
 
     def __init__(self, model: Any, table: Any) -> None:
         *earlier, last = steps_of(model)
@@ -86,38 +123,74 @@ class SearchedGraph(GivenGraph):
             )
         self.network = None if is_preprocessed else core
 
-    def adjustment(self, dag: Dag, treatment: int, outcome: int) -> tuple[int, ...] | None:
-        """A search drops weak edges, so finding no path does not show that there is no effect."""
-        found, forbidden = optimal_adjustment(dag, treatment, outcome), self.search._constraints.forbidden
-        is_ruled_out = outcome in reached(dag, treatment) or (forbidden is not None and forbidden[treatment, outcome])
-        if found is not None or is_ruled_out:
-            return found
-        return tuple(sorted(dag[outcome]))
+    def may_act(self, treatments: Iterable[int], outcome: int) -> bool:
+        """A search drops weak edges, so only knowledge can show that there is no effect."""
+        required, forbidden, _ = self.search._constraints
+        possible_causes = range(len(required)) if forbidden is None else reached(to_dag(~forbidden), outcome)
+        return any(v in possible_causes and outcome not in reached(required, v) for v in treatments)
 
-    def draw(self, table: Any, design: Design, pair: tuple[int, int], n: int, seed: int) -> list[list[Dag]]:
+    def _with_edges(self, dag: Dag, edges: Iterable[tuple[int, int]]) -> Dag:
+        """Add those that the search may have missed, and that close no cycle."""
+        dag = list(dag)
+        for u, v in edges:
+            if u not in dag[v] and v not in reached(dag, u) and self.may_act([u], v):
+                dag[v] = tuple(sorted((*dag[v], u)))
+        return dag
+
+    def whole(self, dag: Dag, treatments: Sequence[int], outcome: int) -> Recipe:
+        """A cause of the treatment is held equal too, since its edge to the outcome may have been too weak to find.
+
+        That is the double selection of Belloni, Chernozhukov and Hansen (2014).
+        """
+        dag = self._with_edges(dag, [(v, outcome) for v in treatments if not causal_nodes(dag, v, outcome)])
+        affected = set().union(*(reached(children_of(dag), treatment) for treatment in treatments))
+        return whole_effect(dag, treatments, outcome, {u for v in treatments for u in dag[v]} - affected)
+
+    def direct(self, dag: Dag, treatment: int, outcome: int, mediators: Sequence[int]) -> Recipe:
+        on_paths = causal_nodes(dag, treatment, outcome)
+        missed = [edge for v in mediators if v not in on_paths for edge in ((treatment, v), (v, outcome))]
+        return super().direct(self._with_edges(dag, [(treatment, outcome), *missed]), treatment, outcome, mediators)
+
+    def close_rivals(self, table: Any, design: Design, causes: Collection[int]) -> list[Dag]:
+        edges = [(u, v) for v, parents in enumerate(self.dag) for u in parents if {u, v} & {*causes}]
+        constraints, core = self.search._constraints, self.search.network_._core
+        edges = [(u, v) for u, v in edges if not self.partial[v, u] and not constraints.is_one_way(u, v)]
+        if not edges or isinstance(self.search, PosteriorConsensus):
+            return []
+        table, design = self._as_fitted(table, design)
+        arguments = design.as_arguments(table)
+        for step in self.steps[:-1]:
+            table = step.transform(table)
+        data = encode_like(table, core, read_design(table, **arguments), keeps_new_states=True)
+        return close_rivals(Problem(data, constraints), self.search._settings(), self.dag, edges)
+
+    def _as_fitted(self, table: Any, design: Design) -> tuple[Any, Design]:
+        seen = getattr(self.steps[0], "_variables", getattr(self.steps[0], "feature_names_in_", column_labels(table)))
+        return select_columns(table, design, list(seen))
+
+    def draw(self, table: Any, design: Design, causes: Collection[int], outcome: int, n: int, seed: int) -> Draws:
         if isinstance(self.search, PosteriorConsensus):
             return [[dag] for dag in self.search._posterior.sample(n * _DRAWS_PER_RESAMPLE, seed)]
-        seen = getattr(self.steps[0], "_variables", getattr(self.steps[0], "feature_names_in_", column_labels(table)))
-        table, design = select_columns(table, design, list(seen))
+        table, design = self._as_fitted(table, design)
         estimator = with_kinds_of(make_pipeline(*self.steps) if len(self.steps) > 1 else self.search)
         resampler = Resampler(table, design, None, self.search._settings().criterion.rewards_repeats)
         refit, seeds = partial(fit_copy, estimator), np.random.RandomState(seed).randint(2**31 - 1, size=n).tolist()
         with warnings.catch_warnings(record=True) as caught:  # the fit on all rows has said what concerns the table
             warnings.simplefilter("always")
             fits = (steps_of(refit(*resampler.draw(each)))[-1] for each in seeds)
-            groups = [self._possible_in(fit.network_._core, pair) for fit in fits]
+            groups = [self._possible_in(fit.network_._core, causes, outcome) for fit in fits]
         if stopped := [each.message for each in caught if each.category is ConvergenceWarning]:
             warn(f"Some of the searches on resampled rows did not finish. {stopped[0]}", ConvergenceWarning)
         return groups
 
-    def _possible_in(self, network: Labelled, pair: tuple[int, int]) -> list[Dag]:
+    def _possible_in(self, network: Labelled, causes: Collection[int], outcome: int) -> list[Dag]:
         """A step that selects columns may keep others in a resample."""
         shared = [label for label in self.labels if label in network.labels]
         here, there = ([labels.index(label) for label in shared] for labels in (self.labels, network.labels))
         arrows, partly = np.zeros((2, *self.partial.shape), np.bool_)
         arrows[np.ix_(here, here)] = to_adjacency(network.dag)[np.ix_(there, there)]
         partly[np.ix_(here, here)] = _partly_directed(network)[np.ix_(there, there)]
-        return possible_dags(partly, to_dag(arrows), *pair)
+        return possible_dags(partly, to_dag(arrows), causes, outcome)
 
 
 def read_model(model: Any, table: Any) -> GivenGraph:

@@ -9,8 +9,10 @@ from scipy.special import fdtrc
 
 from .._utils._typing import Array
 from ..data._kinds import as_float, is_quantity
-from ._regression import MISFIT_LEVEL, Terms
+from ._influence import Linear
+from ._regression import MISFIT_LEVEL
 from ._table import Change, Column
+from ._terms import Terms
 
 
 def _line(treatment: Column) -> Array | None:
@@ -30,11 +32,17 @@ def _value(without: float, left: float) -> float:
 
 def robustness_value(terms: Terms, change: Change, outcome: Array, weights: Array, n_samples: float) -> float:
     """Judge the treatment's slope if a line fits, and otherwise its curve, or the difference of the two states."""
-    treatment, (own, others), roots = terms.columns[0], terms.additive(), np.sqrt(weights)
-    target = (outcome - outcome[0]) * roots  # a large level would cost digits
+    treatment, own, roots = terms.columns[0], terms.own, np.sqrt(weights)[:, None]
+    others = terms.fixed * roots
+    inverse = np.linalg.pinv(others.T @ others, rcond=1e-11, hermitian=True)
+
+    def unexplained(block: Array) -> Array:
+        return block * roots - others @ (inverse @ (others.T @ (block * roots)))
+
+    target = unexplained(outcome[:, None] - outcome[0])  # a large level would cost digits
 
     def squares_left(*blocks: Array) -> float:
-        design = np.column_stack([others, *blocks]) * roots[:, None]
+        design = unexplained(np.column_stack([own[:, :0], *blocks]))
         return float(np.square(target - design @ np.linalg.lstsq(design, target, rcond=None)[0]).sum())
 
     left = squares_left(own)
@@ -49,3 +57,10 @@ def robustness_value(terms: Terms, change: Change, outcome: Array, weights: Arra
     # Without the coefficient of one state against the other, the two share a term, which the intercept holds.
     rest = np.setdiff1d(treatment.values, change.ends)
     return _value(squares_left(treatment.values[:, None] == rest), left)
+
+
+def robustness_of(contrast: Linear) -> float:
+    """Judge any other estimate by the t statistic that it would have if all rows had equal noise."""
+    table, _, variances, _, freedom = contrast.noise
+    left = freedom * float(table.weights * table.sizes * variances @ contrast.pull**2)
+    return _value(left + contrast.value**2, left)

@@ -46,12 +46,26 @@ class Dataset:
         total, squares = float(self.weights.sum()), float(np.square(self.weights).sum())
         return total / squares if squares > total else 1.0
 
+    def with_weights(self, weights: Array | None) -> "Dataset":
+        measurements = None if self.measurements is None else replace(self.measurements, weights=weights)
+        return replace(self, weights=weights, measurements=measurements)
+
     def scaled(self, factor: float) -> "Dataset":
         """Multiply the weights."""
         assert self.weights is not None
-        weights = self.weights * factor
-        measurements = None if self.measurements is None else replace(self.measurements, weights=weights)
-        return replace(self, weights=weights, measurements=measurements)
+        return self.with_weights(self.weights * factor)
+
+    def of_rows(self, rows: Array) -> "Dataset":
+        """Keep the kinds, states and bins. It must hold no copies."""
+        weights, measurements = None if self.weights is None else self.weights[rows], self.measurements
+        is_set = None if self.is_set is None else self.is_set.take(rows, axis=1)
+        return replace(
+            self,
+            codes=self.codes[:, : len(rows)] if self.is_continuous.all() else self.codes.take(rows, axis=1),
+            measurements=measurements and Measurements(measurements.values.take(rows, axis=1), None, weights),
+            weights=weights,
+            is_set=is_set if is_set is not None and is_set.any() else None,
+        )
 
     @cached_property
     def regime_of(self) -> Array:

@@ -1,5 +1,6 @@
 """Resamples of a table, with its weights and interventions."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from .._utils._typing import Array
 from ._columns import select_rows
+from ._dataset import Dataset
 from ._design import Design, are_survey_weights, check_index
 
 _MOST_REPEATED_CELLS = 2**24
@@ -67,3 +69,9 @@ class Resampler(NamedTuple):
             counts = np.random.default_rng(seed).multinomial(max(round(weights.sum()), 1), weights / weights.sum())
             rows, weights = np.flatnonzero(counts), counts.astype(float)
         return rows, weights
+
+
+def half_of_rows(dataset: Dataset, seed: int) -> Dataset:
+    """Draw a half, which varies about the whole as much as the whole does about the truth."""
+    rows, design = Resampler(np.arange(dataset.n_rows)[:, None], Design(dataset.weights), draws_halves=True).draw(seed)
+    return replace(dataset, weights=None).of_rows(rows[:, 0]).with_weights(design.weights)

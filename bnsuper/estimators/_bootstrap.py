@@ -10,11 +10,9 @@ from sklearn.base import clone
 from .._graphs._dag import to_adjacency
 from .._utils._checks import check_effort, check_integer, check_number, check_seed, require
 from .._utils._nesting import is_estimator, steps_of
-from .._utils._typing import Array
 from ..data._columns import column_labels
-from ..data._dataset import Dataset
 from ..data._design import WEIGHTS_REMARK, Design, read_design
-from ..data._encoding import encode
+from ..data._encoding import Encoded, encode
 from ..data._kinds import read_continuous_argument
 from ..data._resampling import Resampler, read_groups
 from ..learning._consensus import consensus, count_votes
@@ -26,7 +24,7 @@ from ..parameters._completions import fit_with_gaps
 from ..stats._statistics import Statistics
 from ._base import EVERY_REQUEST
 from ._density import DensityMixin
-from ._inheritance import Heir, Inheritance, check_same_kinds, heir_of, is_auto, settle_kinds
+from ._inheritance import Heir, Inheritance, check_same_kinds, heir_of, is_auto, settle_kinds, with_levels
 from ._routing import fit_nested
 from ._search import SearchEstimator
 from ._structure import StructureLearner
@@ -50,10 +48,13 @@ def fit_copy(estimator: Any, table: Any, design: Design) -> Any:
         return fit_nested(clone(estimator), table, design)
 
 
-def _encode_like(table: Any, network: Labelled, is_continuous: Array, design: Design) -> Dataset:
-    columns = zip(column_labels(table), network.states.values(), is_continuous)
-    categories = {label: states for label, states, is_measured in columns if not is_measured}
-    return replace(encode(table, categories, is_continuous, design).dataset, levels=network.model.levels)
+def encode_like(table: Any, network: Labelled, design: Design, keeps_new_states: bool = False) -> Encoded:
+    """Read a table with the kinds and levels of a network's variables, and by default with their states."""
+    states, levels = dict(zip(column_labels(table), network.states.values())), network.model.levels
+    discrete = {label: states[label] for label, is_it in zip(states, network.is_continuous) if not is_it}
+    known = {label: dict(zip(states[label], levels[j].tolist())) for j, label in enumerate(states) if j in levels}
+    data = encode(table, "auto" if keeps_new_states else discrete, network.is_continuous, design)
+    return with_levels(replace(data, dataset=replace(data.dataset, levels={})), known)
 
 
 class BootstrapConsensus(DensityMixin, Wrapper):
@@ -180,7 +181,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             resampler = Resampler(table, design, None if groups is None else groups[rows], criterion.rewards_repeats)
             votes = count_votes(refit, resampler, core.labels, self.n_resamples, seed, self.n_jobs, self.verbose)
             seen = self._preprocessed(table)
-            completed = _encode_like(seen, core, self.is_continuous_, read_design(seen, **design.as_arguments(table)))
+            completed = encode_like(seen, core, read_design(seen, **design.as_arguments(table))).dataset
             exempt = criterion.may_be_no_table(Statistics(completed))
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold, exempt)
             model = fit_with_gaps(dag, completed, core.labels, criterion.prior, criterion)

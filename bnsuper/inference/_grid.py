@@ -129,6 +129,13 @@ def _list_nodes(scores: Array, following: Array, n_rows: int, order: Array, widt
         order[n], widths[n], n = left, before / 6, n + 1
 
 
+def _sharp_cuts(group: Group) -> Array:
+    """Return the unknown's cuts if a table rules out some of its bins."""
+    network = group.network
+    tables = (network.parameters[child] for child in group.known if not network.is_continuous[child])
+    return network.cuts[group.unknown[0]] if any(not table.all() for table in tables) else np.empty(0)
+
+
 def _evaluate(group: Group, given: Columns, rows: Array, fields: Array) -> None:
     """Fill the fields of some nodes from their scores."""
     network, scores, residuals = group.network, fields[_SCORE], iter(fields[_RESIDUALS:])
@@ -140,12 +147,15 @@ def _evaluate(group: Group, given: Columns, rows: Array, fields: Array) -> None:
         else:
             logs = local.log_density(*family)
         total += logs
+    for cut in _sharp_cuts(group):  # these count as leaps, lest a narrow range between two nodes be missed
+        next(residuals)[:] = np.where(columns[group.unknown[0]] > cut, _LEAP, -_LEAP)
     fields[_VALUE], fields[_LOG_DENSITY] = columns[group.unknown[0]], np.fmax(total, -np.inf)
 
 
 def grid_points(group: Group, given: Columns, n_rows: int, tolerance: float, most_share: float) -> Points:
     """No panel is left with an error above ``tolerance``, or a weight above ``most_share``, of its row's total."""
-    n_fields, n_used = _RESIDUALS + np.count_nonzero(group.network.is_continuous[list(group.known)]), n_rows * _N_FIRST
+    n_fields = _RESIDUALS + np.count_nonzero(group.network.is_continuous[list(group.known)]) + len(_sharp_cuts(group))
+    n_used = n_rows * _N_FIRST
     nodes, rows = _Nodes(np.empty((n_fields, 4 * n_used)), np.empty((2, 4 * n_used), np.int64)), np.arange(n_rows)
     nodes.fields[_SCORE, :n_used] = np.tile(_FIRST_SCORES, n_rows)
     nodes.links[:, :n_used] = rows.repeat(_N_FIRST), np.arange(1, n_used + 1)

@@ -13,7 +13,6 @@ import numpy as np
 from .._runtime._budget import Budget
 from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
-from ..data._measurements import Measurements
 from ..parameters._choosing import fit_network
 from ._outcome import Outcome
 from ._plan import Plan
@@ -38,18 +37,7 @@ def _with_variety(dataset: Dataset, rows: Array) -> Array:
 
 
 def on_rows(problem: Problem, rows: Array) -> Problem:
-    """Keep the table's kinds, states and bins."""
-    dataset = problem.data.dataset
-    rows = _with_variety(dataset, np.sort(rows))
-    weights, measurements = None if dataset.weights is None else dataset.weights[rows], dataset.measurements
-    is_set = None if dataset.is_set is None else dataset.is_set.take(rows, axis=1)
-    part = replace(
-        dataset,
-        codes=dataset.codes[:, : len(rows)] if dataset.is_continuous.all() else dataset.codes.take(rows, axis=1),
-        measurements=measurements and Measurements(np.ascontiguousarray(measurements.values[:, rows]), None, weights),
-        weights=weights,
-        is_set=is_set if is_set is not None and is_set.any() else None,
-    )
+    part = problem.data.dataset.of_rows(_with_variety(problem.data.dataset, np.sort(rows)))
     return Problem(replace(problem.data, dataset=part), problem.constraints)
 
 

@@ -4,9 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._graphs._arguments import as_adjacency, as_cpdag, common_labels, superstructure_of
 from .._graphs._dag import labelled_edges, to_skeleton
+from .._utils._prose import as_html
 from .._utils._typing import Array, Label
 
 
@@ -24,6 +26,15 @@ class _Comparison(NamedTuple):
     adjacency_recall: float
     arrow_precision: float
     arrow_recall: float
+
+    def _repr_html_(self) -> str:
+        kinds = self._asdict()
+        shares = [[self.adjacency_precision, self.adjacency_recall], [self.arrow_precision, self.arrow_recall]]
+        pairs = {kind: (len(kinds[kind]), ", ".join(f"{u} → {v}" for u, v in kinds[kind])) for kind in self._fields[:4]}
+        return as_html(
+            pd.DataFrame.from_dict(pairs, "index", columns=["count", "pairs"]),
+            pd.DataFrame(shares, ["adjacencies", "arrows"], ["precision", "recall"]),
+        )
 
 
 def _read_cpdags(true: Any, learned: Any) -> tuple[list[Label], Array, Array]:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from .._utils._optional import import_optional
+from .._utils._prose import as_html, p_text
 from .._utils._typing import Array
 from .._utils._warnings import listing
 from ..data._columns import as_index
@@ -100,11 +101,19 @@ class FitReport:
     def __repr__(self) -> str:
         if self.passed:
             return f"The network passes: none of {len(self._tested):,} tests finds a flaw at alpha={self._alpha:g}."
-        worst, *others = (f"{self._describe(f)} ({_as_text(f.pvalue)})." for f in self._failed[:_MOST_TOLD])
+        worst, *others = (f"{self._describe(f)} ({p_text(f.pvalue)})." for f in self._failed[:_MOST_TOLD])
         lines = [f"The network does not fit: {worst}", f"Remedy: {self._remedy(self._failed[0])}"]
         lines.append(f"It fails {len(self._failed):,} of {len(self._tested):,} tests." + " Next come:" * bool(others))
         lines += [f"- {text}" for text in others]
         return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ", break_long_words=False) for line in lines)
+
+    def _repr_html_(self) -> str:
+        if self.passed:
+            return as_html(repr(self), self.variables[:_MOST_SHOWN])
+        told = self._failed[:_MOST_SHOWN]
+        flaws = pd.DataFrame({"flaw": map(self._describe, told), "pvalue": [finding.pvalue for finding in told]})
+        verdict = f"The network does not fit. It fails {len(self._failed):,} of {len(self._tested):,} tests."
+        return as_html(verdict, flaws, f"Remedy for the first: {self._remedy(told[0])}")
 
     @staticmethod
     def _points_of(finding: Finding, values: Array, residuals: Mapping[int, Array]) -> Array:
@@ -171,7 +180,3 @@ class FitReport:
         ax.legend()
         if states:
             name_states(ax, states)
-
-
-def _as_text(pvalue: float) -> str:
-    return "p<0.001" if pvalue < 0.001 else f"p={pvalue:.2g}"

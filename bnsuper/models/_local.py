@@ -84,6 +84,10 @@ class LocalModel:
         """Return a measurement's `log_density`, and roughly its `residuals`, which show where it has its peak."""
         return self.log_density(values, inputs), self.residuals(values, inputs)
 
+    def probabilities(self, inputs: Array) -> Array:
+        """Return those of a discrete variable's states, as (row, state)."""
+        raise NotImplementedError
+
     def quantile(self, levels: Array, inputs: Array) -> Array:
         """Return the value at each level in (0, 1) of the distribution. Uniform levels give draws."""
         raise NotImplementedError

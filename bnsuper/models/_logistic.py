@@ -127,7 +127,6 @@ class Logistic(LocalModel):
         return Additive(tuple(parent.curve for parent in self.inputs), self.products)
 
     def probabilities(self, inputs: Array) -> Array:
-        """Return a row of probabilities for each column of ``inputs``."""
         sums, intercepts = self._predictor(inputs), self.intercepts[:, None]
         if self.ranks is None:
             weights = softmax(intercepts + sums, axis=0)

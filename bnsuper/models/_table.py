@@ -76,6 +76,9 @@ class Table(LocalModel):
         """The rows of `_cumulative` one above another, so that one search serves them all."""
         return (self._cumulative + np.arange(len(self.parameters))[:, None]).ravel()
 
+    def probabilities(self, inputs: Array) -> Array:
+        return self.parameters[self.rows_of(inputs)]
+
     def log_density(self, values: Array, inputs: Array) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.parameters[self.rows_of(inputs), values.astype(np.int64)])

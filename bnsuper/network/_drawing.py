@@ -19,6 +19,7 @@ from .._utils._files import replace_file
 from .._utils._optional import import_optional
 from .._utils._typing import Array, Label
 from ._labelled import Labelled
+from ._signs import edge_signs
 from ._tiers import band_statements, tiers_to_draw, upward_edges
 
 _FORMATS = ("svg", "png", "pdf")
@@ -32,6 +33,7 @@ _PREAMBLE = f"""\
     fillcolor="#eef3f8", color="#5b7083"];
   edge [color="#2b3a48", arrowsize=0.65];"""
 EDGE_FONT = f"fontsize=9, {_FONT}"
+SIGN_MARKS = {1: "+", -1: "&#8722;", 0: ""}
 CONTINUOUS_NODE = 'shape=ellipse, style=filled, margin="0.04,0.02", fillcolor="#fdf3dc"'
 
 
@@ -111,6 +113,10 @@ def skeleton_to_dot(labels: Sequence[Label], skeleton: Array) -> str:
 class _Strength(NamedTuple):
     width: float  # from 0 to 1
     text: str
+    value: float
+
+
+_NO_STRENGTH = _Strength(0.0, "", 0.0)
 
 
 def _from_scores(losses: Collection[float]) -> list[_Strength]:
@@ -118,13 +124,13 @@ def _from_scores(losses: Collection[float]) -> list[_Strength]:
     logs = [math.log1p(loss) if 0 < loss < math.inf else 0.0 for loss in losses]
     widest = max(logs, default=0) or 1
     texts = ("" if math.isnan(loss) else f"{loss:.{int(abs(loss) < 100)}f}" for loss in losses)
-    return [_Strength(log / widest, text) for log, text in zip(logs, texts)]
+    return [_Strength(log / widest, text, loss) for log, text, loss in zip(logs, texts, losses)]
 
 
 def _from_shares(shares: Collection[float]) -> list[_Strength]:
     for share in shares:
         check_number("Each of strengths", share, 0, 1)
-    return [_Strength(share, f"{share:.2f}") for share in shares]
+    return [_Strength(share, f"{share:.2f}", share) for share in shares]
 
 
 def _read_strengths(strengths: Any, labels: Sequence[Label]) -> dict[tuple[int, int], _Strength]:
@@ -160,19 +166,27 @@ def _compare(u: int, v: int, has_head: bool, reference: Array) -> _Kind:
     return _FIRMER if not has_head else _PLAIN if forward else _TURNED
 
 
-def dag_to_dot(
-    network: Labelled,
-    cpdag: bool,
-    superstructure: Any,
-    strengths: Any,
-    reference: Any,
-    show_strengths: bool,
-    tiers: Any,
-    part: Sequence[int] | None = None,
-) -> str:
+class Style(NamedTuple):
+    """The options of `BayesianNetwork.plot`."""
+
+    cpdag: bool = False
+    superstructure: Any = None
+    strengths: Any = None
+    show_strengths: bool = False
+    min_strength: float | None = None
+    signs: bool = False
+    reference: Any = None
+    tiers: Any = None
+
+
+def dag_to_dot(network: Labelled, style: Style, part: Sequence[int] | None = None) -> str:
     """Only the variables in ``part`` are shown, but directions are those of the whole graph."""
-    if show_strengths and strengths is None:
-        raise ValueError("show_strengths needs strengths, such as metrics.edge_strengths(model, X).")
+    cpdag, superstructure, strengths, show_strengths, min_strength, signs, reference, tiers = style
+    if strengths is None and (show_strengths or min_strength is not None):
+        option = "show_strengths" if show_strengths else "min_strength"
+        raise ValueError(f"{option} needs strengths, such as metrics.edge_strengths(model, X).")
+    if min_strength is not None:
+        check_number("min_strength", min_strength, 0)
     labels, adjacency = network.labels, to_adjacency(network.dag)
     shown = to_cpdag_given(network.dag, network.directed) if cpdag else adjacency
     is_shaped = (to_cpdag_given(network.dag, network.settled) & ~shown).T & cpdag
@@ -191,6 +205,10 @@ def dag_to_dot(
     by_edge = None if strengths is None else _read_strengths(strengths, labels)
     nodes = dict(enumerate(labels)) if part is None else {i: labels[i] for i in part}
     edges = [edge for edge in edges if edge[0] in nodes and edge[1] in nodes]
+    n_edges = len(edges)
+    if by_edge is not None and min_strength is not None:
+        edges = [e for e in edges if not (adjacency[e[:2]] and by_edge.get(e[:2], _NO_STRENGTH).value < min_strength)]
+    sign_of = edge_signs(network, [edge[:2] for edge in edges if adjacency[edge[:2]]]) if signs else {}
     statements = [f"n{i} [{CONTINUOUS_NODE}]" for i in nodes if network.is_continuous[i]]
     tier_of = tiers_to_draw(network, tiers)
     upward = upward_edges(network.dag, tier_of)
@@ -202,11 +220,13 @@ def dag_to_dot(
         options = [] if kind is _PLAIN else [f'color="{kind.colour}"', f"style={kind.style}"]
         options += ["dir=none"] * (not has_head) + ["constraint=false"] * is_loose
         options += ["arrowhead=empty, arrowsize=0.9"] * bool(is_shaped[u, v])
+        texts = [SIGN_MARKS[sign_of.get((u, v), 0)]]
         if by_edge is not None and adjacency[u, v]:
-            width, text = by_edge.get((u, v), (0, ""))
+            width, text, _ = by_edge.get((u, v), _NO_STRENGTH)
             options.append(f"penwidth={0.3 + 2.7 * width:.2f}")
-            if show_strengths and text:
-                options.append(f'label=" {text}", {EDGE_FONT}')
+            texts += [text] * show_strengths
+        if any(texts):
+            options.append(f'label=" {" ".join(filter(None, texts))}", {EDGE_FONT}')
         statements.append(f"n{u} -> n{v}" + (f" [{', '.join(options)}]" if options else ""))
     present = {kind for _, _, kind, _ in edges}
     strokes = {"solid": "&#8212;", "dashed": "- - -", "dotted": "&#183;&#183;&#183;"}
@@ -216,6 +236,9 @@ def dag_to_dot(
         for kind in (_EXTRA, _TURNED, _LOOSER, _FIRMER, _MISSING, _UNUSED)
         if kind in present
     ]
-    legend += ["hollow arrowhead: directed only by a curve or a shaped error"] * any(is_shaped[e[:2]] for e in edges)
+    if any(is_shaped[edge[:2]] for edge in edges):
+        legend.append("hollow arrowhead: not settled, but hinted at by a curve or a shaped error")
+    if len(edges) < n_edges:
+        legend.append(f"not shown: {n_edges - len(edges):,} of the edges, which are weaker than {min_strength:g}")
     legend += [f"{len(nodes):,} of {len(labels):,} variables"] * (len(nodes) < len(labels))
     return dot_document("digraph", nodes.items(), statements + [f"label=<<br/>{'<br/>'.join(legend)}>"] * bool(legend))

@@ -1,8 +1,10 @@
 """What a question takes as given: observed values, imposed ones, and likelihoods."""
 
+import math
 from collections.abc import Container, Hashable, Mapping, Sequence, Set
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -19,6 +21,7 @@ from ..data._intervals import interval_codes
 from ..data._kinds import as_float, is_measurable, is_quantity, scale_of
 from ._labelled import Labelled
 from ._numbers import read_by_value, warn_of_partial_use, with_roots
+from ._ranges import Range, is_range, read_range, states_within, with_cuts_at
 
 
 class _Witness:
@@ -70,12 +73,16 @@ class Given(NamedTuple):
             return f"{culprit} has density 0{given}."
         if isinstance(network.labels[position], _Witness):
             (position,) = network.dag[position]
+        if network.is_continuous[position]:
+            return f"{culprit} has probability 0{given}."
         weights = network.engine.posteriors(before.row, position, self.forced)[0]
         possible = [state for state, weight in zip(network.states[network.labels[position]], weights) if weight > 0]
         return f"{culprit} has probability 0{given}. Its possible states are {listing(possible, 50)}."
 
     def _describe(self, position: int, value: float) -> str:
         network, label = self.network, self.network.labels[position]
+        if isinstance(label, _Witness) and not network.states[label.parent]:
+            return f"the range of {label.parent!r}"
         if isinstance(label, _Witness):
             states = zip(network.states[label.parent], network.model.parameters[position][:, 0])
             return f"{label.parent!r} in [{listing(state for state, likelihood in states if likelihood)}]"
@@ -88,11 +95,14 @@ def read_given(network: Labelled, evidence: Any, do: Any, targets: Sequence[Labe
     """``targets`` are the variables that the question asks for, by default all."""
     asked = None if targets is None else [network.position(target, "target") for target in targets]
     by_value = set(read_by_value(network)).difference(asked or ())
-    observed, likelihoods, seen_numbers = _read(network, evidence, "evidence", by_value)
-    imposed, _, set_numbers = _read(network, do, "do", by_value)
+    observed, likelihoods, seen_numbers, ranges = _read(network, evidence, "evidence", by_value)
+    imposed, _, set_numbers, _ = _read(network, do, "do", by_value)
+    if ranges:
+        network, within = with_cuts_at(network, ranges)
+        likelihoods |= within
     if both := [network.labels[v] for v in (*observed, *likelihoods, *seen_numbers) if v in imposed | set_numbers]:
         raise ValueError(f"These variables are in both evidence and do: {listing(both)}.")
-    _warn_of_extrapolation(network, imposed)
+    warn_of_extrapolation(network, {position: (value, value) for position, value in imposed.items()})
     numbers = seen_numbers | set_numbers
     if asked is None:
         asked = [position for position in range(len(network.labels)) if position not in numbers]
@@ -108,11 +118,11 @@ def read_given(network: Labelled, evidence: Any, do: Any, targets: Sequence[Labe
     return given
 
 
-def _warn_of_extrapolation(network: Labelled, imposed: Mapping[int, float]) -> None:
-    """A guard's margin remembers the range of the rows."""
-    for position, value in imposed.items():
+def warn_of_extrapolation(network: Labelled, imposed: Mapping[int, tuple[float, float]]) -> None:
+    """Take the least and the greatest value that each variable is set to. A guard remembers those of the rows."""
+    for position, (low, high) in imposed.items():
         guard, has_children = network.model.guards.get(position), any(position in parents for parents in network.dag)
-        if guard is not None and has_children and not guard.margin.knots[0] <= value <= guard.margin.knots[-1]:
+        if guard is not None and has_children and not guard.margin.knots[0] <= low <= high <= guard.margin.knots[-1]:
             warn(
                 f"do sets {network.labels[position]!r} beyond the values that the network was fitted to. Each curve "
                 "goes on there along its last slope, which no row supports."
@@ -138,16 +148,24 @@ def _check_numbers(given: Given, imposed: Container[int], asked: list[int]) -> N
 
 def _read(
     network: Labelled, assignment: Any, name: str, by_value: Container[int]
-) -> tuple[dict[int, float], dict[int, Array], dict[int, Any]]:
-    """Return the values that are certain, the likelihoods of others, and the unseen numbers of those ``by_value``."""
+) -> tuple[dict[int, float], dict[int, Array], dict[int, Any], dict[int, Range]]:
+    """Return the certain values, the likelihoods of others, the unseen numbers of those ``by_value``, and ranges."""
     require(assignment is None or hasattr(assignment, "items"), name, "a dict of states by variable", assignment)
     known: dict[int, float] = {}
-    likelihoods, numbers = {}, {}
+    likelihoods, numbers, ranges = {}, {}, {}
     for variable, value in () if assignment is None else assignment.items():
         position = network.position(variable, name)
+        if name != "do" and is_range(value, network.states[variable]):
+            if network.is_continuous[position]:
+                ranges[position] = read_range(value, variable, partial(_measurement_of, network, position, name))
+                if ranges[position].high <= math.nextafter(ranges[position].low, math.inf):
+                    known[position] = ranges.pop(position).high
+                continue
+            value = states_within(value, variable, network.states[variable])
         if _is_several(value, network.states[variable]):
             if name == "do" or network.is_continuous[position]:
                 kind = "number" if network.is_continuous[position] else "state"
+                kind += ", or a range such as (60, 90)" * (name != "do")
                 raise ValueError(f"{name} must give {variable!r} one {kind}, got {value!r}.")
             weights = _likelihoods(value, variable, network.states[variable])
             if np.count_nonzero(weights) == 1:
@@ -165,13 +183,18 @@ def _read(
             numbers[position] = state
         elif not network.is_continuous[position]:
             known[position] = _code_of(value, variable, network.states[variable])
-        elif (dates := network.dates(position)) is not None:
-            known[position] = _seconds_of(state, variable, dates, name)
-        elif not is_quantity(state):
-            raise ValueError(f"{variable!r} is continuous, so {name} must give it a number, got {value!r}.")
         else:
-            known[position] = float(clean_level(as_float(state), variable))  # a decimal, too, may be infinite
-    return known, likelihoods, numbers
+            known[position] = _measurement_of(network, position, name, value)
+    return known, likelihoods, numbers, ranges
+
+
+def _measurement_of(network: Labelled, position: int, name: str, value: Any) -> float:
+    state = clean_level(value, variable := network.labels[position])
+    if (dates := network.dates(position)) is not None:
+        return _seconds_of(state, variable, dates, name)
+    if not is_quantity(state):
+        raise ValueError(f"{variable!r} is continuous, so {name} must give it a number, got {value!r}.")
+    return float(clean_level(as_float(state), variable))  # a decimal, too, may be infinite
 
 
 def _seconds_of(value: Any, variable: Label, dates: Dates, name: str) -> float:

@@ -26,7 +26,8 @@ from ..parameters._completions import fit_with_gaps
 from ..scores._criteria import LOCAL_MODELS, Criterion
 from . import _by_family, _distributions, _exchange, _queries, _scoring
 from ._building import build, from_description
-from ._drawing import Drawing, dag_to_dot, svg_unasked
+from ._counterfactual import counterfactual
+from ._drawing import Drawing, Style, dag_to_dot, svg_unasked
 from ._family_plot import plot_family
 from ._labelled import Labelled
 from ._subnetwork import Subnetwork
@@ -368,7 +369,9 @@ class BayesianNetwork:
         evidence : dict or Series, default=None
             The states, numbers or dates that were observed. A missing value says nothing. A discrete variable
             may instead have a set or list of the states that remain possible, or a dict or Series with
-            a likelihood for each state, which multiplies its probability. A tuple is one state.
+            a likelihood for each state, which multiplies its probability. A tuple is one state. A measurement may
+            have a range, such as ``(60, 90)`` or ``(60, None)``, which holds its ends. A ``pandas.Interval`` or a
+            ``slice`` is a range too, and also suits states that are numbers.
         do : dict or Series, default=None
             The states, numbers or dates that were imposed, which cuts the edges into their variables. The
             answer is causal only as far as the edges are. A missing value is an error.
@@ -509,6 +512,37 @@ class BayesianNetwork:
         """
         return _queries.impute(self._core, X)
 
+    def counterfactual(self, X: Any, do: Any) -> pd.DataFrame:
+        """Return the rows as they would have been, had some variables been set to other values.
+
+        Each variable keeps its place in its own distribution, so a patient whose blood pressure was high for their
+        weight stays so at another weight. For a state, a rounded number or a gap, that place is not unique, and is
+        drawn. No data can confirm that choice, and the answer is causal only as far as the edges are. See
+        :ref:`counterfactuals`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows as they were. A frame is matched by label, and an array by position.
+        do : dict
+            For each variable that is set, one value or a value for each row. A gap among those changes nothing.
+
+        Returns
+        -------
+        DataFrame
+            X, in which each cell that would change has its mean or its most probable state. All others stay as they
+            are, gaps too. A variable that X lacks is added if the change bears on it.
+
+        Examples
+        --------
+        >>> from bnsuper import BayesianNetwork
+        >>> line = BayesianNetwork({}, {"y": ["x"]}, {"x": [0, 1], "y": [10, 2, 0.5]}, continuous=["x", "y"])
+        >>> line.counterfactual([[1.0, 13.5]], do={"x": 0})
+             x     y
+        0  0.0  11.5
+        """
+        return counterfactual(self._core, X, do)
+
     def subnetwork(self, variables: Iterable[Any]) -> Subnetwork:
         """Return some variables and the edges among them, for drawing a part of a large network.
 
@@ -539,6 +573,8 @@ class BayesianNetwork:
         superstructure: Any = None,
         strengths: Any = None,
         show_strengths: bool = False,
+        min_strength: float | None = None,
+        signs: bool = False,
         reference: Any = None,
         tiers: Any = None,
         ax: Any = None,
@@ -552,9 +588,9 @@ class BayesianNetwork:
         path : str or path, default=None
             Where to save the picture, as ``.svg``, ``.png`` or ``.pdf``.
         cpdag : bool, default=False
-            Leave out the arrowheads of edges whose direction neither the data nor the ``knowledge``
-            and ``interventions`` of the fit can settle. A direction that only :ref:`a curve or a shaped
-            error <shaped-directions>` settles gets a hollow arrowhead.
+            Leave out the arrowheads on which equivalent graphs disagree, unless the ``knowledge`` or the
+            ``interventions`` of the fit give them. Where :ref:`a curve or a shaped error <shaped-directions>` hints at
+            such a direction, its arrowhead is hollow. The others are as sure as the graph is, and no surer.
         superstructure : graph or fitted estimator, default=None
             Show the pairs that it offered and the DAG did not take.
         strengths : DataFrame or dict, default=None
@@ -562,6 +598,11 @@ class BayesianNetwork:
             or the frame of `~bnsuper.metrics.edge_strengths`, whose scores are put on a log scale.
         show_strengths : bool, default=False
             Also print each strength on its edge.
+        min_strength : float, default=None
+            Hide the edges that are weaker than this, in the units of ``strengths``.
+        signs : bool, default=False
+            Mark an edge with a plus if more of the parent means more of the child, whatever the other parents, and with
+            a minus if it means less. An edge has no sign if it bends back, or if an end has labels without an order.
         reference : graph, default=None
             Colour the edges that are extra, missing or otherwise directed than in this graph, or with
             ``cpdag`` in its CPDAG.
@@ -586,6 +627,8 @@ class BayesianNetwork:
             superstructure=superstructure,
             strengths=strengths,
             show_strengths=show_strengths,
+            min_strength=min_strength,
+            signs=signs,
             reference=reference,
             tiers=tiers,
         )
@@ -624,6 +667,8 @@ class BayesianNetwork:
         superstructure: Any = None,
         strengths: Any = None,
         show_strengths: bool = False,
+        min_strength: float | None = None,
+        signs: bool = False,
         reference: Any = None,
         tiers: Any = None,
     ) -> str:
@@ -631,7 +676,7 @@ class BayesianNetwork:
 
         Parameters
         ----------
-        cpdag, superstructure, strengths, show_strengths, reference, tiers
+        cpdag, superstructure, strengths, show_strengths, min_strength, signs, reference, tiers
             As for `plot`.
 
         Returns
@@ -644,7 +689,9 @@ class BayesianNetwork:
         >>> load_asia().to_dot().count("->")
         8
         """
-        return dag_to_dot(self._core, cpdag, superstructure, strengths, reference, show_strengths, tiers)
+        return dag_to_dot(
+            self._core, Style(cpdag, superstructure, strengths, show_strengths, min_strength, signs, reference, tiers)
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the network as JSON, which every later release can read.

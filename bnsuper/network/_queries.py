@@ -64,7 +64,7 @@ def predict_proba(
     else:
         seed, places = seed_from(random_state), np.arange(rows.values.shape[1])[None]
         weights = rows.ask(partial(_sampled_posteriors, target=position, n_samples=n_samples, seed=seed), places)
-    _refuse_impossible_rows(network, rows.values, np.isnan(weights[:, 0]))
+    refuse_impossible_rows(network, rows.values, np.isnan(weights[:, 0]))
     return pd.DataFrame(weights[:, : len(network.states[target])], index, network.index(target))
 
 
@@ -76,7 +76,7 @@ def predict(network: Labelled, X: Any, target: Label) -> pd.Series:
         return pd.Series(as_categorical(states, codes), weights.index, name=target)
     rows, index = _rows_without(network, X, target)
     means = rows.ask(lambda asked, values: asked.engine.moments(values, position)[0])
-    _refuse_impossible_rows(network, rows.values, np.isnan(means))
+    refuse_impossible_rows(network, rows.values, np.isnan(means))
     return pd.Series(network.measurements(position, means), index, name=target)
 
 
@@ -99,18 +99,22 @@ def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any
         return logs == -np.inf
 
     is_impossible[rows] = read.take(rows).ask(complete, wanted[:, rows], np.arange(len(rows))[None])
-    _refuse_impossible_rows(network, read.values, is_impossible)
+    refuse_impossible_rows(network, read.values, is_impossible)
     fillings = {}
     for j in np.flatnonzero(wanted.any(axis=1)).tolist():
-        variable, is_wanted = network.labels[j], wanted[j, rows]
-        values = completed[j, is_wanted]
-        if not network.is_continuous[j]:
-            values = np.fromiter(network.states[variable], object)[values.astype(np.int32)]
-        elif (dates := network.dates(j)) is not None:
-            known = used_levels(read_column(natives[columns[variable]], variable))
-            values = np.fromiter(dates.suited_to(known).decode(values), object)
-        fillings[columns[variable]] = rows[is_wanted], values
+        column, is_wanted = columns[network.labels[j]], wanted[j, rows]
+        fillings[column] = rows[is_wanted], as_filling(network, j, completed[j, is_wanted], natives[column])
     return fill_cells(table, fillings)
+
+
+def as_filling(network: Labelled, position: int, values: Array, native: Any) -> Array:
+    """Turn a variable's codes or numbers into what `fill_cells` writes into its column."""
+    variable = network.labels[position]
+    if not network.is_continuous[position]:
+        return np.fromiter(network.states[variable], object)[values.astype(np.int32)]
+    if (dates := network.dates(position)) is None:
+        return values
+    return np.fromiter(dates.suited_to(used_levels(read_column(native, variable))).decode(values), object)
 
 
 def _rows_without(network: Labelled, X: Any, target: Label) -> tuple[Rows, pd.Index | None]:
@@ -138,7 +142,7 @@ def _sampled_posteriors(network: Labelled, rows: Array, places: Array, target: i
     return posteriors
 
 
-def _refuse_impossible_rows(network: Labelled, rows: Array, is_impossible: Array) -> None:
+def refuse_impossible_rows(network: Labelled, rows: Array, is_impossible: Array) -> None:
     if is_impossible.any():
         row = int(is_impossible.argmax())
         reason = _observed_in(network, rows[:, row]).why_impossible()

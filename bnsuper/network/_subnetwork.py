@@ -8,7 +8,7 @@ import numpy as np
 from .._graphs._arguments import positions_of
 from .._utils._checks import require
 from .._utils._typing import Label
-from ._drawing import Drawing, dag_to_dot, svg_unasked
+from ._drawing import Drawing, Style, dag_to_dot, svg_unasked
 from ._labelled import Labelled
 
 
@@ -36,18 +36,9 @@ class Subnetwork:
         """Draw this part of the picture that `BayesianNetwork.plot` gives for the same arguments."""
         return Drawing(self.to_dot(**options), path, ax)
 
-    def to_dot(
-        self,
-        *,
-        cpdag: bool = False,
-        superstructure: Any = None,
-        strengths: Any = None,
-        show_strengths: bool = False,
-        reference: Any = None,
-        tiers: Any = None,
-    ) -> str:
+    def to_dot(self, **options: Any) -> str:
         """Return the DOT source of `plot`."""
-        return dag_to_dot(self._whole, cpdag, superstructure, strengths, reference, show_strengths, tiers, self._kept)
+        return dag_to_dot(self._whole, Style(**options), self._kept)
 
     def __repr__(self) -> str:
         return f"<{len(self._kept)} of a network's {len(self._whole.labels)} variables, for drawing: call plot>"

@@ -181,14 +181,18 @@ def _warn_of_empty_parents(dag: Dag, dataset: Dataset, labels: Sequence[Label]) 
         )
 
 
+def fill_by_em(dag: Dag, dataset: Dataset, labels: Sequence[Label], criterion: Criterion) -> Dataset:
+    """Return copies of the rows, whose gaps are drawn from the network at which EM settles."""
+    _warn_of_empty_parents(dag, dataset, labels)
+    dataset = with_hidden_scales(dag, dataset)
+    completions = complete(dataset, labels, 0, criterion)
+    completions.settle(dag, guesses=best_start(completions, dag, dataset, labels))
+    return completions.completed(dataset, np.zeros(len(dag), np.bool_))
+
+
 def fit_with_gaps(
     dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str, criterion: Criterion = _PLAIN
 ) -> Network:
     """Estimate the parameters of a fixed DAG, by EM if any value is unknown. ``criterion`` chooses the kinds."""
-    if dataset.has_missing.any():
-        _warn_of_empty_parents(dag, dataset, labels)
-        dataset = with_hidden_scales(dag, dataset)
-        completions = complete(dataset, labels, 0, criterion)
-        completions.settle(dag, guesses=best_start(completions, dag, dataset, labels))
-        dataset = completions.completed(dataset, np.zeros(len(dag), np.bool_))
-    return fit_network(dag, dataset, labels, criterion, prior)
+    completed = fill_by_em(dag, dataset, labels, criterion) if dataset.has_missing.any() else dataset
+    return fit_network(dag, completed, labels, criterion, prior)

@@ -67,7 +67,10 @@ def eight_tables(benchmark: Benchmark) -> None:
     rows, shares = {}, []
     for name, table in read_tables(benchmark).items():
         seconds, n_edges, gain = measure(table, ROOT)
-        rows[name] = {"fitted": f"{len(table) * 4 // 5:,} x {table.shape[1]}", "gaps": f"{table.isna().mean(axis=None):.0%}"}
+        rows[name] = {
+            "fitted": f"{len(table) * 4 // 5:,} x {table.shape[1]}",
+            "gaps": f"{table.isna().mean(axis=None):.0%}",
+        }
         rows[name] |= {"edges": n_edges, "held-out gain": figure(gain), "seconds": figure(seconds)}
         if "EARLIER" in os.environ:
             shares.append(seconds / measure(table, Path(os.environ["EARLIER"]))[0])

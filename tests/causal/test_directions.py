@@ -34,11 +34,11 @@ def test_the_possible_dags_give_the_effects_of_all_equivalent_dags(seed):
         and nx.is_directed_acyclic_graph(nx.DiGraph(turned))
     ]
     for x, y in permutations(range(5), 2):
-        found = [set(edge_list(to_adjacency(each))) for each in possible_dags(to_cpdag_given(dag, known), dag, x, y)]
+        found = [set(edge_list(to_adjacency(each))) for each in possible_dags(to_cpdag_given(dag, known), dag, [x], y)]
         assert found[0] == set(edges) and all(each in equivalent for each in found)
         assert {effect_in(e, covariance, x, y) for e in found} == {effect_in(e, covariance, x, y) for e in equivalent}
 
 
 def test_too_many_ways_are_refused():
     with pytest.raises(ValueError, match="over 256 ways"):
-        possible_dags(~np.identity(11, bool), [tuple(range(v)) for v in range(11)], 0, 1)
+        possible_dags(~np.identity(11, bool), [tuple(range(v)) for v in range(11)], [0], 1)

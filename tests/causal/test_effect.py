@@ -172,14 +172,15 @@ def test_a_fitted_model_brings_its_knowledge(model):
 
 @pytest.mark.parametrize("search", [HillClimbing, PosteriorConsensus])
 def test_the_interval_allows_for_a_confounder_that_the_search_dropped(search):
+    errors = []
     for seed in range(20):
         table = confounded(seed=seed, response=lambda t, z: t + 0.09 * z)
         if ("z", "y") not in (model := search(knowledge=ORDER).fit(table)).edges_:
-            fixed, drawn = (effect(each, table, "t", "y", shift=0.5) for each in (model.network_, model))
-            assert drawn.low <= fixed.low and drawn.high >= fixed.high
-            if not holds(fixed, 0.5) and holds(drawn, 0.5):
-                return
-    pytest.fail("Drawing graphs never mended an interval.")
+            fixed, drawn = (effect(each, table, "t", "y", shift=0.5, n_resamples=2) for each in (model.network_, model))
+            assert (fixed.adjustment_set, drawn.adjustment_set) == ([], ["z"]) and drawn.low < fixed.low
+            errors.append([fixed.estimate - 0.5, drawn.estimate - 0.5])
+    of_fixed, of_drawn = np.mean(errors, axis=0)
+    assert len(errors) > 5 and abs(of_drawn) < of_fixed / 2
 
 
 def test_an_array_is_named_by_position():
