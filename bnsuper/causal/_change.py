@@ -18,6 +18,7 @@ from ..data._design import read_design
 from ..data._encoding import check_size
 from ..data._resampling import half_of_rows
 from ..learning._settings import draw_seed
+from ..metrics._fit_check import holm
 from ..parameters._choosing import fit_network
 from ..parameters._completions import fill_by_em
 from ..scores._criteria import Criterion
@@ -116,7 +117,7 @@ def explain_change(
     limits = np.zeros((len(labels), 3))
     limits[members] = shares[:, None] + np.outer(errors * stdtrit(n_resamples - 1, (1 + interval) / 2), [0, -1, 1])
     frame = pd.DataFrame(limits, as_index(labels, "variable"), ["estimate", "low", "high"])
-    frame["pvalue"] = _corrected(np.array([change_pvalue(table, is_after, v, own) for v, own in enumerate(dag)]))
+    frame["pvalue"] = holm(np.array([change_pvalue(table, is_after, v, own) for v, own in enumerate(dag)]))
     upstream = reached(to_dag(graph.partial), result)
     open_edges = [(labels[u], labels[v]) for v in sorted(upstream) for u in dag[v] if graph.partial[v, u]]
     frame = frame.iloc[np.lexsort((frame["pvalue"], -frame["estimate"].abs(), ~(frame["pvalue"] < 1 - interval)))]
@@ -157,10 +158,3 @@ def _fitted(dag: Dag, members: list[int], dataset: Dataset, labels: Sequence[Lab
 def _mean(dataset: Dataset, variable: int, worth: Array | None) -> float:
     values = dataset.as_floats()[variable]
     return float(np.average(values if worth is None else worth[np.nan_to_num(values).astype(int)], 0, dataset.weights))
-
-
-def _corrected(pvalues: Array) -> Array:
-    """Holm's correction. A variable that could not be tested keeps its NaN."""
-    order = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
-    pvalues[order] = np.minimum(np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)), 1)
-    return pvalues

@@ -6,7 +6,7 @@ from .._utils._typing import Array
 from .._utils._warnings import listing, warn
 from ..data._kinds import looks_like_codes
 from ._means import AFTER, BEFORE, Means
-from ._regression import misses_values, regress
+from ._regression import Regression, misses_values, regress
 
 _MOST_SHARE_OUTSIDE, _MOST_SHARE_UNMATCHED = 0.1, 0.15
 # The least chance of a value, and its least share of the usual chance. The first pair rules a row out, and the second
@@ -87,6 +87,17 @@ def check_overlap(means: Means) -> Array:
     return means.sample.spread_out(is_comparable)
 
 
+def _is_erratic(fit: Regression, place: int, weights: Array) -> bool:
+    """One jump is a threshold, as a dose may have, unless the value next to it takes most of it back."""
+    column = fit.terms.columns[place]
+    if len(column.jumps) != 1:
+        return bool(column.jumps)
+    values, groups = np.unique(column.values, return_inverse=True)
+    steps = np.diff(np.bincount(groups, weights * fit.fitted) / np.bincount(groups, weights))
+    at = int(np.searchsorted(values, column.jumps[0])) - 1
+    return bool((steps[max(at - 1, 0) : at + 2] * steps[at] < -(steps[at] ** 2) / 2).any())
+
+
 def warn_of_misfit(means: Means) -> None:
     """A shift, or a value that no row has, needs a curve, though the numbers may be codes."""
     fit = means.regression
@@ -94,7 +105,6 @@ def warn_of_misfit(means: Means) -> None:
         change, label = means.question.changes[variable], means.question.table.labels[variable]
         if not change.treatment.is_coded:
             continue
-        is_erratic = len(fit.terms.columns[place].jumps) > 1  # one jump is a threshold, as a dose may have
         # A curve can pass through each of a few codes, so its fit says nothing of one that is absent.
         codes = np.unique(fit.terms.columns[place].values).tolist()
         inside = [end for end in change.ends or () if codes[0] < end < codes[-1]]
@@ -103,7 +113,9 @@ def warn_of_misfit(means: Means) -> None:
                 f"None of the rows used has {label!r} at {listing(absent)}, so the outcome there is read off a curve "
                 "through the other values. If these are codes, and not doses, that means nothing."
             )
-        elif place not in fit.terms.apart and (is_erratic or misses_values(fit, place, means.weights, means.sizes)):
+        elif place not in fit.terms.apart and (
+            _is_erratic(fit, place, means.weights) or misses_values(fit, place, means.weights, means.sizes)
+        ):
             warn(
                 f"This change needs a curve through the values of {label!r}, but the outcome follows none, so the "
                 "estimate and its interval may be far off. If the values are codes, compare two that occur in X with "

@@ -12,14 +12,17 @@ def _summaries(dataset: Dataset) -> Array:
     """Return two standardised columns for each variable: its value and size, or marks of its two commonest states."""
     rows = slice(0, dataset.n_rows, -(-dataset.n_rows // _MOST_ROWS))
     codes = dataset.codes[:, rows]
+    weights = np.ones(codes.shape[1]) if dataset.weights is None else dataset.weights[rows]
+    shares = (weights / max(weights.sum(), 1e-300)).astype(np.float32)
     columns = np.empty((2, *codes.shape), np.float32)
     for variable in np.flatnonzero(~dataset.is_continuous):
-        commonest = np.argsort(-np.bincount(codes[variable], minlength=2), kind="stable")[:2]
+        commonest = np.argsort(-np.bincount(codes[variable], weights, minlength=2), kind="stable")[:2]
         columns[:, variable] = codes[variable] == commonest[:, None]
     if dataset.measurements is not None:
         values = dataset.measurements.standardised[:, rows]
         columns[:, dataset.is_continuous] = values, np.abs(values)
-    columns -= columns.mean(axis=2, keepdims=True)
+    columns -= (columns @ shares)[:, :, None]
+    columns *= np.sqrt(shares)
     return columns / np.maximum(np.linalg.norm(columns, axis=2, keepdims=True), 1e-12)
 
 
