@@ -138,7 +138,7 @@ def effect(
     rows, design, kept = read_design(given, sample_weight, interventions).without_weightless(given)
     graph = read_model(model, rows)
     treatments, result, mediators = read_roles(treatment, outcome, through, graph.labels)
-    names, table = [graph.labels[v] for v in treatments], Table(rows, design, graph.labels, graph.network)
+    names, table = [graph.labels[v] for v in treatments], Table(rows, design, graph.labels, graph.network, graph.units)
     pairs = read_values(names, values, shift)
     changes = read_changes(table, treatments, pairs, shift)
     target, state = read_outcome(table.column(result), outcome, state)

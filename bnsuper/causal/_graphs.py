@@ -19,6 +19,8 @@ from .._utils._warnings import listing, warn
 from ..data._columns import column_labels, is_frame
 from ..data._design import Design, read_design
 from ..data._resampling import Resampler
+from ..data._unit_column import read_units
+from ..data._units import Units
 from ..estimators._bootstrap import BootstrapConsensus, encode_like, fit_copy, with_kinds_of
 from ..estimators._posterior import PosteriorConsensus
 from ..estimators._search import SearchEstimator
@@ -36,6 +38,10 @@ _DRAWS_PER_RESAMPLE = 20  # a draw from the posterior costs far less than a refi
 Draws = list[list[Dag]]  # equally likely groups of DAGs, which differ within a group in the directions of open edges
 
 
+def _units_in(table: Any, network: Labelled | None) -> Units | None:
+    return None if network is None or network.units is None else read_units(table, network.units.column)
+
+
 class GivenGraph:
     """A graph that is held fixed. It may have open edges."""
 
@@ -44,6 +50,7 @@ class GivenGraph:
     def __init__(self, graph: Any, table: Any) -> None:
         # The network, if there is one, knows which columns are measurements.
         self.network = graph._core if isinstance(graph, BayesianNetwork) else None
+        self.units = _units_in(table, self.network)
         self.labels: Sequence[Label] = column_labels(table)
         if self.network is not None:
             self.labels = self.network.labels
@@ -121,7 +128,7 @@ class SearchedGraph(GivenGraph):
                 "An effect is in the units of X, so the Pipeline's search must see columns of X under their own names. "
                 "Pass a frame and use set_output(transform='pandas'), or preprocess the table first."
             )
-        self.network = None if is_preprocessed else core
+        self.network, self.units = None if is_preprocessed else core, _units_in(table, core)
 
     def may_act(self, treatments: Iterable[int], outcome: int) -> bool:
         """A search drops weak edges, so only knowledge can show that there is no effect."""
@@ -165,7 +172,7 @@ class SearchedGraph(GivenGraph):
         return close_rivals(Problem(data, constraints), self.search._settings(), self.dag, edges)
 
     def _as_fitted(self, table: Any, design: Design) -> tuple[Any, Design]:
-        seen = getattr(self.steps[0], "_variables", getattr(self.steps[0], "feature_names_in_", column_labels(table)))
+        seen = getattr(self.steps[0], "_columns", getattr(self.steps[0], "feature_names_in_", column_labels(table)))
         return select_columns(table, design, list(seen))
 
     def draw(self, table: Any, design: Design, causes: Collection[int], outcome: int, n: int, seed: int) -> Draws:
@@ -173,7 +180,8 @@ class SearchedGraph(GivenGraph):
             return [[dag] for dag in self.search._posterior.sample(n * _DRAWS_PER_RESAMPLE, seed)]
         table, design = self._as_fitted(table, design)
         estimator = with_kinds_of(make_pipeline(*self.steps) if len(self.steps) > 1 else self.search)
-        resampler = Resampler(table, design, None, self.search._settings().criterion.rewards_repeats)
+        groups_of_rows = None if self.units is None else self.units.codes
+        resampler = Resampler(table, design, groups_of_rows, self.search._settings().criterion.rewards_repeats)
         refit, seeds = partial(fit_copy, estimator), np.random.RandomState(seed).randint(2**31 - 1, size=n).tolist()
         with warnings.catch_warnings(record=True) as caught:  # the fit on all rows has said what concerns the table
             warnings.simplefilter("always")

@@ -24,6 +24,7 @@ from ._recipes import Recipe
 from ._regression import Regression, chance_of, regress
 from ._sample import Sample, complete_rows
 from ._table import Column
+from ._units import unit_leverages, unit_means
 
 BEFORE, AFTER = range(2)
 _LEAST_SPARE_ROWS = 5  # beyond one for each term
@@ -32,6 +33,7 @@ _LEAST_SPARE_ROWS = 5  # beyond one for each term
 class _Fit(NamedTuple):
     regression: Regression
     leverages: Array
+    lost: Array  # the share of each error's variance that its residual lacks
 
 
 def _tamed(ratios: Array, weights: Array, n_asked: float) -> Array:
@@ -57,6 +59,7 @@ class Means:
         self._columns = {variable: column.of_rows(rows) for variable, column in self._columns.items()}
         self._groups = [Column(groups[rows], (None,))] if groups is not None and np.ptp(groups) else []
         self.weights, self.sizes, self.outcome = self.sample.weights, self.sample.sizes, question.target[rows]
+        self._units = None if table.units is None else table.units.of_rows(rows).codes
         self._fits: dict[tuple[int, ...], _Fit] = {}
         self._chances: dict[tuple[int, bytes], Array] = {}
         self._predictions: dict[tuple[int, ...], tuple[Array, Array, Array]] = {}
@@ -91,13 +94,19 @@ class Means:
         """Return the regression of the stage after which these sides are taken."""
         if later not in self._fits:
             k = len(self.stages) - len(later) - 1
-            columns = [*(self._columns[variable] for variable in self.stages[k].treatments), *self.covariates(k)]
+            treatments = [self._columns[variable] for variable in self.stages[k].treatments]
+            given, units = [self._columns[variable] for variable in self.stages[k].given], self._units
+            levels = [] if units is None else unit_means(treatments, given, units, self.weights)
+            columns = [*treatments, *given, *levels, *self._groups]
             target = self._predict(later)[0] if later else self.outcome
             changes = [self.question.changes[variable] for variable in self.stages[k].treatments]
             fit = regress(
                 columns, target, self.weights, self.sizes, self.question.is_binary, changes, bool(self._groups)
             )
-            self._fits[later] = _Fit(fit, fit.leverages(self.sizes))
+            leverages = lost = fit.leverages(self.sizes)
+            if units is not None:
+                lost = np.maximum(lost, unit_leverages(fit, units, self.weights, is_within=bool(levels)))
+            self._fits[later] = _Fit(fit, leverages, lost)
         return self._fits[later]
 
     @property
@@ -147,7 +156,7 @@ class Means:
         table, is_used = self.question.table, self.sample.spread_out(np.ones(len(self.weights), np.bool_))
         if not self.stages:
             return Noise(table, is_used, np.zeros(len(is_used)), False, self.sample.n_effective - 1)
-        fit, leverages = self._fit(())
+        fit, leverages, _ = self._fit(())
         spare = self.weights @ (1 - leverages)
         variances = fit.slopes if fit.is_binary else np.full(len(leverages), self.weights @ fit.residuals**2 / spare)
         freedom = max(self.sample.n_effective - float(self.weights @ (leverages / self.sizes)), 1.0)
@@ -161,12 +170,12 @@ class Means:
         value = float(weights * pull @ first)
         influence = pull * (first - value)
         for k, ratios in enumerate(self.ratios(sides, inside, event)):
-            (fit, leverages), (_, slopes, moving) = self._fit(sides[k + 1 :]), self._predict(sides[k:])
+            (fit, _, lost), (_, slopes, moving) = self._fit(sides[k + 1 :]), self._predict(sides[k:])
             asked, seen = weights * pull * slopes, weights * ratios * fit.slopes
             # The regression makes up for whatever imbalance the ratios leave in its terms.
             imbalance = np.concatenate([asked @ fit.terms.fixed, asked @ moving]) - seen @ fit.terms.design
             pull = ratios + fit.terms.design @ (fit.inverse @ imbalance)
             value += float(weights * ratios @ fit.residuals)
-            influence += pull * fit.residuals / np.sqrt(1 - leverages)
+            influence += pull * fit.residuals / np.sqrt(1 - lost)
         influence, pull = (self.sample.spread_out(self.sample.factors * each) for each in (influence, pull))
         return Linear(value, influence, pull, self.noise)

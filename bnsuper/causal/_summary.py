@@ -110,6 +110,7 @@ class Summary:
             n_rows=len(question.among),
             n_among=int(np.count_nonzero(question.among)),
             dates=question.table.column(question.outcome).dates,
+            unit=question.table.units and question.table.units.column,
         )
         return Effect(
             *self._limits(part, 0),

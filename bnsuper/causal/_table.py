@@ -12,6 +12,7 @@ from ..data._columns import column_labels
 from ..data._dates import Dates
 from ..data._design import Design, are_survey_weights
 from ..data._encoding import encode_rows
+from ..data._units import Units
 from ..network._labelled import Labelled
 
 MOST_STATES_APART = 6  # an ordered column with more has a line too, which makes far fewer products than its states
@@ -56,7 +57,10 @@ class Column(NamedTuple):
 class Table:
     """The model's variables. No row has a weight of 0."""
 
-    def __init__(self, table: Any, design: Design, labels: Sequence[Label], network: Labelled | None) -> None:
+    def __init__(
+        self, table: Any, design: Design, labels: Sequence[Label], network: Labelled | None, units: Units | None = None
+    ) -> None:
+        self.units = units
         table, design = select_columns(table, design, labels)
         continuous = "auto" if network is None else network.is_continuous
         self.labels, self._data = labels, encode_rows(table, "auto", continuous, design)
@@ -70,11 +74,17 @@ class Table:
 
     def covariance(self, influences: Array) -> Array:
         """Return that of some estimates, from each row's influence on them: (estimate, row)."""
+        if self.units is not None:
+            sums = np.array([np.bincount(self.units.codes, own * self.weights) for own in influences])
+            return sums @ sums.T
         by_size, by_count = (influences * (self.weights * sizes) @ influences.T for sizes in (self.sizes, 1))
         return max(by_size, by_count, key=np.trace)  # weights under 1 add no evidence
 
     def count_behind(self, pull: Array) -> float:
         """Return how many equal observations would tell as much of an estimate's variance as these do."""
+        if self.units is not None:
+            squares = np.bincount(self.units.codes, self.weights * np.abs(pull) / np.abs(pull).max()) ** 2
+            return max(float(squares.sum() ** 2 / (squares @ squares)) - 1, 1.0)
         squares, counts = np.square(self.sizes * pull / np.abs(pull).max()), self.weights / self.sizes
         return float((counts @ squares) ** 2 / (counts @ squares**2))
 

@@ -37,6 +37,7 @@ class Basis(NamedTuple):
     n_rows: int
     n_among: int
     dates: Dates | None  # the form of the outcome's, if it holds dates
+    unit: Label = None
 
 
 def _shown(value: Any) -> str:
@@ -161,9 +162,10 @@ class Account:
         exposed = f"both {treatment} and {asked.outcome}"
         if asked.mediators:
             exposed = f"any two of {joined([treatment, *asked.mediators, asked.outcome])}"
+        independent = "the rows" if basis.unit is None else f"the units in {basis.unit}"
         lines.append(
-            "It assumes that the edges point from cause to effect, that the rows are independent, and that no hidden "
-            f"cause acts on {exposed}."
+            f"It assumes that the edges point from cause to effect, that {independent} are independent, and that no "
+            f"hidden cause acts on {exposed}."
         )
         if asked.is_among or effect.groups is not None:
             lines.append(

@@ -9,6 +9,7 @@ import numpy as np
 from .._utils._typing import Array, Dag
 from ._design import are_survey_weights
 from ._measurements import Measurements
+from ._units import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Dataset:
     weights: Array | None = None  # of each stored row, positive; its copies share it
     is_set: Array | None = None  # (variable, row): the value was set, so the row says nothing of that family
     levels: Mapping[int, Array] = field(default_factory=dict)  # of each ordinal variable: its states' values or ranks
+    units: Units | None = None  # of the rows of the first copy
 
     @property
     def n_rows(self) -> int:
@@ -65,7 +67,22 @@ class Dataset:
             measurements=measurements and Measurements(measurements.values.take(rows, axis=1), None, weights),
             weights=weights,
             is_set=is_set if is_set is not None and is_set.any() else None,
+            units=self.units and self.units.of_rows(rows),
         )
+
+    def of_varied_rows(self, rows: Array) -> "Dataset":
+        """As `of_rows`, with the extremes of any measurement that varies, but not in these rows."""
+        for variable, values in zip(self.continuous, self.measurements.values if self.measurements else ()):
+            if self.n_states[variable] > 1 and not np.fmin.reduce(values[rows]) < np.fmax.reduce(values[rows]):
+                rows = np.union1d(rows, [np.nanargmin(values), np.nanargmax(values)])
+        return self.of_rows(rows)
+
+    def of_units(self) -> "Dataset":
+        """Keep one row of each unit, which counts once however many rows the unit has."""
+        assert self.units is not None
+        is_survey = self.weights is not None and are_survey_weights(self.weights)
+        part = replace(self, n_copies=1, units=None).of_varied_rows(self.units.one_row_each())
+        return part.with_weights(part.weights / part.weights.mean() if is_survey else None)  # type: ignore[union-attr]
 
     @cached_property
     def regime_of(self) -> Array:

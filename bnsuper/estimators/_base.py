@@ -14,6 +14,7 @@ from .._utils._typing import Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, is_frame
 from ..data._design import Design
+from ..data._unit_column import without_unit
 from ..network._network import BayesianNetwork
 from ..network._rows import Rows, rows_to_predict
 from ._carrier import Carrier
@@ -38,7 +39,8 @@ def _plain_table(X: Any) -> Any:
 class TableEstimator(Heir):
     """An estimator of tables."""
 
-    _variables: tuple[Label, ...]
+    _columns: tuple[Label, ...]  # of the table that it was fitted to
+    _unit: Label = None  # the one of them that is no variable
     _selection: Selection | None = None  # by the steps before it, when it was fitted
 
     def __sklearn_tags__(self) -> Tags:
@@ -46,6 +48,10 @@ class TableEstimator(Heir):
         tags.input_tags.categorical = True
         tags.input_tags.allow_nan = True
         return tags
+
+    @property
+    def _variables(self) -> tuple[Label, ...]:
+        return tuple(label for label in self._columns if self._unit is None or label != self._unit)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -57,9 +63,15 @@ class TableEstimator(Heir):
             self.__dict__ = before
             raise
 
+    def _given_unit(self) -> Label:
+        """Return the column that tells the rows' units apart, for a fit that keeps offsets for them."""
+        return None
+
     def _receive(self, X: Any) -> tuple[Any, Inheritance]:
-        """Return the table, and what outer estimators and earlier steps know of it."""
+        """Return the table, and what outer estimators and earlier steps know of its variables."""
         table = _plain_table(X)
+        if self._given_unit() is not None:
+            return table, self._inheritance.fitted_to(without_unit(table, self._given_unit(), Design())[0])
         known = self._inheritance.fitted_to(table)
         if not isinstance(X, Carrier):
             return table, known
@@ -95,7 +107,7 @@ class TableEstimator(Heir):
         warn(f"{type(self).__name__} ignores the {what} learned by {arrival.sender}, because {reason}.")
 
     def _remember_columns(self, table: Any) -> None:
-        self._variables = column_labels(table)
+        self._columns, self._unit = column_labels(table), self._given_unit()
         validate_data(self, _header(table), skip_check_array=True)
 
     def _check_columns(self, X: Any) -> Any:
@@ -105,11 +117,11 @@ class TableEstimator(Heir):
         labels = column_labels(table)
         validate_data(self, _header(table), skip_check_array=True, reset=False)
         # scikit-learn compares labels only if they are strings.
-        were_positions = self._variables == tuple(range(len(labels))) and set(labels) != set(self._variables)
-        if is_frame(table) and labels != self._variables and not were_positions:
+        were_positions = self._columns == tuple(range(len(labels))) and set(labels) != set(self._columns)
+        if is_frame(table) and labels != self._columns and not were_positions:
             raise ValueError(
                 "The feature names should match those that were passed during fit, in the same order. Expected "
-                f"{listing(self._variables)}, got {listing(labels)}."
+                f"{listing(self._columns)}, got {listing(labels)}."
             )
         return table
 
@@ -121,4 +133,8 @@ class TableEstimator(Heir):
         """Match the columns of a table with the network's first variables, by position."""
         table = self._check_columns(X)
         columns: dict[Label, Label] = {variable: object() for variable in network.variables}
-        return table, columns | dict(zip(network.variables, column_labels(table)))
+        given = dict(zip(self._columns, column_labels(table)))
+        columns |= dict(zip(network.variables, (given[label] for label in self._variables)))
+        if self._unit in given and self._unit is not None:
+            columns[self._unit] = given[self._unit]
+        return table, columns

@@ -15,12 +15,14 @@ from ..data._design import WEIGHTS_REMARK, Design, read_design
 from ..data._encoding import Encoded, encode
 from ..data._kinds import read_continuous_argument
 from ..data._resampling import Resampler, read_groups
+from ..data._unit_column import read_units, with_units, without_unit
 from ..learning._consensus import consensus, count_votes
 from ..learning._repeats import REPEATS_REMARK
 from ..learning._settings import draw_seed
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
-from ..parameters._completions import fit_with_gaps
+from ..parameters._completions import fill_by_em, fit_with_gaps
+from ..parameters._units import fit_units
 from ..stats._statistics import Statistics
 from ._base import EVERY_REQUEST
 from ._density import DensityMixin
@@ -50,11 +52,17 @@ def fit_copy(estimator: Any, table: Any, design: Design) -> Any:
 
 def encode_like(table: Any, network: Labelled, design: Design, keeps_new_states: bool = False) -> Encoded:
     """Read a table with the kinds and levels of a network's variables, and by default with their states."""
+    if network.units is not None:
+        units, (table, design) = (
+            read_units(table, network.units.column),
+            without_unit(table, network.units.column, design),
+        )
     states, levels = dict(zip(column_labels(table), network.states.values())), network.model.levels
     discrete = {label: states[label] for label, is_it in zip(states, network.is_continuous) if not is_it}
     known = {label: dict(zip(states[label], levels[j].tolist())) for j, label in enumerate(states) if j in levels}
     data = encode(table, "auto" if keeps_new_states else discrete, network.is_continuous, design)
-    return with_levels(replace(data, dataset=replace(data.dataset, levels={})), known)
+    data = with_levels(replace(data, dataset=replace(data.dataset, levels={})), known)
+    return data if network.units is None else with_units(data, units, design.weights)
 
 
 class BootstrapConsensus(DensityMixin, Wrapper):
@@ -165,7 +173,10 @@ class BootstrapConsensus(DensityMixin, Wrapper):
         require(is_estimator(estimator), "estimator", expected, estimator)
         table, known = self._receive(X)
         design = self._receive_design(X, table, sample_weight, interventions)
-        groups = None if groups is None else read_groups(table, groups)
+        if groups is not None:
+            groups = read_groups(table, groups)
+        elif (unit := self._given_unit()) is not None:
+            groups = read_units(table, unit).codes
         table, design, rows = design.without_weightless(table)
         with self._all_or_nothing():
             # A fit on all rows gives the variables, and any preprocessing, that the consensus uses.
@@ -184,10 +195,16 @@ class BootstrapConsensus(DensityMixin, Wrapper):
             completed = encode_like(seen, core, read_design(seen, **design.as_arguments(table))).dataset
             exempt = criterion.may_be_no_table(Statistics(completed))
             dag, self.edge_strengths_ = consensus(votes, core, search._constraints, self.threshold, exempt)
-            model = fit_with_gaps(dag, completed, core.labels, criterion.prior, criterion)
+            if completed.units is None:
+                model, units = fit_with_gaps(dag, completed, core.labels, criterion.prior, criterion), None
+            else:
+                filled = (
+                    fill_by_em(dag, completed, core.labels, criterion) if completed.has_missing.any() else completed
+                )
+                model, units = fit_units(dag, filled, core.labels, criterion)
             settled = [*search._constraints.settled_edges(dag), *completed.settled_edges(dag)]
             shaped = [(u, v) for u, v in core.shaped if u in dag[v]]
-            agreed = Labelled(core.states, dag, model, settled, core.dtypes, shaped, core.tiers.items())
+            agreed = Labelled(core.states, dag, model, settled, core.dtypes, shaped, core.tiers.items(), units)
             self.network_ = BayesianNetwork._around(agreed)
             self.adjacency_matrix_, self.edges_ = to_adjacency(dag), self.network_.edges
         return self

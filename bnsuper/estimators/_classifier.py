@@ -124,7 +124,7 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
         check_is_fitted(self)
         network = self.network_
         weights = self._rows_for(network, X).ask(
-            lambda asked, values: asked.engine.posteriors(values, self.n_features_in_)
+            lambda asked, values: asked.engine.posteriors(values, len(self._variables))
         )
         # Declared categories may order the classes otherwise, or add some.
         position = {state: i for i, state in enumerate(network.states[network.variables[-1]])}

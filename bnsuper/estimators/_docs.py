@@ -75,6 +75,10 @@ n_jobs : int or None, default=None
 {table_parameters}
 verbose : int, default=0
     If not 0, show progress bars.""",
+    "unit": """\
+unit : label, default=None
+    The column, or level of the index, that tells patients, schools or sites apart, if each has several rows. It is
+    no variable of the graph, so positions in ``continuous`` and ``categories`` skip it. See :doc:`/units`.""",
     "search_attributes": """\
 network_ : BayesianNetwork
     The DAG with its probability tables.

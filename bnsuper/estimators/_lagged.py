@@ -1,6 +1,7 @@
 """Running one of our searches on the table of lags of a time series."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,16 @@ from sklearn.base import clone
 from .._utils._nesting import steps_of
 from .._utils._typing import Array
 from ..data._dtypes import decode
-from ..data._encoding import Encoded
+from ..data._encoding import Encoded, encode
+from ..learning._dependence import UNITS_REMARK
+from ..network._labelled import Labelled
 from ..scores._criteria import Criterion
+from ..scores._score import pad_parents
 from ..series._gaps import count_refits, first_fill, redraw
 from ..series._layout import Rules, lagged_names, lay_out, links_of
 from ..series._process import Process
-from ._inheritance import Inheritance, heir_of, is_auto, levels_in
+from ..stats._statistics import Statistics
+from ._inheritance import Inheritance, heir_of, is_auto, levels_in, with_levels
 
 
 def for_lags(search: Any, n_columns: int, share_drifting: float, n_rows: int) -> Any:
@@ -34,11 +39,16 @@ def for_lags(search: Any, n_columns: int, share_drifting: float, n_rows: int) ->
     return search.set_params(**changes)
 
 
-def _fit_once(search: Any, data: Encoded, lags: Array, rules: Rules) -> Any:
+def _as_frame(data: Encoded, lags: Array, max_lag: int) -> pd.DataFrame:
+    p = len(data.labels)
+    columns = {j: decode(row, data.states[j % p] or None, data.dtypes.get(j % p)) for j, row in enumerate(lags)}
+    return pd.DataFrame(columns).set_axis(lagged_names(data.labels, max_lag), axis=1)
+
+
+def _inheritance(data: Encoded, rules: Rules) -> Inheritance:
     """The lags of a variable share its kind, states and order."""
     names, p, levels = lagged_names(data.labels, rules.max_lag), len(data.labels), levels_in(data)
-    columns = {j: decode(row, data.states[j % p] or None, data.dtypes.get(j % p)) for j, row in enumerate(lags)}
-    known = Inheritance(
+    return Inheritance(
         names,
         {name: data.states[j % p] for j, name in enumerate(names) if data.states[j % p]},
         np.tile(data.dataset.is_continuous, rules.max_lag + 1),
@@ -46,23 +56,47 @@ def _fit_once(search: Any, data: Encoded, lags: Array, rules: Rules) -> Any:
         is_settled=True,
         levels={name: levels[data.labels[j % p]] for j, name in enumerate(names) if data.labels[j % p] in levels},
     )
+
+
+def _fit_once(search: Any, frame: pd.DataFrame, known: Inheritance) -> Any:
     estimator = heir_of(search, known)
-    with config_context(transform_output="default"):
-        estimator.fit(pd.DataFrame(columns).set_axis(names, axis=1))
+    with config_context(transform_output="default"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", UNITS_REMARK)  # a trend, or a constant of the units, may look like them
+        estimator.fit(frame)
     return estimator
 
 
-def fit_to_lags(search: Any, data: Encoded, values: Array, depth: Array, rules: Rules) -> Any:
-    """Fit a copy of the search, and again after each new draw of the gaps, or if a required pair has no link."""
+def _strengths(search: Any, frame: pd.DataFrame, known: Inheritance) -> dict[tuple[str, str], float]:
+    """Return the score that is lost by dropping each edge, by the names of its ends."""
+    network: Labelled = search.network_._core
+    dag, names = network.dag, network.labels
+    if not (edges := [(u, v) for v, parents in enumerate(dag) for u in parents]):
+        return {}
+    data = with_levels(encode(frame, known.categories, known.continuous), known.levels)
+    scorer = search._settings().criterion.on(Statistics(data.without(data.is_identifier)))
+    whole = scorer.score_families(np.arange(len(dag)), pad_parents(dag))[0]
+    children, fewer = np.array([v for _, v in edges]), [[w for w in dag[v] if w != u] for u, v in edges]
+    losses = whole[children] - scorer.score_families(children, pad_parents(fewer))[0]
+    return {(names[u], names[v]): loss for (u, v), loss in zip(edges, losses.tolist())}
+
+
+def fit_to_lags(
+    search: Any, data: Encoded, values: Array, depth: Array, rules: Rules
+) -> tuple[Any, dict[tuple[str, str], float]]:
+    """Fit a copy of the search, and again after each new draw of the gaps, or if a required pair has no link.
+
+    Also return the strengths of its edges.
+    """
     rng, is_missing = np.random.default_rng(0), np.isnan(values)
     filled, n_refits = first_fill(values, data.dataset.is_continuous, rng), count_refits(is_missing)
     # Given their lags the rows are independent, and in their own order the search would doubt that.
     rows = rng.permutation(np.flatnonzero(depth >= rules.max_lag))
     while True:
-        estimator = _fit_once(search, data, lay_out(filled, rows, rules.max_lag), rules)
+        frame, known = _as_frame(data, lay_out(filled, rows, rules.max_lag), rules.max_lag), _inheritance(data, rules)
+        estimator = _fit_once(search, frame, known)
         model = steps_of(estimator)[-1].network_._core.model
         if n_refits:
             redraw(Process(model, len(values)), filled, is_missing, depth, rng)
             n_refits -= 1
         elif not rules.require_what_lacks(links_of(model.dag, len(values))):
-            return estimator
+            return estimator, _strengths(steps_of(estimator)[-1], frame, known)

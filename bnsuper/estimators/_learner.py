@@ -4,7 +4,8 @@ from typing import Any
 
 from .._runtime._budget import Budget
 from .._runtime._progress import heartbeat
-from ..learning._dependence import warn_of_time_series
+from .._utils._typing import Label
+from ..learning._dependence import warn_of_dependent_rows
 from ..learning._knowledge import Knowledge
 from ..learning._learner import learn
 from ..learning._problem import Problem
@@ -34,6 +35,7 @@ class BayesianNetworkLearner(SearchEstimator):
         takes far less, so results repeat. If they run out, the result is the best network so far, with a
         ``ConvergenceWarning``.
     {table_parameters}
+    {unit}
     verbose : int, default=0
         If not 0, print the plan of the fit and show progress bars. At 0, a fit that passes three seconds in a
         terminal or notebook shows one line, which it then erases.
@@ -75,6 +77,7 @@ class BayesianNetworkLearner(SearchEstimator):
         categories: Any = "auto",
         continuous: Any = "auto",
         knowledge: Knowledge | None = None,
+        unit: Label = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -88,12 +91,13 @@ class BayesianNetworkLearner(SearchEstimator):
         self.categories = categories
         self.continuous = continuous
         self.knowledge = knowledge
+        self.unit = unit
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def _check_result(self, problem: Problem, budget: Budget) -> None:
         super()._check_result(problem, budget)
-        warn_of_time_series(problem.data.dataset, problem.data.labels)
+        warn_of_dependent_rows(problem.data.dataset, problem.data.labels)
 
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         with heartbeat(type(self).__name__, not self.verbose) as announce:

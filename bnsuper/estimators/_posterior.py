@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime._budget import Budget
 from .._utils._checks import check_integer, check_number, check_seed
 from .._utils._optional import import_optional
+from .._utils._typing import Label
 from ..data._columns import column_labels, native_columns
 from ..learning._consensus import consensus
-from ..learning._dependence import warn_of_time_series
+from ..learning._dependence import warn_of_dependent_rows
 from ..learning._knowledge import Knowledge
 from ..learning._posterior import as_votes, check_posterior, find_posterior
 from ..learning._problem import Problem
@@ -61,6 +62,7 @@ class PosteriorConsensus(SearchEstimator):
         Seconds for the whole fit, :ref:`apart from compiling <time-limits>`. When they run out, the result
         rests on the DAGs drawn so far, with a ``ConvergenceWarning``.
     {common_parameters}
+    {unit}
 
     Attributes
     ----------
@@ -101,6 +103,7 @@ class PosteriorConsensus(SearchEstimator):
         categories: Any = "auto",
         continuous: Any = "auto",
         knowledge: Knowledge | None = None,
+        unit: Label = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -117,6 +120,7 @@ class PosteriorConsensus(SearchEstimator):
         self.categories = categories
         self.continuous = continuous
         self.knowledge = knowledge
+        self.unit = unit
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -137,7 +141,7 @@ class PosteriorConsensus(SearchEstimator):
 
     def _check_result(self, problem: Problem, budget: Budget) -> None:
         super()._check_result(problem, budget)
-        warn_of_time_series(problem.data.dataset, problem.data.labels)
+        warn_of_dependent_rows(problem.data.dataset, problem.data.labels)
 
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         settings, skeleton = self._settings(), self._read_superstructure(problem, arrival)

@@ -15,11 +15,12 @@ from .._runtime._budget import Budget
 from .._utils._nesting import steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
-from ..data._columns import as_index, as_target, plain, read_column, to_frame
+from ..data._columns import as_index, as_target, column_labels, plain, read_column, to_frame
 from ..data._design import Design
 from ..data._dtypes import decode, levels_of
 from ..data._encoding import Encoded, declared_states, encode, encode_rows
 from ..data._kinds import read_continuous_argument
+from ..data._unit_column import read_units, without_unit
 from ..learning._problem import Problem
 from ..learning._sink import as_sink_if_better
 from ..network._network import BayesianNetwork
@@ -94,7 +95,7 @@ class Predictor(Wrapper):
         # The other searches may be confined to a super-structure, or stand for more than one DAG.
         is_free = isinstance(search, COSPlus | BayesianNetworkLearner) and search.local_models == "auto"
         joint = search.network_._core
-        if not is_free or not (joint.is_continuous.any() or joint.model.levels):
+        if not is_free or joint.units is not None or not (joint.is_continuous.any() or joint.model.levels):
             return search.network_
         states = {label: listed for label, listed in joint.states.items() if listed}
         data = with_levels(encode(joined, states, joint.is_continuous, design), search._levels)
@@ -143,11 +144,12 @@ class Predictor(Wrapper):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table, known = self._receive(X)
-        label, given_y, y = _target_label(y, known.labels, self._default_label), y, as_target(y)
+        label, given_y, y = _target_label(y, column_labels(table), self._default_label), y, as_target(y)
         targets, design = column_or_1d(y, warn=True), self._receive_design(X, table, sample_weight, interventions)
         check_consistent_length(table, targets)
         table, design, rows = design.without_weightless(table)
-        targets, data = targets[rows], self._read_features(table, known, given, label, design)
+        features, design = without_unit(table, unit := self._given_unit(), design)
+        targets, data = targets[rows], self._read_features(features, known, given, label, design)
         if design.is_set is not None:
             design = design._replace(is_set=np.pad(design.is_set, ((0, 1), (0, 0))))
         with self._all_or_nothing():
@@ -159,6 +161,9 @@ class Predictor(Wrapper):
             known = replace(known.on((*known.labels, label)), continuous=kinds, levels=levels, has_target=True)
             estimator = heir_of(given, known)
             joined = _joined(data, label, target)
+            if unit is not None:
+                units = read_units(table, unit)
+                joined.index = as_index(units.labels[units.codes], unit)
             budget = Budget(getattr(steps_of(estimator)[-1], "max_time", None))
             last = steps_of(fit_nested(estimator, joined, design))[-1]
             self._remember_columns(table)

@@ -110,7 +110,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         check_is_fitted(self)
         require(quantiles is None or not return_std, "return_std", "False when quantiles are asked for", return_std)
         levels = None if quantiles is None else _read_levels(quantiles)
-        rows, target = self._rows_for(self.network_, X), self.n_features_in_
+        rows, target = self._rows_for(self.network_, X), len(self._variables)
         if levels is not None:
             levels = widened(levels, self.network_._core.model.local(target).n_parameters, self._n_rows).tolist()
             answers = rows.ask(lambda asked, values: asked.engine.quantiles(values, target, levels))
@@ -122,7 +122,7 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         return (mean, deviation) if return_std else mean
 
     def _as_targets(self, values: Array) -> Array:
-        return np.asarray(self.network_._core.measurements(self.n_features_in_, values))
+        return np.asarray(self.network_._core.measurements(len(self._variables), values))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², the share of the target's variance that the predictions explain.
@@ -138,6 +138,6 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         float
         """
         predicted = self.predict(X)
-        if self.network_._core.dates(self.n_features_in_) is not None:
+        if self.network_._core.dates(len(self._variables)) is not None:
             y, predicted = (read_numbers(column_or_1d(side), "y") for side in (y, predicted))
         return float(r2_score(y, predicted, sample_weight=sample_weight))

@@ -47,7 +47,7 @@ class SearchEstimator(StructureLearner):
 
     def _check_result(self, problem: Problem, budget: Budget) -> None:
         super()._check_result(problem, budget)
-        if self.criterion == "bayes":
+        if self.criterion == "bayes" and self._unit is None:
             warn_of_repeats(problem.statistics.dataset, to_dag(self.adjacency_matrix_), budget)
 
     def _binding_knowledge(self) -> list[Knowledge]:
@@ -71,6 +71,8 @@ class SearchEstimator(StructureLearner):
         graph, labels = getattr(self, name), problem.data.labels
         if not is_estimator(graph):
             return (as_skeleton if name == "superstructure" else as_adjacency)(graph, labels, name)
+        if self._unit is not None:
+            raise ValueError(f"With unit, {name} must be a graph. An estimator would take the rows for independent.")
         known = Inheritance.of(problem.data, advice=problem.constraints, has_target=self._inheritance.has_target)
         heir = heir_of(graph, known)
         if isinstance(graph, StructureLearner):  # it need not read the table again

@@ -86,7 +86,7 @@ class MarkovBlanketSelector(HandoverMixin, OutputMixin, SelectorMixin, Predictor
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
         kept = set(self.markov_blanket_)
-        return np.array([variable in kept for variable in self.network_.variables[:-1]])
+        return np.array([label in kept for label in self._columns])
 
     def _kept_columns(self) -> Array:
         return self.get_support(indices=True)

@@ -13,11 +13,12 @@ from .._graphs._arguments import LearnedGraph
 from .._runtime._ahead import compiling_ahead
 from .._runtime._budget import Budget, one_clock
 from .._utils._checks import check_effort, check_number, require
-from .._utils._typing import Array
+from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import column_labels
 from ..data._design import Design
 from ..data._encoding import Encoded, encode, with_states_only
+from ..data._unit_column import read_units, with_units, without_unit
 from ..learning._knowledge import Constraints, Knowledge, resolve, with_advice
 from ..learning._problem import Problem
 from ..scores._criteria import Criterion
@@ -55,6 +56,8 @@ class CarrierMixin:
         """
         given, problem, stated, design = self._fit(X, sample_weight, interventions)
         table = self.transform(given)
+        if self._unit is not None:  # the next step would read the unit as a variable, which this graph lacks
+            return table
         labels = column_labels(table)
         renamed = dict(zip(problem.data.labels, labels))
         declared = {renamed[label]: states for label, states in problem.data.declared.items()}
@@ -87,6 +90,11 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         require(is_auto(self.categories) or is_listed, "categories", "'auto', a list or a dict", self.categories)
         is_knowledge = self.knowledge is None or isinstance(self.knowledge, Knowledge)
         require(is_knowledge, "knowledge", "a Knowledge or None", self.knowledge)
+
+    def _given_unit(self) -> Label:
+        unit = getattr(self, "unit", None)
+        require(pd.api.types.is_hashable(unit), "unit", "the label of one column", unit)
+        return unit
 
     def _check_problem(self, problem: Problem) -> None:
         problem.check_required(None, Criterion())
@@ -154,7 +162,13 @@ class StructureLearner(CarrierMixin, DensityMixin, OutputMixin, OneToOneFeatureM
         arrival = X if isinstance(X, Carrier) else None
         table, known = self._receive(X)
         design = self._receive_design(X, table, sample_weight, interventions)
-        data = self._encode(table, known, design, arrival)
+        if (unit := self._given_unit()) is None:
+            data = self._encode(table, known, design, arrival)
+        else:
+            if arrival is not None:
+                self._warn_unused(arrival, "that step took the rows of a unit for independent")
+            units, (rest, of_rest), arrival = read_units(table, unit), without_unit(table, unit, design), None
+            data = with_units(self._encode(rest, known, of_rest, None), units, design.weights)
         stated = resolve(self._binding_knowledge(), data.labels, known.binding)
         problem = Problem(data, with_advice(stated, known.advice, data.labels, getattr(self, "max_parents", None)))
         self._check_problem(problem)

@@ -1,5 +1,6 @@
 """Learning how each step of a time series depends on the steps before it."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -21,11 +22,14 @@ from ..learning._knowledge import Knowledge
 from ..network._distributions import seed_from
 from ..network._drawing import Drawing
 from ..network._network import BayesianNetwork
-from ..series._drift import find_drifting, with_trends_kept
+from ..network._signs import edge_signs
+from ..series._drift import find_drift, with_trends_kept, with_unit_roots
 from ..series._file import read_series, write_series
-from ..series._layout import Rules, lay_out, links_frame, links_of
+from ..series._inputs import Inputs, find_inputs, with_inputs, without_idle_inputs
+from ..series._layout import Rules, lay_out, links_frame
 from ..series._model import SeriesModel
 from ..series._picture import steps_to_dot, summary_to_dot
+from ..series._seasons import check_seasons
 from ..series._timeline import as_frame, read_timeline
 from ._inheritance import needs_states, own_values
 from ._lagged import fit_to_lags, for_lags
@@ -62,7 +66,11 @@ class TimeSeriesLearner(Wrapper):
         The column, or level of the index, that holds dates or numbers. The rows may then be in any order, and steps
         may be missing. With None, the order of the rows is time.
     unit : label, default=None
-        The column, or level of the index, that tells patients, shops or machines apart. All share one model.
+        The column, or level of the index, that tells patients, shops or machines apart. All share one model,
+        in which each has its own level of a series where that pays.
+    seasons : "auto" or list, default="auto"
+        The cycles that each series may follow. ``"auto"`` reads from the dates in ``time`` whichever of ``"year"``,
+        ``"week"`` and ``"day"`` they can show. A list names some of these, or periods in steps. ``[]`` gives none.
     knowledge : Knowledge, default=None
         It names the table's own columns. Tiers and forbidden pairs hold at every lag, and a required pair at some
         lag. A triple ``(source, target, lag)`` speaks of that lag alone.
@@ -71,8 +79,12 @@ class TimeSeriesLearner(Wrapper):
     ----------
     links_ : DataFrame
         The ``source``, ``target`` and ``lag`` of each link.
+    link_strengths_ : DataFrame
+        The same links, strongest first. Their ``sign`` is 1 or -1, or 0 if there is no one sign. Their ``strength``
+        is the score that is lost without them.
     network_ : BayesianNetwork
-        The model of one step. A variable two steps earlier has a name such as ``"price[t-2]"``.
+        The model of one step. A variable two steps earlier has a name such as ``"price[t-2]"``. Any seasons
+        and levels that are used are variables too.
     estimator_ : estimator
         The search, fitted to the table of lags. A loaded model lacks it.
     n_features_in_ : int
@@ -104,6 +116,7 @@ class TimeSeriesLearner(Wrapper):
         instantaneous: bool = True,
         time: Label = None,
         unit: Label = None,
+        seasons: Any = "auto",
         knowledge: Knowledge | None = None,
     ) -> None:
         self.estimator = estimator
@@ -111,7 +124,14 @@ class TimeSeriesLearner(Wrapper):
         self.instantaneous = instantaneous
         self.time = time
         self.unit = unit
+        self.seasons = seasons
         self.knowledge = knowledge
+
+    def _given_unit(self) -> Label:
+        """The timeline reads this estimator's own units."""
+        if super()._given_unit() is not None:
+            raise ValueError("Give unit to TimeSeriesLearner itself, and not to its estimator.")
+        return None
 
     def _check_parameters(self) -> None:
         self._wrapped_searches()
@@ -121,6 +141,7 @@ class TimeSeriesLearner(Wrapper):
         for name, label in (("time", self.time), ("unit", self.unit)):
             require(pd.api.types.is_hashable(label), name, "the label of one column", label)
         require(self.time is None or self.time != self.unit, "unit", "another column than time", self.unit)
+        check_seasons(self.seasons, self.time is not None)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the links, and the model of a step.
@@ -159,34 +180,37 @@ class TimeSeriesLearner(Wrapper):
         rules = Rules(self.knowledge or Knowledge(), data.labels, self.max_lag, self.instantaneous)
         for remark in data.remarks:
             warn(remark)
-        drifting = find_drifting(values, measured, data.labels, timeline.depth, timeline.units)
-        search = for_lags(self._wrapped(), n_columns, len(drifting) / len(values), n_usable)
-        estimator = fit_to_lags(search, data, values, timeline.depth, rules)
-        first_time = None if timeline.times is None else timeline.times.min()
+        drift = find_drift(values, measured, timeline.depth, timeline.units, timeline.times is not None)
+        first_time, labels = None if timeline.times is None else timeline.times.min(), data.labels
+        inputs = find_inputs(self.seasons, data, values, timeline, drift)
+        if needs_states(self._wrapped()):  # such a criterion can take no waves or levels
+            inputs = Inputs(tuple(season for season in inputs.seasons if season.states))
+        rules.add_inputs(inputs.may_act(rules.forbidden.all(axis=0), drift))
+        values = inputs.beside(values, timeline, first_time)
+        search = for_lags(self._wrapped(), n_columns, len(drift.drifting) / len(labels), n_usable)
+        estimator, strengths = fit_to_lags(search, with_inputs(data, values, inputs), values, timeline.depth, rules)
         network = steps_of(estimator)[-1].network_._core
-        if drifting:
+        if drift.drifting:
             lags = lay_out(values, np.flatnonzero(timeline.depth >= self.max_lag), self.max_lag)
-            network = network.with_model(with_trends_kept(network.model, drifting, lags, len(values)))
+            rooted = with_unit_roots(network.model, drift, lags, len(values))
+            network = network.with_model(with_trends_kept(rooted, drift.drifting, lags, len(values)))
+        network, inputs = without_idle_inputs(network, inputs, len(labels))
         with self._all_or_nothing():
             self._remember_columns(table)
-            self._remember(
-                SeriesModel(
-                    network,
-                    data.labels,
-                    self._variables,
-                    self.time,
-                    self.unit,
-                    timeline.calendar,
-                    first_time,
-                    n_usable,
-                )
-            )
+            keys = self._columns, self.time, self.unit
+            model = SeriesModel(network, labels, *keys, timeline.calendar, first_time, n_usable, inputs)
+            names = network.labels
+            self._remember(replace(model, strengths=tuple(strengths[names[u], names[v]] for u, v in model.edges)))
             self.estimator_ = estimator
         return self
 
     def _remember(self, model: SeriesModel) -> None:
         self._model, self.network_ = model, BayesianNetwork._around(model.network)
-        self.links_ = links_frame(links_of(model.network.dag, len(model.labels)), model.labels)
+        self.links_, signs = links_frame(model.links, model.labels), edge_signs(model.network, model.edges)
+        weighed = self.links_.assign(
+            sign=np.array(list(signs.values()), np.int64), strength=np.array(model.strengths or np.nan)
+        )
+        self.link_strengths_ = weighed.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean log-likelihood of a step, given the steps before it.
@@ -221,7 +245,7 @@ class TimeSeriesLearner(Wrapper):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            The history, of which only the last few steps matter. It may have gaps, and new units.
+            The history, of which only the last few steps and the units' means matter. It may have gaps, and new units.
         horizon : int, default=1
             The number of steps.
         future : frame or dict of columns, default=None
@@ -274,7 +298,7 @@ class TimeSeriesLearner(Wrapper):
         return self._model.sample(n_steps, n_units, seed_from(random_state))
 
     def plot(self, path: str | PathLike[str] | None = None, *, unrolled: bool = False, ax: Any = None) -> Drawing:
-        """Draw the links. This needs the ``plot`` extra.
+        """Draw the links. One at lag 0 whose direction is open has no arrowhead. This needs the ``plot`` extra.
 
         Parameters
         ----------
@@ -293,9 +317,8 @@ class TimeSeriesLearner(Wrapper):
         """
         check_is_fitted(self)
         require(unrolled in (True, False), "unrolled", "True or False", unrolled)
-        network, labels = self._model.network, self._model.labels
-        to_dot = steps_to_dot if unrolled else summary_to_dot
-        return Drawing(to_dot(links_of(network.dag, len(labels)), labels, network.is_continuous), path, ax)
+        model, to_dot = self._model, steps_to_dot if unrolled else summary_to_dot
+        return Drawing(to_dot(model.links, model.open_links, model.labels, model.network.is_continuous), path, ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model as JSON, which every later release can load.

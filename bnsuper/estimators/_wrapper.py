@@ -2,13 +2,16 @@
 
 from typing import Any, Self
 
+from pandas.api.types import is_hashable
+
 from .._utils._checks import require
 from .._utils._nesting import is_estimator, steps_of
+from .._utils._typing import Label
 from ._base import TableEstimator
 from ._carrier import Carrier
 from ._cos_plus import COSPlus
 from ._density import DensityMixin
-from ._inheritance import Inheritance
+from ._inheritance import Inheritance, own_values
 from ._mmpc import MMPCSuperstructure
 
 
@@ -26,6 +29,11 @@ class Wrapper(TableEstimator):
         is_search = is_ours and not isinstance(steps_of(given)[-1], MMPCSuperstructure)
         require(is_search, "estimator", "one of the searches, or a Pipeline of them with no preprocessing", given)
         return given
+
+    def _given_unit(self) -> Label:
+        units = own_values(self._wrapped(), "unit") if is_estimator(self._wrapped()) else []
+        require(all(map(is_hashable, units)), "unit", "the label of one column", units and units[0])
+        return units[0] if units else None
 
     def _receive(self, X: Any) -> tuple[Any, Inheritance]:
         if isinstance(X, Carrier):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._utils._typing import Array, Dag, Label
 from ..models._guard import Guard
 from ..models._local import LocalModel, Plain
+from ..models._unit_offsets import UnitOffsets
 
 
 class Description(NamedTuple):
@@ -24,6 +25,7 @@ class Description(NamedTuple):
     guards: Mapping[int, Guard] = MappingProxyType({})
     shaped: frozenset[tuple[int, int]] = frozenset()  # the edges whose direction a curve or a shaped error gives
     tiers: Mapping[int, int] = MappingProxyType({})  # by position, of the variables that knowledge put in one
+    units: UnitOffsets | None = None
 
 
 def nearest_plain(local: LocalModel, label: Label) -> Plain:

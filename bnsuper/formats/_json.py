@@ -19,10 +19,11 @@ from ..data._dtypes import ordered_dtype
 from ..models._guard import Guard
 from ..models._kinds import KINDS
 from ..models._local import LocalModel, Signature, read_array, read_count
+from ..models._unit_offsets import UnitOffsets
 from ._description import Description
 from ._migration import flexible_from_version_3
 
-_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 4
+_FORMAT, _VERSION = "bnsuper.BayesianNetwork", 5
 DAMAGE = (TypeError, LookupError, ArithmeticError, RecursionError)  # what reading a wrong structure raises
 
 
@@ -182,15 +183,27 @@ def _read_dtype(variable: dict[str, Any], label: Any, states: tuple[Any, ...]) -
     return pd.api.types.pandas_dtype(variable["dtype"])
 
 
+def _write_units(units: UnitOffsets) -> dict[str, Any]:
+    return {
+        "column": write_label(units.column),
+        "labels": list(map(write_label, units.labels)),
+        "sizes": units.sizes.tolist(),
+        "constant": sorted(units.constant),
+        "families": [{"variable": v, "kind": own.kind, "model": own.write()} for v, own in units.families.items()],
+    }
+
+
 def write_json(network: Description) -> str:
     variables = [_write_variable(network, i) | _write_optional(network, i) for i in range(len(network.names))]
-    for child, local in network.chosen.items():
+    for child, local in (*network.chosen.items(), *(network.units.families.items() if network.units else ())):
         for parent in (network.parents[child][place] for place in local.by_value):
             variables[parent]["levels"] = network.levels[parent].tolist()
-    lines = ",\n".join(map(json.dumps, variables))
+    lines, units = ",\n".join(map(json.dumps, variables)), ""
     # The oldest version that can hold it, so that older releases read what they can.
     version = max((local.file_version for local in network.chosen.values()), default=2 if network.cuts else 1)
-    return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]}}\n'
+    if network.units is not None:
+        version, units = 5, f', "units":\n{json.dumps(_write_units(network.units))}'
+    return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]{units}}}\n'
 
 
 def _read_variables(variables: list[Any], version: int) -> Description:
@@ -256,8 +269,30 @@ def _read_model(variable: dict[str, Any], signature: Signature, version: int) ->
     return kinds[variable["kind"]].read(stored, signature)
 
 
+def _count_states(network: Description) -> list[int]:
+    return [0 if i in network.cuts else max(len(states), 1) for i, states in enumerate(network.states)]
+
+
+def _read_units(stored: dict[str, Any], network: Description) -> UnitOffsets:
+    column, labels = read_label(stored["column"]), tuple(map(read_label, stored["labels"]))
+    sizes, n_states, families = read_array(stored, "sizes", len(labels)), _count_states(network), {}
+    if column in network.names or not 0 < len(set(labels)) == len(labels) or (sizes < 1).any():
+        raise ValueError("its units need a column that is no variable, distinct labels, and a row each.")
+    for family in stored["families"]:
+        with _naming_damage(network.names[child := read_count(family, "variable")]):
+            parents = network.parents[child]
+            local = _read_model(family, Signature(n_states[child], (*(n_states[p] for p in parents), 0)), 5)
+            if local.offsets is None or local.offsets.input != len(parents):
+                raise ValueError("its model for the known units must have offsets as its last input.")
+            if any(parents[place] not in network.levels for place in local.by_value):
+                raise ValueError("its model for the known units reads a parent by value that has no levels.")
+            families[child] = local
+    constant = frozenset(range(len(n_states))).intersection(stored["constant"])
+    return UnitOffsets(column, labels, sizes.astype(np.int64), constant, families)
+
+
 def _with_models(network: Description, variables: list[Any], version: int) -> Description:
-    n_states = [0 if i in network.cuts else max(len(states), 1) for i, states in enumerate(network.states)]
+    n_states = _count_states(network)
     chosen: dict[int, LocalModel] = {}
     levels: dict[int, Array] = {}
     for i, (label, parents, variable) in enumerate(zip(network.names, network.parents, variables)):
@@ -295,6 +330,8 @@ def read_document(content: bytes, kind: str, newest: int) -> dict[str, Any]:
 def read_json(content: bytes) -> Description:
     document = read_document(content, _FORMAT, _VERSION)
     try:
-        return _read_variables(document["variables"], document["version"])
+        network = _read_variables(document["variables"], document["version"])
+        has_units = document["version"] > 4 and "units" in document
+        return network._replace(units=_read_units(document["units"], network)) if has_units else network
     except DAMAGE as error:
         raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -52,6 +53,9 @@ class StructuralEM(NamedTuple):
     n_threads: int
     space: Space
     budget: Budget
+
+    def _completed(self) -> Statistics:
+        return Statistics(replace(self.completions.dataset(), units=self.observed.dataset.units))
 
     def _strongest_pairs(self) -> Dag:
         """Return a forest of the clearest dependences, each tested on the rows that know both its ends."""
@@ -153,7 +157,7 @@ class StructuralEM(NamedTuple):
             if not self._redraw(dag):
                 self.budget.note_cut("Structural EM")
                 break
-            scorer = self.criterion.on(Statistics(self.completions.dataset()), self.n_threads)
+            scorer = self.criterion.on(self._completed(), self.n_threads)
             result = search(scorer, dag)
         return result, scorer
 
@@ -171,7 +175,7 @@ class StructuralEM(NamedTuple):
             self._warm_up(start)
         dag, work = start, min(work, _MOST_WORK)  # later steps start near their end, and get less
         for n_steps in range(1, _MOST_STEPS + 1):
-            statistics = Statistics(self.completions.dataset())
+            statistics = self._completed()
             scorer = self.criterion.on(statistics, self.n_threads)
             before = -math.inf if dag is None else scorer.score_dag(dag)
             result = search(scorer, dag, self.budget.share(work=work / n_steps))
@@ -210,7 +214,7 @@ class StructuralEM(NamedTuple):
         self._warm_up(start)
         dag, score, n_steps = start, -math.inf, 0
         while True:
-            scorer = self.criterion.on(Statistics(self.completions.dataset()), self.n_threads)
+            scorer = self.criterion.on(self._completed(), self.n_threads)
             before, last_score = -math.inf if dag is None else scorer.score_dag(dag), score
             result = search(scorer, dag)
             dag, score, n_steps = result.dag, scorer.score_dag(result.dag), n_steps + 1

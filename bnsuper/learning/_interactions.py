@@ -11,6 +11,7 @@ from .._runtime._budget import Budget
 from .._utils._typing import Array, Dag
 from ..scores._best_kind import BestKind
 from ..scores._score import Score, pad_parents
+from ..scores._units import UnitScore
 from ..search._space import Space
 from ..search.local._hill_climbing import plain_climb
 from ..stats.smooth._bases import Terms, term_values
@@ -47,7 +48,7 @@ def _promising_pairs(
 
 def with_interactions(scorer: Score, space: Space, dag: Dag, budget: Budget) -> Dag:
     """Give each child a pair of further parents where that raises the score, and climb on from there."""
-    if not isinstance(scorer, BestKind) or budget.out_of_time():
+    if not isinstance(scorer, BestKind | UnitScore) or budget.out_of_time():
         return dag
     terms, dataset, better = scorer.statistics.bases.terms, scorer.statistics.dataset, list(dag)
     rows = slice(0, dataset.n_rows, -(-dataset.n_rows // _MOST_ROWS))

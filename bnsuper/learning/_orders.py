@@ -10,6 +10,7 @@ from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from ..scores._best_kind import BestKind
 from ..scores._score import Score
+from ..scores._units import UnitScore
 from ..search._space import Result, Space
 from ..search.local._hill_climbing import plain_climb
 from ..search.local._order_search import ORDER_KERNELS, Effort, improve
@@ -23,7 +24,7 @@ from ._stages import optimise
 from ._subsamples import on_growing_rows
 
 
-def _search_sketches(scorer: BestKind, space: Space, effort: Effort, budget: Budget, rng: Rng) -> Dag:
+def _search_sketches(scorer: BestKind | UnitScore, space: Space, effort: Effort, budget: Budget, rng: Rng) -> Dag:
     """The climb among the likely pairs leaves a useful DAG, should the time run out before all have been seen."""
     sketch, likely = scorer.sketch(), likely_pairs(scorer.statistics.dataset, space.allowed)
     dag = plain_climb(sketch, space._replace(allowed=likely), None, budget)
@@ -34,7 +35,7 @@ def _search_sketches(scorer: BestKind, space: Space, effort: Effort, budget: Bud
 def _search(
     scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng, plan: Plan, progress: Progress
 ) -> Result:
-    if start is None and plan.sketch is not None and isinstance(scorer, BestKind):
+    if start is None and plan.sketch is not None and isinstance(scorer, BestKind | UnitScore):
         start = _search_sketches(scorer, space, plan.sketch, budget, rng)
     dag = improve(scorer, space, plain_climb(scorer, space, start, budget), budget, rng, plan.search, progress)
     if plan.seeks_interactions:

@@ -8,6 +8,7 @@ from ..data._dataset import Dataset
 from ..network._labelled import Labelled
 from ..parameters._choosing import fit_network
 from ..parameters._directions import shaped_edges
+from ..parameters._units import fit_units
 from ..scores._criteria import Criterion
 from ..scores._score import Score
 from ..search._space import Result
@@ -31,13 +32,15 @@ class Outcome(NamedTuple):
 
     def network(self, problem: Problem, criterion: Criterion) -> Labelled:
         data, dag = problem.data, self.result.dag
-        model = fit_network(
-            dag, self.completed, data.labels, criterion, searched=None if problem.aside.any() else self.scorer
-        )
+        units, searched = None, None if problem.aside.any() else self.scorer
+        if self.completed.units is None:
+            model = fit_network(dag, self.completed, data.labels, criterion, searched=searched)
+        else:
+            model, units = fit_units(dag, self.completed, data.labels, criterion, searched)
         settled = problem.settled_edges(dag)
         shaped = shaped_edges(model, settled, self.scorer, self.completed.n_samples)
         states = dict(zip(data.labels, data.states))
-        return Labelled(states, dag, model, settled, data.dtypes, shaped, problem.constraints.tiers)
+        return Labelled(states, dag, model, settled, data.dtypes, shaped, problem.constraints.tiers, units)
 
 
 def note_gap(outcome: Outcome, budget: Budget) -> None:

@@ -73,7 +73,8 @@ def _rows_of_passes(problem: Problem, fits_families: bool) -> tuple[int, ...]:
 
 def make_plan(problem: Problem, settings: Settings, *, proves: bool = False, n_restarts: int | None = None) -> Plan:
     """``n_restarts`` takes the place of the search's fixed amount of work."""
-    dataset, fits_families = problem.statistics.dataset, bool(settings.criterion.further_kinds(problem.statistics))
+    dataset = problem.statistics.dataset
+    fits_families = dataset.units is not None or bool(settings.criterion.further_kinds(problem.statistics))
     n_variables = len(dataset.n_states)
     search = Effort.usual(n_variables, fits_families)
     sketch, proof = None, Proof(_PROOF_WORK + _PROOF_WORK_PER_VARIABLE * n_variables, 4, 7)

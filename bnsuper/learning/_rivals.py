@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .._graphs._separation import reached
 from .._runtime._budget import Budget
@@ -32,7 +33,7 @@ def close_rivals(problem: Problem, settings: Settings, dag: Dag, edges: Sequence
     if statistics.dataset.has_missing.any():
         completions = complete(statistics.dataset, problem.data.labels, seed, settings.criterion)
         completions.settle(dag, most_steps=_STEPS_OF_EM)
-        statistics = Statistics(completions.dataset())
+        statistics = Statistics(replace(completions.dataset(), units=statistics.dataset.units))
     scorer, rivals = settings.criterion.on(statistics, count_threads(settings.n_jobs)), []
     space, least = problem.space(None, settings.max_parents), scorer.score_dag(dag) - _MARGIN
     for u, v in edges:

@@ -1,5 +1,6 @@
 """The stages of learning: a super-structure, an exact search, a climb. Each takes any problem, gaps and all."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -81,7 +82,7 @@ def optimise(
             )
         else:
             result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
-        completed = completions.completed(completed, problem.aside)
+        completed = replace(completions.completed(completed, problem.aside), units=completed.units)
     else:
         scorer = criterion.on(observed, n_threads)
         result = search(scorer, space, start, budget, rng)

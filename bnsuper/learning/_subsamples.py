@@ -12,7 +12,6 @@ import numpy as np
 
 from .._runtime._budget import Budget
 from .._utils._typing import Array, Dag
-from ..data._dataset import Dataset
 from ..parameters._choosing import fit_network
 from ._outcome import Outcome
 from ._plan import Plan
@@ -27,17 +26,8 @@ _LEAST_GROWTH = 2.5  # of the rows, without which a further pass is not worth it
 _LEAST_COST, _LEAST_COST_IF_GAPPY, _RESERVE = 3.0, 5.0, 1.5
 
 
-def _with_variety(dataset: Dataset, rows: Array) -> Array:
-    """Add the extremes of any measurement that varies, but not in these rows."""
-    if dataset.measurements is not None:
-        for variable, values in zip(dataset.continuous, dataset.measurements.values):
-            if dataset.n_states[variable] > 1 and not np.fmin.reduce(values[rows]) < np.fmax.reduce(values[rows]):
-                rows = np.union1d(rows, [np.nanargmin(values), np.nanargmax(values)])
-    return rows
-
-
 def on_rows(problem: Problem, rows: Array) -> Problem:
-    part = problem.data.dataset.of_rows(_with_variety(problem.data.dataset, np.sort(rows)))
+    part = problem.data.dataset.of_varied_rows(np.sort(rows))
     return Problem(replace(problem.data, dataset=part), problem.constraints)
 
 
@@ -45,7 +35,7 @@ def _seconds_to_fit(outcome: Outcome, problem: Problem, settings: Settings, budg
     if budget.deadline == math.inf:
         return 0.0
     before = budget.seconds_left
-    fit_network(outcome.result.dag, outcome.completed, problem.data.labels, settings.criterion)
+    fit_network(outcome.result.dag, replace(outcome.completed, units=None), problem.data.labels, settings.criterion)
     return before - budget.seconds_left
 
 
@@ -56,7 +46,8 @@ def on_growing_rows(
     (first, *later), dataset = plan.rows, problem.data.dataset
     if not later:
         return stage(problem, start, budget, False)
-    order = np.random.default_rng(seed).permutation(dataset.n_rows)
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(dataset.n_rows) if dataset.units is None else dataset.units.shuffled(rng)
     least_cost = _LEAST_COST_IF_GAPPY if problem.statistics.dataset.has_missing.any() else _LEAST_COST
     part = on_rows(problem, order[:first])
     outcome = stage(part, start, budget, False)

@@ -11,12 +11,15 @@ from .._utils._typing import Array
 from .._utils._warnings import listing, warn
 from ..data._columns import column_labels
 from ..data._design import are_survey_weights, read_design
+from ..data._unit_column import read_units
+from ..data._units import Units
 from ..inference._guarding import known_families
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..network._rows import read_rows
 from ._family_checks import LEAST_ROWS, Family, features_of
 from ._fit_report import Finding, FitReport
+from ._unit_levels import with_levels_drawn
 
 _EXACT = 1e-3  # residuals below this are those of a constant, or of an exact function of the parents
 
@@ -77,10 +80,15 @@ def check_fit(
     """
     check_number("alpha", alpha, 0, 1, above_low=True)
     network, X = _network_and_table(model, X)
-    values, weights, is_free = _read(network, X, sample_weight, interventions)
+    values, weights, is_free, units = _read(network, X, sample_weight, interventions)
     is_known = ~np.isnan(values)
     features = [features_of(*column, weights) for column in zip(values, is_known, network.is_continuous)]
     is_judged, order = known_families(network.model, is_known) & is_free, _order(network)
+    model = network.model
+    if units is not None and network.units is not None:
+        is_judged[list(network.units.constant)] &= np.isin(np.arange(len(weights)), units.one_row_each())
+        values, features = np.vstack([values, units.codes]), [*features, np.empty((0, len(weights)))]
+        model = with_levels_drawn(network, values, is_judged, weights)
     n_rows, has_order = is_judged @ weights, bool((weights == 1).all()) or are_survey_weights(weights)
     _report_scarce(network, n_rows < LEAST_ROWS)
     findings, scores = [], {}
@@ -89,7 +97,7 @@ def check_fit(
             not network.is_continuous[variable] and network.model.n_states[variable] < 2
         ):
             continue
-        family = Family(network.model, variable, values, np.flatnonzero(is_judged[variable]), weights, features)
+        family = Family(model, variable, values, np.flatnonzero(is_judged[variable]), weights, features)
         if family.is_continuous and np.abs(family.scores).max() < _EXACT:
             continue
         others = [other for other in order[:place] if other not in family.parents]
@@ -103,7 +111,7 @@ def check_fit(
     corrected = holm(np.array([finding.pvalue for finding in findings]))
     ranked = np.lexsort([[-finding.size for finding in findings], [finding.pvalue for finding in findings]])
     findings = [findings[i]._replace(pvalue=float(corrected[i])) for i in ranked]
-    return FitReport(network, findings, alpha, n_rows, np.where(is_known, values, np.nan), scores)
+    return FitReport(network, findings, alpha, n_rows, values, scores)
 
 
 def holm(pvalues: Array) -> Array:
@@ -136,8 +144,10 @@ def _network_and_table(model: Any, X: Any) -> tuple[Labelled, Any]:
     return network._core, X
 
 
-def _read(network: Labelled, X: Any, sample_weight: Any, interventions: Any) -> tuple[Array, Array, Array]:
-    """Return the values, the weights and the marks of the values that were not set, in the rows that have weight."""
+def _read(
+    network: Labelled, X: Any, sample_weight: Any, interventions: Any
+) -> tuple[Array, Array, Array, Units | None]:
+    """Return, of the rows that have weight: the values, the weights, marks of the values not set, and any units."""
     table, columns = network.align(X)
     position = {label: j for j, label in enumerate(column_labels(table))}
     if absent := [label for label in network.labels if columns[label] not in position]:
@@ -152,7 +162,8 @@ def _read(network: Labelled, X: Any, sample_weight: Any, interventions: Any) -> 
     is_free = np.ones(rows.values.shape, np.bool_)
     if design.is_set is not None:
         is_free = ~design.is_set[[position[columns[label]] for label in network.labels]]
-    return rows.values, np.ones(table.shape[0]) if design.weights is None else design.weights, is_free
+    units = network.units and read_units(table, network.units.column)
+    return rows.values, np.ones(table.shape[0]) if design.weights is None else design.weights, is_free, units
 
 
 def _report_scarce(network: Labelled, is_scarce: Array) -> None:

@@ -101,6 +101,11 @@ def edge_strengths(
     5
     """
     table, network = as_table(X), _network_of(graph)
+    if network is not None and network.units is not None:
+        raise ValueError(
+            "edge_strengths takes rows to be independent, but this model has units. Use PosteriorConsensus(unit=...), "
+            "or BootstrapConsensus around the search, and read its edge_strengths_."
+        )
     labels, design = column_labels(table), read_design(table, sample_weight, interventions)
     dag = as_dag(graph, labels, "graph")
     if network is not None and continuous is None:

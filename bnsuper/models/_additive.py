@@ -89,7 +89,7 @@ def fitted_curve(statistics: Statistics, parent: int, terms: Array, coefficients
     return Curve(support, along(knots, heights, support))
 
 
-def _going_on(curve: Curve, is_logit: bool) -> Curve:
+def going_on(curve: Curve, is_logit: bool) -> Curve:
     knots, heights, _ = curve
     if len(knots) == 2:
         return curve
@@ -113,7 +113,7 @@ def fitted_additive(
         is_label = features.terms.is_label[parent]
         if not is_own.any() or (is_own.sum() == 1 and features.status[SEQUENCE] == RAW and not is_label):
             curve = Curve(curve.knots[[0, -1]], curve.heights[[0, -1]])
-        curves.append(curve if is_label else _going_on(curve, is_logit))
+        curves.append(curve if is_label else going_on(curve, is_logit))
     products = []
     for (first, first_term, second, second_term), coefficient in zip(used[~is_main], coefficients[~is_main]):
         left = fitted_curve(statistics, rising[first], np.array([first_term]), np.ones(1))

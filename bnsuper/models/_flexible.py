@@ -27,7 +27,7 @@ from ..stats.smooth._shape import LOGS, SHAPE_KNOTS
 from ..stats.smooth._targets import NO_TARGET, closed_knots
 from ._additive import Additive, fitted_additive, fitted_curve, read_products, write_products
 from ._curve import Curve, read_margin, write_margin
-from ._local import LocalModel, Plain, Signature, count_parent_states, read_array, read_count
+from ._local import LocalModel, Offsets, Plain, Signature, count_parent_states, read_array, read_count, write_offsets
 from ._mixtures import Hurdle, WithFarValues
 from ._nearest_line import NearestLine, fit_nearest_line
 from ._shape import Extreme, Normal, Shaped
@@ -49,7 +49,7 @@ def _read_bounds(stored: Mapping[str, Any], key: str) -> tuple[float, float] | N
     return low, high
 
 
-def _warp(margin: Margin, heights: Array, is_line: bool) -> Curve:
+def warp_of(margin: Margin, heights: Array, is_line: bool) -> Curve:
     """Past a floor or a cap it keeps its mean slope. That of the pile's own cell would defeat evidence there."""
     knots, (first, last) = margin.knots, closed_knots(margin)
     if is_line:
@@ -85,7 +85,7 @@ def _fitted_body(statistics: Statistics, shaper: Shaper, parents: Sequence[int])
     scale, unshaped = float(shaper.found[SCALE]), Extreme() if shaper.intervals.status[IS_EXTREME] else Normal()
     return Transformation(
         margin,
-        _warp(margin, heights, shaper.grower.status[START] == RAW and not target.is_logged),
+        warp_of(margin, heights, shaper.grower.status[START] == RAW and not target.is_logged),
         predictor,
         tuple(spreads),
         scale or 1.0,
@@ -175,6 +175,7 @@ class Flexible(LocalModel):
     is_by_value: tuple[bool, ...]
     nearest: NearestLine
     n_parameters: int
+    offsets: Offsets | None = None
 
     kind = "flexible"
 
@@ -229,6 +230,7 @@ class Flexible(LocalModel):
             "extreme-value errors": isinstance(body.errors, Extreme),
             "hurdle": self.hurdle is not None,
             "far values": self.outer is not None,
+            "offsets": self.offsets is not None,
         }
         return f"flexible ({', '.join(filter(parts.__getitem__, parts)) or 'additive'})"
 
@@ -289,7 +291,7 @@ class Flexible(LocalModel):
             "hurdle": self.hurdle and _write_hurdle(self.hurdle),
             "nearest": [self.nearest.intercept, self.nearest.deviation],
             "n_parameters": self.n_parameters,
-        }
+        } | write_offsets(self.offsets)
 
     @classmethod
     def read(cls, stored: Mapping[str, Any], signature: Signature) -> Self:
@@ -306,4 +308,5 @@ class Flexible(LocalModel):
         body, outer, hurdle = _read_body(stored), None if stored["far"] is None else _read_far(stored["far"]), None
         if stored["hurdle"] is not None:
             hurdle = _read_hurdle(stored["hurdle"], _with_far_values(body, outer), len(states))
-        return cls(body, outer, hurdle, states, is_by_value, nearest, read_count(stored, "n_parameters"))
+        n_parameters, offsets = read_count(stored, "n_parameters"), Offsets.read(stored, len(states))
+        return cls(body, outer, hurdle, states, is_by_value, nearest, n_parameters, offsets)

@@ -53,12 +53,16 @@ class Linear(LocalModel):
     def deviations(self) -> Array:
         return self.parameters[:, -1]
 
-    def moments(self, inputs: Array) -> tuple[Array, Array]:
-        """Return the mean and the standard deviation for each column of ``inputs``."""
+    def strata(self, inputs: Array) -> Array:
         strata = np.zeros(inputs.shape[1], np.int64)
         for values, size in zip(inputs, self.parent_states):
             if size > 1:
                 strata = strata * size + values.astype(np.int64)
+        return strata
+
+    def moments(self, inputs: Array) -> tuple[Array, Array]:
+        """Return the mean and the standard deviation for each column of ``inputs``."""
+        strata = self.strata(inputs)
         regressors = (values for values, size in zip(inputs, self.parent_states) if not size)
         terms = (slopes[strata] * values for slopes, values in zip(self.slopes.T, regressors))
         return self.intercepts[strata] + sum(terms), self.deviations[strata]

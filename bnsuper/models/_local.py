@@ -32,6 +32,29 @@ class Plain(NamedTuple):
     cuts: tuple[Array, ...]  # by parent; empty but for the continuous parents of a discrete child
 
 
+class Offsets(NamedTuple):
+    """What a model remembers of the shrunken offsets of one input, which are the heights of that input's curve."""
+
+    input: int
+    spread: float  # the deviation of the normal distribution that they are drawn from
+    doubt: float  # the deviation of a true offset about its estimate, which a measurement's errors include
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any], n_inputs: int) -> Self | None:
+        """Take the whole model, which need have none."""
+        if "offsets" not in stored:
+            return None
+        own = stored["offsets"]
+        offsets = cls(read_count(own, "input"), float(read_array(own, "spread")), float(read_array(own, "doubt")))
+        if offsets.input >= n_inputs or min(offsets) < 0:
+            raise ValueError("its offsets must name an input, and their deviations cannot be negative.")
+        return offsets
+
+
+def write_offsets(offsets: Offsets | None) -> dict[str, Any]:
+    return {} if offsets is None else {"offsets": offsets._asdict()}
+
+
 def count_parent_states(dataset: Dataset, parents: Sequence[int]) -> tuple[int, ...]:
     """Return the ``parent_states`` of a family's `Signature`."""
     return tuple(np.where(dataset.is_continuous, 0, dataset.n_states)[list(parents)].tolist())
@@ -43,6 +66,7 @@ class LocalModel:
     kind: ClassVar[str]  # its name in files
     is_plain: bool = False  # whether the exact engines may use `nearest_plain` in its place
     n_parameters: int
+    offsets: Offsets | None = None  # if one input has shrunken ones
 
     @classmethod
     def children(cls, statistics: Statistics) -> Array:

@@ -31,7 +31,7 @@ from ..stats.smooth._logistic import (
 )
 from ._additive import Additive, Product, fitted_additive, read_products, write_products
 from ._curve import Curve
-from ._local import LocalModel, Plain, Signature, read_array, read_count
+from ._local import LocalModel, Offsets, Plain, Signature, read_array, read_count, write_offsets
 
 _CHUNK_CELLS = 2**20
 
@@ -46,7 +46,7 @@ class Input(NamedTuple):
     is_continuous: bool
 
 
-def _as_input(dataset: Dataset, parent: int, curve: Curve) -> Input:
+def as_input(dataset: Dataset, parent: int, curve: Curve) -> Input:
     if (column := dataset.column_of[parent]) < 0:
         points = dataset.levels.get(parent, np.arange(float(dataset.n_states[parent])))
         return Input(curve, points, np.empty(0), parent in dataset.levels, False)
@@ -64,6 +64,7 @@ class Logistic(LocalModel):
     even_share: float  # of the probability, which all states share alike, so that one odd row costs about ln N at most
     n_parameters: int
     products: tuple[Product, ...] = ()
+    offsets: Offsets | None = None
 
     kind = "logistic"
 
@@ -102,13 +103,14 @@ class Logistic(LocalModel):
             coefficients = coefficients[:, places]
             intercepts, n_parameters = coefficients[0].copy(), n_features * (n_states - 1)
         fitted = fitted_additive(statistics, fitter.features, parents, coefficients[1:], is_logit=True)
-        inputs = tuple(_as_input(dataset, parent, curve) for parent, curve in zip(parents, fitted.curves))
+        inputs = tuple(as_input(dataset, parent, curve) for parent, curve in zip(parents, fitted.curves))
         share = 1 / (fitter.counts[child].sum() + 2)
         return cls(inputs, intercepts, places if is_ordered else None, float(share), int(n_parameters), fitted.products)
 
     @property
     def name(self) -> str:
-        return ("softmax" if self.ranks is None else "ordered logit") + " (products)" * bool(self.products)
+        extra = " (products)" * bool(self.products) + " (offsets)" * bool(self.offsets)
+        return ("softmax" if self.ranks is None else "ordered logit") + extra
 
     @property
     def file_version(self) -> int:
@@ -172,13 +174,14 @@ class Logistic(LocalModel):
             {**p.curve.write(), "points": p.points.tolist(), "cuts": p.cuts.tolist(), "by_value": p.is_by_value}
             for p in self.inputs
         ]
+        optional = ({"products": write_products(self.products)} if self.products else {}) | write_offsets(self.offsets)
         return {
             "intercepts": self.intercepts.tolist(),
             "ranks": None if self.ranks is None else self.ranks.tolist(),
             "even_share": self.even_share,
             "n_parameters": self.n_parameters,
             "inputs": parents,
-        } | ({"products": write_products(self.products)} if self.products else {})
+        } | optional
 
     @classmethod
     def read(cls, stored: Mapping[str, Any], signature: Signature) -> Self:
@@ -202,4 +205,5 @@ class Logistic(LocalModel):
         if not 0 < (share := float(read_array(stored, "even_share"))) <= 1:
             raise ValueError("its even_share must be above 0 and at most 1.")
         products = read_products(stored.get("products", []), len(inputs), n_states if ranks is None else 1)
-        return cls(tuple(inputs), intercepts, ranks, share, read_count(stored, "n_parameters"), products)
+        n_parameters, offsets = read_count(stored, "n_parameters"), Offsets.read(stored, len(inputs))
+        return cls(tuple(inputs), intercepts, ranks, share, n_parameters, products, offsets)

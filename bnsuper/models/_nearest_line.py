@@ -9,6 +9,7 @@ import numpy as np
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
 from ..stats._statistics import Statistics
+from ..stats.offsets._fitting import Design
 from ._local import Plain
 
 
@@ -28,7 +29,10 @@ class NearestLine(NamedTuple):
         return Plain(np.column_stack([intercepts, rest]), (np.empty(0),) * len(self.effects))
 
 
-def fit_nearest_line(statistics: Statistics, child: int, parents: Sequence[int]) -> NearestLine:
+def fit_nearest_line(
+    statistics: Statistics, child: int, parents: Sequence[int], grouped: tuple[Array, float] | None = None
+) -> NearestLine:
+    """``grouped`` gives each row's group and a ratio of variances. The groups' offsets are then a last effect."""
     dataset, scales, values = statistics.dataset, statistics.measurements.scales, statistics.measurements.standardised
     own, weights, columns = dataset.column_of[child], dataset.own_weights(child), dataset.column_of[list(parents)]
     blocks = [np.ones((1, len(weights)))]
@@ -40,8 +44,14 @@ def fit_nearest_line(statistics: Statistics, child: int, parents: Sequence[int])
         else:
             blocks.append(dataset.codes[parent] == np.arange(dataset.n_states[parent])[:, None])
     design = np.vstack(blocks)
-    solution = np.linalg.lstsq((design * weights) @ design.T, (design * weights) @ values[own], rcond=1e-12)[0]
-    variance = max(np.average((values[own] - solution @ design) ** 2, weights=weights), scales.floor[own])
+    if grouped is None:
+        solution = np.linalg.lstsq((design * weights) @ design.T, (design * weights) @ values[own], rcond=1e-12)[0]
+        errors, of_groups = values[own] - solution @ design, []
+    else:
+        groups, ratio = grouped
+        solution, offsets, _ = Design(design, weights, groups, groups.max() + 1).solve(values[own], weights, 1 / ratio)
+        errors, of_groups = values[own] - solution @ design - offsets[groups], [offsets * scales.deviation[own]]
+    variance = max(np.average(errors**2, weights=weights), scales.floor[own])
     (intercept,), *parts = np.split(solution * scales.deviation[own], np.cumsum(list(map(len, blocks)))[:-1])
     for place, (parent, column) in enumerate(zip(parents, columns)):
         if column >= 0:
@@ -49,4 +59,5 @@ def fit_nearest_line(statistics: Statistics, child: int, parents: Sequence[int])
             intercept -= parts[place][0] * scales.mean[column]
         elif parent in dataset.levels:
             parts[place] = parts[place] * dataset.levels[parent] / np.ptp(dataset.levels[parent])
-    return NearestLine(parts, float(intercept + scales.mean[own]), float(math.sqrt(variance) * scales.deviation[own]))
+    deviation = float(math.sqrt(variance) * scales.deviation[own])
+    return NearestLine([*parts, *of_groups], float(intercept + scales.mean[own]), deviation)

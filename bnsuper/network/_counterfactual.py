@@ -112,9 +112,21 @@ class _Replay:
         return np.array(answers)
 
 
+def _replay(network: Labelled, values: Array, imposed: Mapping[int, Array]) -> dict[int, Array]:
+    replay = _Replay(network, list(imposed))
+    answers = np.empty((len(replay.affected), values.shape[1]))
+    is_certain = replay.is_linear & ~np.isnan(values[replay.is_read]).any(axis=0)
+    for rows, n_draws in ((np.flatnonzero(is_certain), 1), (np.flatnonzero(~is_certain), _N_DRAWS)):
+        step = max(_CHUNK_CELLS // (n_draws * max(len(values), network.model.n_states[replay.affected].max())), 1)
+        for chunk in (rows[start : start + step] for start in range(0, len(rows), step)):
+            answers[:, chunk] = replay.run(values[:, chunk], {v: own[chunk] for v, own in imposed.items()}, n_draws)
+    return dict(zip(replay.affected, answers))
+
+
 def counterfactual(network: Labelled, X: Any, do: Any) -> pd.DataFrame:
     table, columns = network.align(X)
-    values = read_rows(network, table, columns).values
+    read = read_rows(network, table, columns)
+    values = read.values
     if isinstance(table, np.ndarray):
         frame = pd.DataFrame(table, columns=as_index(network.labels)).infer_objects()
     else:
@@ -124,15 +136,12 @@ def counterfactual(network: Labelled, X: Any, do: Any) -> pd.DataFrame:
         return frame.copy()
     if any(not own.all() for own, is_it in zip(network.model.parameters, network.is_continuous) if not is_it):
         refuse_impossible_rows(network, values, network.engine.log_probabilities(values) == -np.inf)
-    replay = _Replay(network, list(imposed))
-    answers = np.empty((len(replay.affected), len(frame)))
-    is_certain = replay.is_linear & ~np.isnan(values[replay.is_read]).any(axis=0)
-    for rows, n_draws in ((np.flatnonzero(is_certain), 1), (np.flatnonzero(~is_certain), _N_DRAWS)):
-        step = max(_CHUNK_CELLS // (n_draws * max(len(values), network.model.n_states[replay.affected].max())), 1)
-        for chunk in (rows[start : start + step] for start in range(0, len(rows), step)):
-            answers[:, chunk] = replay.run(values[:, chunk], {v: own[chunk] for v, own in imposed.items()}, n_draws)
+    answers: dict[int, Array] = {}
+    for part, places in read.by_unit():
+        for variable, own in _replay(part.network, part.values, {v: own[places] for v, own in imposed.items()}).items():
+            answers.setdefault(variable, np.empty(len(frame)))[places] = own
     frame, fillings = frame.copy(), {}
-    for variable, own in zip(replay.affected, answers):
+    for variable, own in answers.items():
         label, (rows,) = network.labels[variable], np.nonzero(~np.isnan(own) & (own != values[variable]))
         if label not in column_labels(frame):
             frame[label] = np.nan

@@ -21,6 +21,7 @@ from ..inference._mixed_engine import MixedEngine
 from ..inference._table_engine import TableEngine
 from ..models._local import Plain
 from ..models._network import Network
+from ..models._unit_offsets import UnitOffsets
 
 
 def _bins(cuts: Array, label: Label) -> pd.Index:
@@ -40,19 +41,21 @@ class Labelled:
         dtypes: Mapping[int, Any] | None = None,
         shaped: Iterable[tuple[int, int]] = (),
         tiers: Iterable[tuple[int, int]] = (),
+        units: UnitOffsets | None = None,
     ) -> None:
         """``settled``, ``dtypes``, ``shaped`` and the items of ``tiers`` are as in `Description`."""
         self.labels, self.states, self.dag, self.model = tuple(states), dict(states), dag, model
         self.settled, self.dtypes, self.shaped = frozenset(settled), dict(dtypes or {}), frozenset(shaped)
-        self.tiers = dict(tiers)
+        self.tiers, self.units = dict(tiers), units
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped", "tiers"
+        kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped", "tiers", "units"
         return {name: self.__dict__[name] for name in kept}
 
     def with_model(self, model: Network) -> "Labelled":
         """The model must have the same DAG."""
-        return Labelled(self.states, self.dag, model, self.settled, self.dtypes, self.shaped, self.tiers.items())
+        marks = self.settled, self.dtypes, self.shaped, self.tiers.items()
+        return Labelled(self.states, self.dag, model, *marks, self.units)
 
     def add_dtypes(self, of_features: Mapping[int, Any], target: Any) -> None:
         """Take the dtypes of a predictor's features, and that of the array of its target, the last variable."""
@@ -123,6 +126,10 @@ class Labelled:
         """Return the table, and for each variable the label that its column would have there."""
         table = as_table(X)
         labels = column_labels(table)
+        if self.units is not None and self.units.column in labels:
+            if isinstance(table, np.ndarray) and len(labels) == len(self.labels):
+                raise ValueError(f"X needs the unit in column {self.units.column}, beside a column for each variable.")
+            labels = tuple(label for label in labels if label != self.units.column)
         if isinstance(table, np.ndarray):
             if len(labels) != len(self.labels):
                 raise ValueError(
@@ -191,7 +198,8 @@ class Labelled:
         return "\n".join([heading, *families])
 
     def describe(self) -> pd.DataFrame:
-        models = list(map(self.model.local, range(len(self.dag))))
+        with_offsets = {} if self.units is None else self.units.families
+        models = [with_offsets.get(v) or self.model.local(v) for v in range(len(self.dag))]
         columns = {
             "type": np.where(self.is_continuous, "continuous", "discrete").tolist(),
             "parents": list(self.parents.values()),
@@ -206,4 +214,6 @@ class Labelled:
         plain = Description(
             names, states, self.dag, model.parameters, cuts, self.settled, self.dtypes, tiers=self.tiers
         )
-        return plain._replace(chosen=model.chosen, levels=model.levels, guards=model.guards, shaped=self.shaped)
+        return plain._replace(
+            chosen=model.chosen, levels=model.levels, guards=model.guards, shaped=self.shaped, units=self.units
+        )

@@ -28,8 +28,8 @@ class _NumberOf:
         return repr(self.variable)
 
 
-class _AnyNumber(LocalModel):
-    """The model of such a root, which is always known, and adds nothing to a log-density."""
+class AnyNumber(LocalModel):
+    """The model of a temporary root, which is always known, and adds nothing to a log-density."""
 
     def log_density(self, values: Array, inputs: Array) -> Array:
         return np.zeros(len(values))
@@ -75,7 +75,7 @@ def with_roots(network: Labelled, variables: Sequence[int], imposed: Collection[
     for variable in imposed:
         dag[variable], parameters[variable] = (), np.full((1, model.n_states[variable]), 1 / model.n_states[variable])
         chosen.pop(variable, None)
-    chosen |= dict.fromkeys(root_of.values(), _AnyNumber())
+    chosen |= dict.fromkeys(root_of.values(), AnyNumber())
     model = replace(model, dag=dag, parameters=parameters, chosen=chosen)
     rewired = Labelled(network.states, dag, model, dtypes=network.dtypes)
     roots: dict[Label, tuple[Any, ...]] = {_NumberOf(network.labels[variable]): () for variable in variables}

@@ -16,17 +16,26 @@ from ._distributions import check_sampling, seed_from
 from ._evidence import Given, read_given
 from ._labelled import Labelled
 from ._rows import Rows, read_rows, rows_to_predict
+from ._units import draw_units, new_unit_labels, share_within_units
 
 
 def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None, do: Any = None) -> pd.DataFrame:
     check_integer("n", n, 0)
-    given, columns = read_given(network, evidence, do), []
-    for j, (values, states) in enumerate(zip(_draw_given(given, n, seed_from(random_state)), network.states.values())):
+    given, columns, units = read_given(network, evidence, do), [], np.arange(n)
+    if network.units is not None and not given.observed and not given.numbers:
+        by_variable, units = draw_units(network, given.known, n, np.random.RandomState(seed_from(random_state)))
+        drawn = [by_variable[position] for position in range(len(network.labels))]
+    else:
+        drawn = _draw_given(given, n, seed_from(random_state))
+    for j, (values, states) in enumerate(zip(drawn, network.states.values())):
         if j in given.numbers:
             columns.append(as_categorical((given.numbers[j],), np.zeros(n, np.int32)))
         else:
             columns.append(decode(values, None if network.is_continuous[j] else states, network.dtypes.get(j)))
-    return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(network.labels), axis=1)
+    labels = network.labels
+    if network.units is not None:
+        columns, labels = [new_unit_labels(network, units), *columns], (network.units.column, *labels)
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(labels), axis=1)
 
 
 def _draw_given(given: Given, n: int, seed: int) -> list[Array]:
@@ -90,11 +99,12 @@ def fill_gaps(network: Labelled, table: Any, columns: dict[Label, Label]) -> Any
     is_fillable = has_values & [columns[variable] in natives for variable in network.labels]
     wanted = np.isnan(read.values) & ~read.unseen & is_fillable[:, None]
     read.warn_if_summed_out(wanted)
+    share_within_units(network, table, columns, read.values)
     rows = np.flatnonzero(wanted.any(axis=0))
     completed, is_impossible = np.empty((len(wanted), len(rows))), np.zeros(wanted.shape[1], np.bool_)
 
     def complete(asked: Labelled, values: Array, gaps: Array, places: Array) -> Array:
-        filled, logs = asked.engine.complete(values, gaps)
+        filled, logs = asked.engine.complete(values, (gaps > 0) & np.isnan(values))
         completed[:, places[0]] = filled[: len(completed)]
         return logs == -np.inf
 

@@ -12,6 +12,7 @@ from ..data._kinds import as_float, is_quantity, scale_of
 from ..data._new_rows import encode_as, measure_as
 from ._labelled import Labelled
 from ._numbers import read_by_value, warn_of_partial_use, with_roots
+from ._units import known_units, within_units
 
 
 class Rows(NamedTuple):
@@ -21,28 +22,44 @@ class Rows(NamedTuple):
     values: Array
     unseen: Array  # marks the labels that the network lacks, which are unknown in ``values``
     numbers: Mapping[int, Array]  # of some variables that are read by value: each unseen number, and elsewhere NaN
+    units: Array | None = None  # the number of each row's unit, or -1 if the network has no offsets for it
 
     def take(self, rows: Array) -> "Rows":
         numbers = {variable: column[rows] for variable, column in self.numbers.items()}
-        return Rows(self.network, self.values[:, rows], self.unseen[:, rows], numbers)
+        units = None if self.units is None else self.units[rows]
+        return Rows(self.network, self.values[:, rows], self.unseen[:, rows], numbers, units)
+
+    def by_unit(self) -> Iterator[tuple["Rows", Array]]:
+        """Yield the rows of new units, and those of known ones with a last variable, each with their places."""
+        is_known = np.zeros(self.values.shape[1], np.bool_) if self.units is None else self.units >= 0
+        if len(places := np.flatnonzero(~is_known)):
+            yield self.take(places)._replace(units=None), places
+        if len(places := np.flatnonzero(is_known)):
+            _, values, unseen, numbers, units = self.take(places)
+            values, unseen = np.vstack([values, np.asarray(units)]), np.pad(unseen, ((0, 1), (0, 0)))
+            yield Rows(within_units(self.network), values, unseen, numbers), places
 
     def ask(self, question: Callable[..., Array], *extras: Array) -> Array:
         """Return ``question(network, values, *extras)``, whose first axis is the rows.
 
-        Rows with unseen numbers are put to a network that has more variables, after the user's. Each of the
-        ``extras`` has a column for each row, and gets zeros for those variables.
+        Rows with unseen numbers, or of known units, are put to a network that has more variables, after the user's.
+        Each of the ``extras`` has a column for each row, and gets zeros for those variables.
         """
-        if not self.numbers or not self.values.shape[1]:
+        if (not self.numbers and self.units is None) or not self.values.shape[1]:
             return question(self.network, self.values, *extras)
         answers, positions = [], []
-        for network, values, rows, variables in self._parts():
-            padded = (np.pad(extra[:, rows], ((0, len(variables)), (0, 0))) for extra in extras)
-            answers.append(question(network, values, *padded))
-            positions.append(rows)
+        for part, places in self.by_unit():
+            for network, values, rows, _ in part._parts():
+                padding = (0, len(values) - len(self.values)), (0, 0)
+                answers.append(question(network, values, *(np.pad(own[:, places[rows]], padding) for own in extras)))
+                positions.append(places[rows])
         return np.concatenate(answers)[np.concatenate(positions).argsort()]
 
     def _parts(self) -> Iterator[tuple[Labelled, Array, Array, list[int]]]:
         """Group the rows by the variables in which they hold unseen numbers."""
+        if not self.numbers:
+            yield self.network, self.values, np.arange(self.values.shape[1]), []
+            return
         numbers = np.array(list(self.numbers.values()))
         patterns, which = np.unique(~np.isnan(numbers), axis=1, return_inverse=True)
         for k, pattern in enumerate(patterns.T):
@@ -93,7 +110,7 @@ def read_rows(network: Labelled, table: Any, columns: Mapping[Label, Label], *, 
         for label, native in (zip(column_labels(table), native_columns(table)) if by_value else ())
         if label in by_value and unseen[by_value[label]].any()
     }
-    return Rows(network, values, unseen, dict(sorted(numbers.items())))
+    return Rows(network, values, unseen, dict(sorted(numbers.items())), known_units(network, table, columns))
 
 
 def rows_to_predict(network: Labelled, table: Any, columns: Mapping[Label, Label], target: int) -> Rows:

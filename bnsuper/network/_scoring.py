@@ -44,8 +44,13 @@ def refuse_unseen(network: Labelled, table: Any, columns: Mapping[Label, Label],
 
 
 def _as_least_probable(network: Labelled, rows: Array, unseen: Array, is_set: Array | None = None) -> Array:
+    """A new label of a parent with offsets is like any of the known ones, so it is summed out, and pays for that."""
+    model, unseen, logs = network.model, unseen.copy(), np.zeros(rows.shape[1])
+    for variable in {model.dag[child][own.offsets.input] for child, own in model.chosen.items() if own.offsets}:
+        logs -= math.log(model.n_states[variable]) * unseen[variable]
+        unseen[variable] = False
     fill_with_least_probable(network, rows, unseen)
-    return _without_set(network, rows, is_set)
+    return logs + _without_set(network, rows, is_set)
 
 
 def _without_set(network: Labelled, rows: Array, is_set: Array | None = None) -> Array:

@@ -19,7 +19,7 @@ from ..stats._statistics import Statistics
 from ._fitting import fit_model
 
 
-def _as_searched(dag: Dag, dataset: Dataset) -> Dataset:
+def as_searched(dag: Dag, dataset: Dataset) -> Dataset:
     """Make constants of the identifiers that no score can read: those with gaps, or with too many states."""
     if dataset.is_continuous.all():
         return dataset
@@ -47,7 +47,7 @@ def choose_models(
     if not _has_read(searched, dataset):
         if not criterion.further_kinds(Statistics(dataset)):
             return {}
-        score = criterion.on(Statistics(_as_searched(dag, dataset)))
+        score = criterion.on(Statistics(as_searched(dag, dataset)))
     if not isinstance(score, BestKind):
         return {}
     kinds = score.choose_kinds(dag)

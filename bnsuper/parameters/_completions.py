@@ -141,7 +141,11 @@ def _complete_plainly(dataset: Dataset, labels: Sequence[Label], seed: int, n_co
 
 
 def complete(dataset: Dataset, labels: Sequence[Label], seed: int, criterion: Criterion = _PLAIN) -> Completions:
-    """Start EM, with each unknown value drawn from the known ones of its column."""
+    """Start EM, with each unknown value drawn from the known ones of its column.
+
+    The draws know nothing of units, and the completed rows have none.
+    """
+    dataset = replace(dataset, units=None)
     fits_families = bool(criterion.further_kinds(Statistics(dataset)))
     plain = _complete_plainly(dataset, labels, seed, count_copies(dataset, fits_families))
     return GeneralCompletions(dataset, labels, seed, criterion, plain) if fits_families else plain
@@ -187,7 +191,7 @@ def fill_by_em(dag: Dag, dataset: Dataset, labels: Sequence[Label], criterion: C
     dataset = with_hidden_scales(dag, dataset)
     completions = complete(dataset, labels, 0, criterion)
     completions.settle(dag, guesses=best_start(completions, dag, dataset, labels))
-    return completions.completed(dataset, np.zeros(len(dag), np.bool_))
+    return replace(completions.completed(dataset, np.zeros(len(dag), np.bool_)), units=dataset.units)
 
 
 def fit_with_gaps(

@@ -13,6 +13,7 @@ from ..models._flexible import Flexible
 from ..models._kinds import KINDS
 from ..models._local import LocalModel
 from ..models._logistic import Logistic
+from ..models._shrunken import Shrunken
 from ..stats._statistics import Statistics
 from ..stats.smooth._bases import FOR_SEARCH, Detail
 from ._bayes import AveragedDirichlet
@@ -26,7 +27,9 @@ from ._generic import GenericScore
 from ._likelihood import PenalisedLikelihood
 from ._logistic import LogisticScore
 from ._mixed import MixedScore
+from ._offsets import OffsetsScore
 from ._score import Score
+from ._units import UnitScore
 from ._wide import WideLikelihood, is_wide
 
 LOCAL_MODELS = ("plain", "auto")
@@ -35,6 +38,7 @@ _FOR_MISFIT, _ROWS_TO_SEE_MISFIT = 0.15, 1000
 COMPILED: dict[type[LocalModel], Callable[[Statistics, float, int], Score]] = {
     Logistic: LogisticScore,
     Flexible: FlexibleScore,
+    Shrunken: OffsetsScore,
 }
 
 
@@ -69,7 +73,7 @@ class Criterion(NamedTuple):
         """Return the kinds that are tried beside the plain one, each with a mask of its children."""
         if self.local_models == "plain" or self.name in _ONE_KIND:
             return {}
-        masks = {kind: kind.children(self._counted(statistics)) for kind in KINDS if not kind.is_plain}
+        masks = {kind: kind.children(self.counted(statistics)) for kind in (*KINDS, Shrunken) if not kind.is_plain}
         return {kind: children for kind, children in masks.items() if children.any()}
 
     def may_be_no_table(self, statistics: Statistics) -> set[int]:
@@ -77,21 +81,31 @@ class Criterion(NamedTuple):
         masks = self.further_kinds(statistics).values()
         return {variable for children in masks for variable in np.flatnonzero(children).tolist()}
 
-    def _counted(self, statistics: Statistics) -> Statistics:
+    def counted(self, statistics: Statistics) -> Statistics:
         return statistics.effective if self.name == "bayes" else statistics
 
     def on(self, statistics: Statistics, n_threads: int = 1) -> CompiledScore:
         """Return the score by which graphs are compared."""
+        of_rows = self._on_rows(statistics, n_threads)
+        if statistics.dataset.units is None:
+            return of_rows
+        of_units, counted = of_rows, self.counted(statistics)
+        if statistics.dataset.units.is_constant.any():
+            of_units = self._on_rows(Statistics(statistics.dataset.of_units()), n_threads)
+        return UnitScore(of_rows, of_units, counted, self.penalty(counted))
+
+    def _on_rows(self, statistics: Statistics, n_threads: int) -> CompiledScore:
         score = CRITERIA[self.name](statistics, self, n_threads)
         for_edge = self.charge_for_edge(len(score.n_states))
         if kinds := self.further_kinds(statistics):
-            statistics = self._counted(statistics).in_detail(self.detail)
+            statistics = self.counted(statistics).in_detail(self.detail)
             penalty = self.penalty(statistics)
             offers = [
                 Offer(kind, children, _score_of(kind, statistics, penalty, n_threads))
                 for kind, children in kinds.items()
+                if kind is not Shrunken or statistics.groupings(penalty) is not None
             ]
-            score = BestKind(score, offers, statistics, penalty)
+            score = BestKind(score, offers, statistics, penalty) if offers else score
             for_edge += charge_for_misfit(statistics.dataset.n_samples)
         score.edge_penalty = for_edge + score.rounder - score.rounder
         return score
@@ -108,6 +122,11 @@ class Criterion(NamedTuple):
 
     def check(self, dataset: Dataset, labels: Sequence[Label]) -> None:
         """Refuse columns of a kind that the criterion cannot score."""
+        if dataset.units is not None and (self.name in _ONE_KIND or self.local_models == "plain"):
+            raise ValueError(
+                "Offsets for units are neither tables nor plain regressions, so unit needs local_models='auto', and "
+                "criterion='bayes', 'bic' or 'aic'."
+            )
         if self.name in _ONE_KIND and (misfits := np.flatnonzero(dataset.is_continuous != _ONE_KIND[self.name])).size:
             kind, other = ("discrete", "continuous")[:: -1 if _ONE_KIND[self.name] else 1]
             raise ValueError(

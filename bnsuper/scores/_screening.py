@@ -118,6 +118,10 @@ def score_screened(state: Any, child: int, parents: Array, toggles: Array, score
             _estimate(state, child, parents, toggles, form, scores)
 
 
+def rounder_for(n_samples: float) -> float:
+    return float(1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(n_samples, 1))))
+
+
 class ScreenedScore(CompiledScore):
     """A family that the kind cannot hold gets -inf. A subclass gives the methods that raise NotImplementedError."""
 
@@ -127,7 +131,7 @@ class ScreenedScore(CompiledScore):
         dataset = statistics.dataset
         super().__init__(dataset.n_states, dataset.codes.shape[1], n_threads)
         self.statistics, self.penalty, self.tolerance = statistics, penalty, 1e-8 * (1 + dataset.n_samples)
-        self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(dataset.n_samples, 1)))
+        self.rounder = rounder_for(dataset.n_samples)
         self.families_per_call = max(self.families_per_call // 100, 1)
         self._memo = np.zeros((_N_SLOTS, 2), np.int64)
 

@@ -66,6 +66,16 @@ class Rules:
             else:
                 self.required[lag, u, v] = True
 
+    def add_inputs(self, may_act: Array) -> None:
+        """Append series that have no parents, and act at lag 0 alone. Take (input, variable)."""
+        n_inputs, p = may_act.shape
+        padding = (0, 0), (0, n_inputs), (0, n_inputs)
+        self.required, self.forbidden = (
+            np.pad(self.required, padding),
+            np.pad(self.forbidden, padding, constant_values=True),
+        )
+        self.forbidden[0, p:, :p] = ~may_act
+
     def require_what_lacks(self, links: Sequence[Link]) -> bool:
         """Give a lag to each required pair that no link joins: 0 if they are joined the other way, else the least.
 
@@ -81,9 +91,13 @@ class Rules:
 
     def constraints(self) -> Constraints:
         """Only the present step has parents."""
-        p = len(self.labels)
+        p = self.required.shape[1]
         n = p * len(self.required)
         required, forbidden = np.zeros((n, n), np.bool_), np.ones((n, n), np.bool_)
         required[:, :p], forbidden[:, :p] = self.required.reshape(n, p), self.forbidden.reshape(n, p)
-        check_acyclic(to_dag(required[:p, :p]), self.labels, "The graph of required links at lag 0")
+        check_acyclic(
+            to_dag(required[: len(self.labels), : len(self.labels)]),
+            self.labels,
+            "The graph of required links at lag 0",
+        )
         return Constraints(to_dag(required), forbidden)

@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._graphs._meek import to_cpdag_given
 from .._utils._typing import Array, Label
-from .._utils._warnings import listing
+from .._utils._warnings import listing, warn
 from ..data._columns import as_index, column_labels
 from ..data._dtypes import decode
 from ..data._kinds import is_quantity
 from ..data._new_rows import encode_as, measure_as
 from ..network._labelled import Labelled
 from ._calendar import Calendar
-from ._layout import lay_out
+from ._inputs import Inputs, labels_of_units
+from ._layout import Link, lay_out, links_of
 from ._process import Process
 from ._timeline import Timeline, as_frame, has_key, key_column, number_steps, read_timeline
 
 _BURN_IN = 100  # steps
+_NO_INPUTS = Inputs()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +35,30 @@ class SeriesModel:
     calendar: Calendar | None
     first_time: Any
     n_fitted: int  # steps
+    inputs: Inputs = _NO_INPUTS
+    strengths: tuple[float, ...] = ()  # of the links; a file of version 1 has none
 
     @cached_property
     def process(self) -> Process:
-        return Process(self.network.model, len(self.labels))
+        return Process(self.network.model, len(self.labels) + self.inputs.count, self.inputs.count)
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """Those among the user's variables."""
+        return [link for link in links_of(self.network.dag, self.process.n_variables) if link[0] < len(self.labels)]
+
+    @property
+    def edges(self) -> list[tuple[int, int]]:
+        """The links, as the network has them."""
+        return [(lag * self.process.n_variables + u, v) for u, v, lag in self.links]
+
+    @cached_property
+    def open_links(self) -> list[Link]:
+        """Those at lag 0 that could point the other way. A direction that rests on shapes alone counts as open."""
+        n_own, dag = len(self.labels), self.network.dag
+        by_time = [(u, v) for v, parents in enumerate(dag) for u in parents if u >= n_own]
+        pattern = to_cpdag_given(dag, {*self.network.settled, *by_time})
+        return [(u, v, lag) for u, v, lag in self.links if not lag and pattern[v, u]]
 
     @cached_property
     def states(self) -> list[tuple[Any, ...]]:
@@ -65,11 +88,11 @@ class SeriesModel:
                 f"X has {len(found)} features, but TimeSeriesLearner is expecting {len(self.labels)} features as "
                 f"input: {listing(self.labels)}, not {listing(found)}."
             )
-        return timeline, self._encode(timeline.table)
+        return timeline, self.inputs.beside(self._encode(timeline.table), timeline, self.first_time)
 
     def score(self, X: Any) -> float:
         timeline, values = self.read(X)
-        rows = np.flatnonzero((timeline.depth > 0) & ~np.isnan(values).all(axis=0))
+        rows = np.flatnonzero((timeline.depth > 0) & ~np.isnan(values[: len(self.labels)]).all(axis=0))
         if not len(rows):
             raise ValueError("score needs two successive steps of one unit, and X has none.")
         padded = np.pad(values, ((0, 0), (self.process.max_lag, 0)))
@@ -119,6 +142,24 @@ class SeriesModel:
         values = np.pad(self._encode(frame, is_plan=True), ((0, 0), (0, 1)), constant_values=np.nan)
         return values[:, rows].reshape(len(self.labels), n_units, horizon).transpose(2, 0, 1)
 
+    def _warn_of_open_links(self, planned: Array) -> None:
+        """With both ends set, or neither, the direction between them changes little."""
+        is_set = ~np.isnan(planned)
+        if pairs := [
+            (self.labels[u], self.labels[v]) for u, v, _ in self.open_links if (is_set[:, u] != is_set[:, v]).any()
+        ]:
+            warn(
+                f"future sets one end of a link within a step whose direction the data leave open: {listing(pairs)}. "
+                "The forecast takes the first of each pair to act on the second, and would differ if it were the other "
+                "way. Settle that with Knowledge(tiers=...), and fit again."
+            )
+
+    def _with_inputs(self, planned: Array, times: pd.Index | None, levels: list[Array]) -> Array:
+        """Take (step, variable, unit), the times unit by unit, and each unit's levels."""
+        shape = len(planned), planned.shape[2]
+        seasons = [own.reshape(shape[::-1]).T for own in self.inputs.of_clock(times, self.calendar, self.first_time)]
+        return np.concatenate([planned, *(np.broadcast_to(own, shape)[:, None] for own in seasons + levels)], axis=1)
+
     def _ranks(self, variable: int) -> Array | None:
         """Return the codes of a discrete variable from the lowest state to the highest, if they have an order."""
         states, dtype = self.states[variable], self.network.dtypes.get(variable)
@@ -150,7 +191,10 @@ class SeriesModel:
         ends = timeline.last_rows
         keys = self._keys(timeline.unit_labels, timeline.times, ends, range(1, horizon + 1))
         planned = self._planned(future, keys, horizon, len(ends))
+        self._warn_of_open_links(planned)
         summary, grid = np.empty((1 + len(levels), *planned.shape)), self.process.even_levels(n_samples, self.n_fitted)
+        of_units = [own.at_end(values, timeline.units, labels_of_units(timeline)) for own in self.inputs.levels]
+        planned = self._with_inputs(planned, keys.get(self.time), of_units)
         for share, window in self.process.windows(values, timeline.depth, ends, n_samples):
             recent = window[-self.process.max_lag :]
             if np.isnan(recent).any():
@@ -158,15 +202,20 @@ class SeriesModel:
             else:
                 lags = np.vstack([*recent[::-1], recent[0]]).repeat(n_samples, axis=1)  # the last is never read
             for step, draws in enumerate(self.process.simulate(lags, planned[:, :, share], rng, grid)):
-                summary[:, step, :, share] = self._summarise(draws, levels)
+                summary[:, step, :, share] = self._summarise(draws[: len(self.labels)], levels)
         unordered = tuple(v for v, states in enumerate(self.states) if states and self._ranks(v) is None)
         return [self._frame(part, keys, unordered if which else ()) for which, part in enumerate(summary)]
 
     def sample(self, n_steps: int, n_units: int, seed: int) -> pd.DataFrame:
         rng, process = np.random.default_rng(seed), self.process
-        unknown = np.broadcast_to(np.nan, (max(_BURN_IN + process.max_lag, n_steps), len(self.labels), n_units))
-        lags = process.follow(unknown[: _BURN_IN + process.max_lag], 1, rng)[0]
-        values = np.array([draws[:, :, 0].copy() for draws in process.simulate(lags, unknown[:n_steps], rng)])
-        units = None if self.unit is None else pd.RangeIndex(n_units)
-        times = None if self.time is None else pd.Index([self.first_time])
-        return self._frame(values, self._keys(units, times, np.zeros(n_units, np.int64), range(n_steps)))
+        units, starts = None if self.unit is None else pd.RangeIndex(n_units), np.zeros(n_units, np.int64)
+        times, first = None if self.time is None else pd.Index([self.first_time]), -_BURN_IN - process.max_lag
+        inputs = range(process.n_variables - len(self.inputs.levels), process.n_variables)
+        levels = [
+            self.network.model.local(v).draw(np.empty((0, n_units)), np.random.RandomState([seed, v])) for v in inputs
+        ]
+        clock = self._keys(None, times, starts, range(first, n_steps))[self.time] if self.inputs.seasons else None
+        known = self._with_inputs(np.full((n_steps - first, len(self.labels), n_units), np.nan), clock, levels)
+        lags = process.follow(known[:-first], 1, rng)[0]
+        values = np.array([draws[:, :, 0].copy() for draws in process.simulate(lags, known[-first:], rng)])
+        return self._frame(values, self._keys(units, times, starts, range(n_steps)))

@@ -21,7 +21,9 @@ _SCORING_PARTICLES = 100
 
 
 class Process:
-    def __init__(self, model: Network, n_variables: int) -> None:
+    def __init__(self, model: Network, n_variables: int, n_inputs: int = 0) -> None:
+        """The last ``n_inputs`` of the variables are known in advance, and are not scored."""
+        self.n_own = n_variables - n_inputs
         self.model, self.n_variables, self.max_lag = model, n_variables, len(model.dag) // n_variables - 1
         self.order = [v for v in topological_order(model.dag) if v < n_variables]
         self._locals = [model.local(v) for v in range(2 * n_variables)]
@@ -38,7 +40,7 @@ class Process:
         logs = np.zeros(lags.shape[1])
         for v in self.order:
             is_unknown = np.isnan(lags[v])
-            if is_scored and len(cases := np.flatnonzero(~is_unknown)):
+            if is_scored and v < self.n_own and len(cases := np.flatnonzero(~is_unknown)):
                 logs[cases] += family_log_densities(self.model, v, lags, cases)
             if len(cases := np.flatnonzero(is_unknown)):
                 lags[v, cases] = self.quantile(v, levels[v, cases], lags, cases)
@@ -86,7 +88,7 @@ class Process:
         needed = sorted({*range(self.n_variables), *(u for parents in self.model.dag for u in parents)})
         is_whole = (depth[rows] >= max(needed) // self.n_variables) & ~np.isnan(lags[needed]).any(axis=0)
         logs, whole, rng = np.zeros(len(rows)), np.flatnonzero(is_whole), np.random.default_rng(0)
-        for v in range(self.n_variables if len(whole) else 0):
+        for v in range(self.n_own if len(whole) else 0):
             logs[whole] += family_log_densities(self.model, v, lags, whole)
         others = np.flatnonzero(~is_whole)
         for share, window in self.windows(values, depth, rows[others], _SCORING_PARTICLES):

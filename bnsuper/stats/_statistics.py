@@ -1,5 +1,6 @@
 """The summaries of one dataset, which its scores and tests share."""
 
+import math
 from copy import copy
 from functools import cached_property
 
@@ -9,6 +10,8 @@ from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements
 from .counting._index import Indexed, index_codes
+from .offsets._groupings import Groupings, make_groupings
+from .offsets._profile import Profiler, make_profiler
 from .smooth._bases import FOR_SEARCH, Bases, Detail, make_bases
 from .smooth._covariances import Covariances
 from .smooth._curves import Grower, make_grower, make_memory
@@ -24,6 +27,7 @@ class Statistics:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self._memories: dict[int, Covariances] = {}
+        self._groupings: dict[tuple[float, bool], Groupings | None] = {}
 
     @cached_property
     def indexed(self) -> Indexed:
@@ -68,6 +72,25 @@ class Statistics:
         """Return one thread's tools for the logistic families of some children."""
         dataset = self.dataset
         return make_fitter(self.bases.terms, dataset.n_states, dataset.is_continuous, penalty, children, self.detail)
+
+    def groupings(self, penalty: float, by_unit: bool = False) -> Groupings | None:
+        """Return the cross-products for offsets, or None if the table is too wide for them."""
+        if (key := (penalty, by_unit)) not in self._groupings:
+            self._groupings[key] = make_groupings(self.dataset, self.bases, self.is_abnormal, penalty, by_unit)
+        return self._groupings[key]
+
+    def new_profiler(self, penalty: float, by_unit: bool = False) -> Profiler:
+        """Return one thread's tools for families with offsets."""
+        dataset, penalties = self.dataset, np.full(len(self.dataset.n_states), penalty)
+        if (groupings := self.groupings(penalty, by_unit)) is None:
+            raise ValueError(
+                f"The table is too wide for offsets, with {len(penalties):,} columns. The limit is about 1,000, and "
+                "is lower with many labels, or with interventions on many columns. Select fewer."
+            )
+        if by_unit and dataset.units is not None:  # a slope on a constant of the units rests on their number alone
+            share = math.log(max(dataset.units.n_units, 8)) / math.log(max(dataset.n_samples, 8))
+            penalties[dataset.units.is_constant] *= min(share, 1)
+        return make_profiler(groupings.products, self.bases.terms.is_label, penalty, penalties)
 
     def in_detail(self, detail: Detail) -> "Statistics":
         if detail == self.detail:
