@@ -23,7 +23,7 @@ from ..network._distributions import seed_from
 from ..network._drawing import Drawing
 from ..network._network import BayesianNetwork
 from ..network._signs import edge_signs
-from ..series._drift import find_drift, with_trends_kept, with_unit_roots
+from ..series._drift import find_drift, with_trends_kept, with_unit_roots, without_floors
 from ..series._file import read_series, write_series
 from ..series._inputs import Inputs, find_inputs, with_inputs, without_idle_inputs
 from ..series._layout import Rules, lay_out, links_frame
@@ -192,7 +192,7 @@ class TimeSeriesLearner(Wrapper):
         network = steps_of(estimator)[-1].network_._core
         if drift.drifting:
             lags = lay_out(values, np.flatnonzero(timeline.depth >= self.max_lag), self.max_lag)
-            rooted = with_unit_roots(network.model, drift, lags, len(values))
+            rooted = with_unit_roots(without_floors(network.model, drift.drifting), drift, lags, len(values))
             network = network.with_model(with_trends_kept(rooted, drift.drifting, lags, len(values)))
         network, inputs = without_idle_inputs(network, inputs, len(labels))
         with self._all_or_nothing():

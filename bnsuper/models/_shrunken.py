@@ -18,7 +18,8 @@ from ..stats._statistics import Statistics
 from ..stats.offsets._columns import MOST_CURVE_TERMS, is_ranked, score_intervals, terms_of
 from ..stats.offsets._fitting import Design, Fit, fit_measurement, fit_ranks, fit_states
 from ..stats.offsets._groupings import many_labelled, may_take_offsets
-from ..stats.offsets._profile import LOG_RATIO, N_USED, WAY, WORTH, Profiler, profile_family
+from ..stats.offsets._products import group_sums
+from ..stats.offsets._profile import ARE_LEVELS_RELATED, LOG_RATIO, N_USED, WAY, WORTH, Profiler, profile_family
 from ..stats.smooth._bases import RAW, term_values
 from ..stats.smooth._curves import FINEST_VARIANCE
 from ._additive import Additive, fitted_curve, going_on
@@ -46,7 +47,22 @@ class _Family:
             [terms_of(self.dataset, statistics.bases, v, MOST_CURVE_TERMS)[k] for v, k in places], int
         )
         values = np.vstack([np.ones(len(groups)), term_values(statistics.bases.terms, self.owners, self.terms)])
-        self.design = Design(values, self.dataset.own_weights(child), groups, int(groups.max()) + 1)
+        weights, n_groups = self.dataset.own_weights(child), int(groups.max()) + 1
+        self.means = np.empty((n_groups, 0))
+        if profiler.status[ARE_LEVELS_RELATED]:  # with the groups' means beside them, the slopes are those within
+            sums = group_sums(values, weights, groups, n_groups)
+            means = sums / sums[:, :1].clip(1e-300)
+            varies = (values - means[groups].T) ** 2 @ weights > 1e-9 * (values**2 @ weights)
+            self.means = ((means - values @ weights / weights.sum()) * (sums[:, :1] > 0))[:, varies]
+        self.design = Design(np.vstack([values, self.means[groups].T]), weights, groups, n_groups)
+
+    def _folded(self, fit: Fit) -> Fit:
+        """Put what the groups' means explain into their offsets."""
+        if not self.means.size:
+            return fit
+        slopes, of_means = np.split(fit.slopes, [1 + len(self.terms)])
+        offsets = fit.offsets + self.means @ of_means
+        return fit._replace(slopes=slopes, offsets=offsets, spread=max(fit.spread, float(offsets.std(axis=0).max())))
 
     def _curves(self, slopes: Array, is_logit: bool) -> list[Curve]:
         curves = []
@@ -72,6 +88,7 @@ class _Family:
 
     def flexible(self, place: int, n_labels: int) -> Flexible:
         (fit, warp), dataset, n_groups = self._fit_measurement(), self.dataset, self.design.n_groups
+        fit = self._folded(fit)
         curves = self._curves(fit.slopes, is_logit=False)
         curves.insert(place, _of_groups(fit.offsets, n_labels))
         warp = warp._replace(heights=warp.heights - fit.slopes[0])
@@ -95,11 +112,11 @@ class _Family:
         codes = dataset.codes[self.child].astype(np.int64)
         if is_ranked(dataset, self.child):
             ranks = self.statistics.bases.places[self.child]
-            fit = fit_ranks(self.design, ranks[codes], n_states)
+            fit = self._folded(fit_ranks(self.design, ranks[codes], n_states))
             slopes, offsets, intercepts = fit.slopes[:, None], fit.offsets[:, None], fit.cuts - fit.slopes[0]
             n_parameters = n_states + len(self.terms)
         else:
-            fit = fit_states(self.design, codes, n_states)
+            fit = self._folded(fit_states(self.design, codes, n_states))
             slopes, offsets, intercepts = fit.slopes, fit.offsets, fit.slopes[0]
             n_parameters = (n_states - 1) * len(slopes) + 1
         inputs = [as_input(dataset, *pair) for pair in zip(self.parents, self._curves(slopes, is_logit=True))]

@@ -73,6 +73,16 @@ def find_drift(values: Array, measured: Sequence[int], depth: Array, units: Arra
     return Drift([variable for variable in kinds if variable not in trending], trending)
 
 
+def without_floors(model: Network, drifting: Sequence[int]) -> Network:
+    """Draws are held back below the least value seen, at every step anew. A series that drifts may fall to 0."""
+    guards = dict(model.guards)
+    for variable in set(drifting).intersection(guards):
+        margin = guards[variable].margin
+        least = min(margin.least, margin.least % margin.step if margin.step else 0.0)
+        guards[variable] = replace(guards[variable], margin=margin._replace(least=least))
+    return replace(model, guards=guards)
+
+
 def with_unit_roots(model: Network, drift: Drift, lags: Array, n_variables: int) -> Network:
     """Make the slopes on a walking series' own past sum to 1, so that its model is one of its changes.
 

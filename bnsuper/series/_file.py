@@ -17,6 +17,13 @@ from ._seasons import Season
 _FORMAT, _VERSION = "bnsuper.TimeSeriesLearner", 2
 
 
+def _write_level(level: Level) -> dict[str, Any]:
+    return level._asdict() | {
+        "known": [[write_label(unit), *totals] for unit, totals in level.known.items()],
+        "seasonal": [season._asdict() | {"slopes": slopes} for season, slopes in level.seasonal],
+    }
+
+
 def write_series(model: SeriesModel, instantaneous: bool) -> str:
     head = {
         "format": _FORMAT,
@@ -31,10 +38,7 @@ def write_series(model: SeriesModel, instantaneous: bool) -> str:
     }
     if model.inputs.count:
         head["seasons"] = [season._asdict() for season in model.inputs.seasons]
-        head["levels"] = [
-            level._asdict() | {"known": [[write_label(unit), *totals] for unit, totals in level.known.items()]}
-            for level in model.inputs.levels
-        ]
+        head["levels"] = list(map(_write_level, model.inputs.levels))
     return f'{json.dumps(head)[:-1]}, "network":\n{write_json(model.network.description())}}}\n'
 
 
@@ -51,7 +55,10 @@ def _read_level(stored: dict[str, Any]) -> Level:
     if prior_steps <= 0:
         raise ValueError("the prior_steps of a level must be positive.")
     known = {read_label(unit): (float(total), float(count)) for unit, total, count in stored["known"]}
-    return Level(read_count(stored, "variable"), tuple(read_array(stored, "scale", None)), mean, prior_steps, known)
+    seasons = [(_read_season(own), own) for own in stored["seasonal"]]
+    seasonal = tuple((season, tuple(read_array(own, "slopes", len(season.states) or 1))) for season, own in seasons)
+    scale = tuple(read_array(stored, "scale", None))
+    return Level(read_count(stored, "variable"), scale, mean, prior_steps, known, seasonal)
 
 
 def _read_model(document: dict[str, Any]) -> SeriesModel:

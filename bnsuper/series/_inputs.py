@@ -17,12 +17,12 @@ from ..data._encoding import Encoded, encode
 from ..models._network import Network
 from ..network._labelled import Labelled
 from ._drift import Drift
-from ._levels import Level, find_levels
+from ._levels import Clock, Level, find_levels
 from ._seasons import TREND, Season, find_seasons, steps_since
 from ._timeline import Timeline
 
 
-def labels_of_units(timeline: Timeline) -> list[Any]:
+def _labels_of_units(timeline: Timeline) -> list[Any]:
     return [] if timeline.unit_labels is None else list(map(plain, timeline.unit_labels))
 
 
@@ -42,14 +42,19 @@ class Inputs(NamedTuple):
             taken.append(name)
         return tuple(taken[len(labels) :])
 
-    def of_clock(self, times: Any, calendar: Any, first_time: Any) -> list[Array]:
-        steps = steps_since(first_time, times, calendar) if self.seasons else np.empty(0)
-        return [season.at(times, steps) for season in self.seasons]
+    def clock(self, times: Any, calendar: Any, first_time: Any) -> Clock:
+        is_read = times is not None and self.count
+        return times, steps_since(first_time, times, calendar) if is_read else np.empty(0)
 
     def beside(self, values: Array, timeline: Timeline, first_time: Any) -> Array:
         """Return (variable, row) with the inputs after the user's ``values``."""
-        levels = (level.before_each(values, timeline.units) for level in self.levels)
-        return np.vstack([values, *self.of_clock(timeline.times, timeline.calendar, first_time), *levels])
+        clock = self.clock(timeline.times, timeline.calendar, first_time)
+        levels = (level.before_each(level.numbers(values, clock), timeline.units) for level in self.levels)
+        return np.vstack([values, *(season.at(*clock) for season in self.seasons), *levels])
+
+    def last_levels(self, values: Array, timeline: Timeline, first_time: Any) -> list[Array]:
+        clock, labels = self.clock(timeline.times, timeline.calendar, first_time), _labels_of_units(timeline)
+        return [level.at_end(level.numbers(values, clock), timeline.units, labels) for level in self.levels]
 
     def may_act(self, is_barred: Array, drift: Drift) -> Array:
         """Return (input, variable). ``is_barred`` marks the pairs that knowledge forbids at every lag."""
@@ -66,13 +71,16 @@ class Inputs(NamedTuple):
 
 def find_inputs(seasons: Any, data: Encoded, values: Array, timeline: Timeline, drift: Drift) -> Inputs:
     found: list[Season] = []
+    steps, levels = np.empty(0), []
     if timeline.times is not None and timeline.calendar is not None:
         steps = steps_since(timeline.times.min(), timeline.times, timeline.calendar)
         # The waves of a series with levels must not be lost among those.
         frame = pd.DataFrame(values.T)
         within = (frame - frame.groupby(timeline.units).transform("mean")).to_numpy().T
         found = find_seasons(seasons, timeline.times, steps, within) + [TREND] * bool(drift.trending)
-    levels = find_levels(data.dataset, values, timeline.units, labels_of_units(timeline), drift.walking)
+    if timeline.units.any():
+        steady, clock = [v for v in range(len(values)) if v not in drift.walking], (timeline.times, steps)
+        levels = list(find_levels(data.dataset, steady, timeline.units, _labels_of_units(timeline), found, clock))
     return Inputs(tuple(found), tuple(levels))
 
 

@@ -4,18 +4,23 @@ It is an input of the next step. A level that was estimated from later steps too
 give a series without memory a link to its own past (Nickell, 1981).
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import fdtrc
 
 from .._utils._typing import Array
 from ..data._dataset import Dataset
+from ..data._units import shared_values
 from ..stats.offsets._fitting import variance_ratio
+from ._seasons import Season
 
 _MOST_STATES = 4  # of a label, whose shares are followed
 _LEVEL = 1e-3  # of the test for offering a level; the search decides whether it pays
+
+Clock = tuple[Any, Array]  # the times of some rows, and their steps since the first time of the fit
 
 
 class Level(NamedTuple):
@@ -24,28 +29,26 @@ class Level(NamedTuple):
     mean: float
     prior_steps: float  # that the mean of all units is worth
     known: dict[Any, tuple[float, float]]  # of each unit of the fit: the sum of its values, and their number
+    seasonal: tuple[tuple[Season, tuple[float, ...]], ...] = ()  # slopes; half a cycle must not pass for a level
 
-    def numbers(self, values: Array) -> Array:
+    def numbers(self, values: Array, clock: Clock) -> Array:
+        """Take (variable, row), in the order of units and times."""
         own = values[self.variable]
-        return np.append(self.scale, np.nan)[np.nan_to_num(own, nan=-1).astype(np.int64)] if self.scale else own
+        own = np.append(self.scale, np.nan)[np.nan_to_num(own, nan=-1).astype(np.int64)] if self.scale else own
+        return own - sum(np.array(slopes) @ season.terms(*clock) for season, slopes in self.seasonal)
 
     def _shrunken(self, deviations: Array, counts: Array) -> Array:
         return self.mean + deviations / (counts + self.prior_steps)
 
-    def before_each(self, values: Array, units: Array) -> Array:
-        """Take (variable, row), in the order of units and times."""
-        deviations = self.numbers(values) - self.mean
+    def before_each(self, numbers: Array, units: Array) -> Array:
+        deviations = numbers - self.mean
         parts = np.array([np.nan_to_num(deviations), ~np.isnan(deviations)])
         earlier = parts.cumsum(axis=1) - parts
         return self._shrunken(*(earlier - earlier[:, units.searchsorted(units)]))
 
-    def totals(self, values: Array, units: Array) -> Array:
-        numbers = self.numbers(values)
-        return np.array([np.bincount(units, np.nan_to_num(numbers)), np.bincount(units, ~np.isnan(numbers))])
-
-    def at_end(self, values: Array, units: Array, labels: list[Any]) -> Array:
+    def at_end(self, numbers: Array, units: Array, labels: list[Any]) -> Array:
         """Return each unit's level. That of the fit stands in if it rests on more steps."""
-        totals, stored = self.totals(values, units), np.array([self.known.get(label, (0, 0)) for label in labels]).T
+        totals, stored = _totals(numbers, units), np.array([self.known.get(label, (0, 0)) for label in labels]).T
         sums, counts = np.where(stored[1] > totals[1], stored, totals)
         return self._shrunken(sums - counts * self.mean, counts)
 
@@ -58,15 +61,35 @@ def _scales(dataset: Dataset, variable: int) -> list[tuple[float, ...]]:
     return list(map(tuple, marks.tolist()))
 
 
+def _totals(numbers: Array, units: Array) -> Array:
+    return np.array([np.bincount(units, np.nan_to_num(numbers)), np.bincount(units, ~np.isnan(numbers))])
+
+
+def _with_seasons(level: Level, numbers: Array, units: Array, seasons: Sequence[Season], clock: Clock) -> Level:
+    """Regress within units, which may have been seen at different times."""
+    if not seasons or not (is_known := ~np.isnan(numbers)).any():
+        return level
+    blocks = [season.terms(*clock)[:, is_known] for season in seasons]
+    columns = pd.DataFrame(np.vstack([*blocks, numbers[is_known]]).T)
+    within = (columns - columns.groupby(units[is_known]).transform("mean")).to_numpy()
+    slopes = np.linalg.lstsq(within[:, :-1], within[:, -1], rcond=1e-9)[0]
+    parts = np.split(slopes, np.cumsum(list(map(len, blocks)))[:-1])
+    return level._replace(seasonal=tuple((season, tuple(own.tolist())) for season, own in zip(seasons, parts)))
+
+
 def find_levels(
-    dataset: Dataset, values: Array, units: Array, labels: list[Any], skipped: list[int]
+    dataset: Dataset, variables: Sequence[int], units: Array, labels: list[Any], seasons: Sequence[Season], clock: Clock
 ) -> Iterator[Level]:
-    for variable in sorted(set(range(len(values))).difference(skipped)):
+    values = dataset.as_floats()
+    for variable in variables:
         for scale in _scales(dataset, variable):
             level = Level(variable, scale, 0.0, 0.0, {})
-            numbers = level.numbers(values)
-            numbers, own = numbers[~np.isnan(numbers)], units[~np.isnan(numbers)]
-            ratio, n_units = variance_ratio(numbers, own), len(np.unique(own))
+            if shared_values(numbers := level.numbers(values, clock), units) is not None:
+                continue
+            level = _with_seasons(level, numbers, units, seasons, clock)
+            numbers = level.numbers(values, clock)
+            seen, own = numbers[~np.isnan(numbers)], units[~np.isnan(numbers)]
+            ratio, n_units = variance_ratio(seen, own), len(np.unique(own))
             if ratio > 1e-9 and fdtrc(n_units - 1, len(own) - n_units, 1 + ratio * len(own) / n_units) < _LEVEL:
-                known = dict(zip(labels, map(tuple, level.totals(values, units).T.tolist())))
-                yield level._replace(mean=float(numbers.mean()), prior_steps=1 / ratio, known=known)
+                known = dict(zip(labels, map(tuple, _totals(numbers, units).T.tolist())))
+                yield level._replace(mean=float(seen.mean()), prior_steps=1 / ratio, known=known)

@@ -16,7 +16,7 @@ from ..data._kinds import is_quantity
 from ..data._new_rows import encode_as, measure_as
 from ..network._labelled import Labelled
 from ._calendar import Calendar
-from ._inputs import Inputs, labels_of_units
+from ._inputs import Inputs
 from ._layout import Link, lay_out, links_of
 from ._process import Process
 from ._timeline import Timeline, as_frame, has_key, key_column, number_steps, read_timeline
@@ -157,7 +157,8 @@ class SeriesModel:
     def _with_inputs(self, planned: Array, times: pd.Index | None, levels: list[Array]) -> Array:
         """Take (step, variable, unit), the times unit by unit, and each unit's levels."""
         shape = len(planned), planned.shape[2]
-        seasons = [own.reshape(shape[::-1]).T for own in self.inputs.of_clock(times, self.calendar, self.first_time)]
+        clock = self.inputs.clock(times, self.calendar, self.first_time)
+        seasons = [season.at(*clock).reshape(shape[::-1]).T for season in self.inputs.seasons]
         return np.concatenate([planned, *(np.broadcast_to(own, shape)[:, None] for own in seasons + levels)], axis=1)
 
     def _ranks(self, variable: int) -> Array | None:
@@ -193,7 +194,7 @@ class SeriesModel:
         planned = self._planned(future, keys, horizon, len(ends))
         self._warn_of_open_links(planned)
         summary, grid = np.empty((1 + len(levels), *planned.shape)), self.process.even_levels(n_samples, self.n_fitted)
-        of_units = [own.at_end(values, timeline.units, labels_of_units(timeline)) for own in self.inputs.levels]
+        of_units = self.inputs.last_levels(values, timeline, self.first_time)
         planned = self._with_inputs(planned, keys.get(self.time), of_units)
         for share, window in self.process.windows(values, timeline.depth, ends, n_samples):
             recent = window[-self.process.max_lag :]

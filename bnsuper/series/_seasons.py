@@ -50,6 +50,11 @@ class Season(NamedTuple):
             phases = steps / self.period
         return np.asarray((np.sin if self.shape == "sin" else np.cos)(math.tau * self.harmonic * phases).round(9))
 
+    def terms(self, times: pd.Index, steps: Array) -> Array:
+        """Return (term, row): the column itself, or a mark for each state."""
+        values = self.at(times, steps)
+        return values == np.arange(len(self.states))[:, None] if self.states else values[None]
+
 
 TREND = Season("trend")
 

@@ -46,6 +46,6 @@ def noises(n_units: int, n_steps: int, seed: int) -> pd.DataFrame:
 def seasonal(n_steps: int, seed: int, frequency: str = "W") -> pd.DataFrame:
     """Three series that share a yearly season, and nothing else."""
     rng, dates = np.random.default_rng(seed), pd.date_range("2015-01-04", periods=n_steps, freq=frequency)
-    angles = 2 * np.pi * dates.dayofyear.to_numpy() / 365.25 + rng.uniform(0, 1, (3, 1))
+    angles = 2 * np.pi * dates.day_of_year.to_numpy() / 365.25 + rng.uniform(0, 1, (3, 1))
     values = 2 * np.sin(angles) + 0.7 * np.cos(2 * angles) + rng.normal(size=(3, n_steps))
     return pd.DataFrame(values.T).add_prefix("x").assign(date=dates)

@@ -96,7 +96,11 @@ def fit_states(design: Design, codes: Array, n_states: int) -> Fit:
             slopes[:, state], offsets[:, state], variances[:, state] = step
             logits[state] = slopes[:, state] @ design.terms + offsets[design.groups, state]
             total = np.maximum(total - odds[state], 0) + np.exp((logits[state] - top).clip(-300, 300))
-        variance = _next_variance(offsets[:, free], variances[:, free], variance)
+        if n_states > 2:  # only differences between the states' offsets show in the rows
+            offsets -= offsets.mean(axis=1, keepdims=True)
+            logits = slopes.T @ design.terms + offsets[design.groups].T
+        scaled = offsets[:, free] * math.sqrt(len(free) / (n_states - 1))
+        variance = _next_variance(scaled, variances[:, free], variance)
         if np.abs(softmax(logits, axis=0) - before).max() < _SETTLED:
             break
     return Fit(slopes, offsets, math.sqrt(variance))
