@@ -18,6 +18,7 @@ from ..models._network import Network
 _MOST_CELLS = 2**23  # of particles at one time
 _EARLIER_STEPS = 3  # before the lags, which say most of what is unknown in them
 _SCORING_PARTICLES = 100
+_QUARTILES, _REACH = (0.25, 0.5, 0.75), 4  # in ranges between the quartiles; that is over five deviations of a normal
 
 
 class Process:
@@ -35,12 +36,12 @@ class Process:
         is_snapped = variable in self.model.guards and variable not in self.model.chosen
         return self.model.guards[variable].snap(values) if is_snapped else values
 
-    def advance(self, lags: Array, levels: Array, is_scored: bool = False) -> Array:
-        """Draw the unknown values of the present step in place. Return the known ones' log-density, if it is wanted."""
+    def advance(self, lags: Array, levels: Array) -> Array:
+        """Draw the unknown values of the present step in place, and return the known ones' log-density."""
         logs = np.zeros(lags.shape[1])
         for v in self.order:
             is_unknown = np.isnan(lags[v])
-            if is_scored and v < self.n_own and len(cases := np.flatnonzero(~is_unknown)):
+            if v < self.n_own and len(cases := np.flatnonzero(~is_unknown)):
                 logs[cases] += family_log_densities(self.model, v, lags, cases)
             if len(cases := np.flatnonzero(is_unknown)):
                 lags[v, cases] = self.quantile(v, levels[v, cases], lags, cases)
@@ -70,7 +71,7 @@ class Process:
                     if len(cases := np.flatnonzero(np.isnan(lags[v]))):
                         lags[v, cases] = self.quantile(p + v, levels[v, cases], lags, cases)
                 continue
-            logs = np.fmax(self.advance(lags, levels, is_scored=True), -1e300).reshape(n_cases, n_particles)
+            logs = np.fmax(self.advance(lags, levels), -1e300).reshape(n_cases, n_particles)
             ends = (softmax(logs, axis=1).cumsum(axis=1) * n_particles + 0.5).astype(np.int64)
             lags = lags.repeat(np.diff(ends, axis=1, prepend=0).ravel(), axis=1)
         return lags, logsumexp(logs, axis=1) - np.log(n_particles)
@@ -105,8 +106,24 @@ class Process:
         n_cases = planned.shape[2]
         for known in planned:
             lags = self.shifted(lags, known.repeat(lags.shape[1] // n_cases, axis=1))
-            if grid is None:
-                self.advance(lags, self.random_levels(n_cases, rng))
-            else:
-                self.advance(lags, np.tile(rng.permuted(grid, axis=1), n_cases))
-            yield lags[: self.n_variables].reshape(self.n_variables, n_cases, -1)
+            levels = self.random_levels(n_cases, rng) if grid is None else np.tile(rng.permuted(grid, axis=1), n_cases)
+            drawn = lags[: self.n_variables].copy()
+            for v in self.order:
+                if len(cases := np.flatnonzero(np.isnan(drawn[v]))):
+                    drawn[v, cases] = self.quantile(v, levels[v, cases], lags, cases)
+                    lags[v, cases] = self._held(v, drawn[v].reshape(n_cases, -1)).ravel()[cases]
+            yield drawn.reshape(self.n_variables, n_cases, -1)
+
+    def _held(self, variable: int, draws: Array) -> Array:
+        """Take (case, particle), and return what the draws pass on.
+
+        Curves go on past the rows, where a few wild draws could feed on themselves and swamp the mean. So a draw acts
+        as if it were within the values seen, or near the other particles, which a plan or a drift may take anywhere.
+        """
+        if variable not in self.model.chosen or variable not in self.model.guards:
+            return draws
+        knots, (low, middle, high) = self.model.guards[variable].margin.knots, np.quantile(draws, _QUARTILES, axis=1)
+        if draws.shape[1] == 1:
+            return draws.clip(knots[0], knots[-1])
+        reach = _REACH * (high - low)
+        return draws.clip(np.minimum(middle - reach, knots[0])[:, None], np.maximum(middle + reach, knots[-1])[:, None])

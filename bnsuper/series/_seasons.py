@@ -103,21 +103,32 @@ def _candidates(seasons: Any, times: pd.Index, steps: Array) -> Iterator[list[Se
             yield [Season("weekday" if season == "week" else "hour")]
 
 
+def _best_gain(series: Array, terms: Array) -> float:
+    """Return the most log-likelihood that the terms add, beside its previous step, to any of some centred series."""
+    basis = np.linalg.qr((terms - terms.mean(axis=1, keepdims=True)).T)[0]
+    pairs = np.array([series, np.roll(series, 1, axis=1)])
+
+    def left(own: Array, before: Array) -> Array:
+        return (own**2).sum(axis=1) - (own * before).sum(axis=1) ** 2 / ((before**2).sum(axis=1) + 1e-12) + 1e-9
+
+    return float(
+        (np.count_nonzero(series, axis=1) * np.log(left(*pairs) / left(*(pairs - pairs @ basis @ basis.T)))).max() / 2
+    )
+
+
 def find_seasons(seasons: Any, times: pd.Index, steps: Array, series: Array) -> list[Season]:
-    """Return those that some of the ``series``, or their changes, show. The search then decides for each series."""
-    series = np.vstack([series, np.diff(series, prepend=np.nan)])
-    is_known, found = ~np.isnan(series), []
-    n_known = is_known.sum(axis=1).clip(2)
-    series = np.where(is_known, series - (np.nansum(series, axis=1) / n_known)[:, None], 0)
-    series /= np.abs(series).max(axis=1, keepdims=True).clip(1e-300)
+    """Return those that some of the centred ``series`` show. The search then decides for each series.
+
+    One of a season's waves must pay BIC's charge and one more. Its others need half, as links may bring them out.
+    """
+    series, charge = np.nan_to_num(series), math.log(len(steps)) / 2
+    series = series / np.abs(series).max(axis=1, keepdims=True).clip(1e-300)
+    likely, clear = [], set()
     for group in _candidates(seasons, times, steps):
-        columns = {season: own for season in group if np.ptp(own := season.at(times, steps)) > 1e-6}
-        if not columns:
+        if not (columns := {season: own for season in group if np.ptp(own := season.at(times, steps)) > 1e-6}):
             continue
         terms = np.vstack([own == np.unique(own)[1:, None] if s.states else own for s, own in columns.items()])
-        basis = np.linalg.qr((terms - terms.mean(axis=1, keepdims=True)).T)[0]
-        explained = ((series @ basis) ** 2).sum(axis=1) / (series**2).sum(axis=1).clip(1e-300)
-        # Half of BIC's charge, since a season may show more clearly once the links are known.
-        if (-n_known * np.log1p(-explained.clip(max=1 - 1e-12)) > (len(terms) + 2) * np.log(n_known) / 2).any():
-            found += columns
-    return list(dict.fromkeys(found))
+        share = _best_gain(series, terms) / (charge * (len(terms) + 1))
+        likely += list(columns) * (share > 0.5)
+        clear |= {(season.states, season.period) for season in columns if share > 1}
+    return [season for season in dict.fromkeys(likely) if (season.states, season.period) in clear]

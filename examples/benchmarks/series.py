@@ -1,7 +1,6 @@
 """TimeSeriesLearner beside tigramite's PCMCI+, on random walks, at scale, and beside ridge regression's forecasts."""
 
 import runpy
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -96,5 +95,4 @@ def chickenpox(benchmark: Benchmark) -> None:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "These series drift")
     Benchmark(__doc__).run(links, limits, chickenpox)

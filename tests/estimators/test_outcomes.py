@@ -125,7 +125,6 @@ GROWTH = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:These series drift")
 @pytest.mark.parametrize("name", GROWTH)
 @pytest.mark.parametrize("n_steps", [60, 300])
 def test_a_growing_series_is_not_forecast_to_fall(name, n_steps):

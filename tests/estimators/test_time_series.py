@@ -272,12 +272,9 @@ def test_gaps_leave_the_links_and_slopes_alone():
     assert model.network_.cpt("b").to_numpy().ravel() == pytest.approx([0, 1, 1], abs=0.08)
 
 
-def test_drift_is_named_and_makes_few_links():
+def test_drift_makes_few_links_and_the_other_searches_name_it():
     walks = np.random.default_rng(0).normal(size=(500, 8)).cumsum(axis=0)
-    with pytest.warns(UserWarning, match="drift or follow a trend.*diff"):
-        assert len(TimeSeriesLearner().fit(walks).links_.query("source != target")) <= 1
-    with pytest.warns(UserWarning, match="trend: 'c'"):
-        TimeSeriesLearner().fit(series().assign(c=lambda table: table["c"] + table.index / 50))
+    assert len(TimeSeriesLearner().fit(walks).links_.query("source != target")) <= 1
     for estimator in (BayesianNetworkLearner(local_models="plain"), PosteriorConsensus(local_models="plain")):
         with pytest.warns(UserWarning, match="looks like a time series"):
             estimator.fit(walks)
