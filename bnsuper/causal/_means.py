@@ -18,13 +18,14 @@ import numpy as np
 
 from .._utils._typing import Array
 from .._utils._warnings import listing
+from ..data._units import shared_values
 from ._influence import Linear, Noise
 from ._question import Question
 from ._recipes import Recipe
 from ._regression import Regression, chance_of, regress
 from ._sample import Sample, complete_rows
 from ._table import Column
-from ._units import unit_leverages, unit_means
+from ._units import as_units, unit_leverages, unit_means
 
 BEFORE, AFTER = range(2)
 _LEAST_SPARE_ROWS = 5  # beyond one for each term
@@ -60,6 +61,12 @@ class Means:
         self._groups = [Column(groups[rows], (None,))] if groups is not None and np.ptp(groups) else []
         self.weights, self.sizes, self.outcome = self.sample.weights, self.sample.sizes, question.target[rows]
         self._units = None if table.units is None else table.units.of_rows(rows).codes
+        # The weights and sizes by which forms are chosen. A treatment of whole units has only their number behind it.
+        self.evidence = self.weights, self.sizes
+        if self._units is not None and all(
+            shared_values(self._columns[v].values, self._units) is not None for v in question.changes
+        ):
+            self.evidence = as_units(self.weights, self._units)
         self._fits: dict[tuple[int, ...], _Fit] = {}
         self._chances: dict[tuple[int, bytes], Array] = {}
         self._predictions: dict[tuple[int, ...], tuple[Array, Array, Array]] = {}
@@ -100,9 +107,8 @@ class Means:
             columns = [*treatments, *given, *levels, *self._groups]
             target = self._predict(later)[0] if later else self.outcome
             changes = [self.question.changes[variable] for variable in self.stages[k].treatments]
-            fit = regress(
-                columns, target, self.weights, self.sizes, self.question.is_binary, changes, bool(self._groups)
-            )
+            fit = regress(columns, target, *self.evidence, self.question.is_binary, changes, bool(self._groups))
+            fit.inverse *= self.evidence[0].sum() / self.weights.sum()
             leverages = lost = fit.leverages(self.sizes)
             if units is not None:
                 lost = np.maximum(lost, unit_leverages(fit, units, self.weights, is_within=bool(levels)))
@@ -132,7 +138,7 @@ class Means:
         if (k, (~event).tobytes()) in self._chances:
             return 1 - self._chances[k, (~event).tobytes()]
         if (key := (k, event.tobytes())) not in self._chances:
-            self._chances[key] = chance_of(event, self.covariates(k), self.weights, self.sizes)
+            self._chances[key] = chance_of(event, self.covariates(k), *self.evidence)
         return self._chances[key]
 
     def ratios(self, sides: Sequence[int], inside: Array, event: Array) -> list[Array]:

@@ -26,7 +26,7 @@ def _matched(means: Means) -> tuple[Array, Array]:
         return is_possible, is_comparable
     for place, column in enumerate(terms.columns[: terms.n_treatments] if means.covariates(k) else ()):
         if terms.compared[place] is None:
-            fit = regress(means.covariates(k), column.values, weights, means.sizes, False, richness=0.5)
+            fit = regress(means.covariates(k), column.values, *means.evidence, False, richness=0.5)
             for side in (BEFORE, AFTER):
                 errors = means.settings(k, side)[place] - fit.fitted
                 is_possible &= (fit.residuals.min() <= errors) & (errors <= fit.residuals.max())
@@ -114,7 +114,7 @@ def warn_of_misfit(means: Means) -> None:
                 "through the other values. If these are codes, and not doses, that means nothing."
             )
         elif place not in fit.terms.apart and (
-            _is_erratic(fit, place, means.weights) or misses_values(fit, place, means.weights, means.sizes)
+            _is_erratic(fit, place, means.weights) or misses_values(fit, place, *means.evidence)
         ):
             warn(
                 f"This change needs a curve through the values of {label!r}, but the outcome follows none, so the "

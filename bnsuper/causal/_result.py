@@ -111,7 +111,8 @@ class Effect:
         )
 
     def _repr_html_(self) -> str:
-        account, rows = Account(self), [("effect", self.estimate, self.low, self.high), ("ratio", *self.ratio)]
+        account = Account(self)
+        rows: list[tuple[Any, ...]] = [("effect", self.estimate, self.low, self.high), ("ratio", *self.ratio)]
         if self.direct is not None and self.indirect is not None:
             parts = {f"through {joined(self._asked.mediators)}": self.indirect, "by all other paths": self.direct}
             rows += [(name, part.estimate, part.low, part.high) for name, part in parts.items()]

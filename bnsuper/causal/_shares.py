@@ -33,10 +33,17 @@ class _Mechanisms:
         floats = dataset.as_floats()
         self.values = {variable: np.nan_to_num(floats[variable, picked]) for variable in members}
         self.inputs = {variable: inputs_of(self.model, variable, self.values, n_rows) for variable in members}
+        is_label = ~dataset.is_continuous & ~np.isin(np.arange(len(floats)), list(dataset.levels))
+        self._labels_seen = {variable: np.unique(floats[variable]) for variable in members if is_label[variable]}
         with np.errstate(all="ignore"):  # far values overflow
             self.noise = {
                 v: noise_of(self.model, v, self.values[v], self.inputs[v], rng.random(n_rows)) for v in members
             }
+
+    def lacks(self, variable: int, columns: dict[int, Array]) -> Array:
+        """Mark the rows in which a parent has a label that this table never had."""
+        labels = (u for u in self.model.dag[variable] if u in self._labels_seen)
+        return np.asarray(np.any([~np.isin(columns[u], self._labels_seen[u]) for u in labels], axis=0))
 
     def respond(self, variable: int, columns: dict[int, Array]) -> Array:
         inputs = inputs_of(self.model, variable, columns, len(self.noise[variable]))
@@ -62,6 +69,11 @@ def shapley_shares(
         outcome = columns[members[-1]]
         return float(np.mean(outcome if worth is None else worth[outcome.astype(np.int64)]))
 
+    def respond(variable: int, is_later: bool, columns: dict[int, Array]) -> Array:
+        """Nothing shows that a mechanism changed for a label that only one table has, so that table's stands."""
+        own, is_foreign = both[is_later].respond(variable, columns), both[is_later].lacks(variable, columns)
+        return np.where(is_foreign, both[not is_later].respond(variable, columns), own) if is_foreign.any() else own
+
     shares = dict.fromkeys(members, 0.0)
     for forwards in (rng.permutation(members).tolist() for _ in range(n_pairs)):
         for order in (forwards, forwards[::-1]):
@@ -70,6 +82,6 @@ def shapley_shares(
                 before = mean(columns)
                 swapped.add(variable)
                 for member in filter(below[variable].__contains__, members):
-                    columns[member] = both[member in swapped].respond(member, columns)
+                    columns[member] = respond(member, member in swapped, columns)
                 shares[variable] += (mean(columns) - before) / (2 * n_pairs)
     return np.array(list(shares.values()))

@@ -34,6 +34,12 @@ def unit_means(treatments: Sequence[Column], given: Sequence[Column], units: Arr
     return means + [own for column in given for own in _means(column, units, weights)]
 
 
+def as_units(weights: Array, units: Array) -> tuple[Array, Array]:
+    """Scale the weights to the number of units, and give each row the weight of its unit as that of one observation."""
+    weights = weights * (units.max() + 1) / weights.sum()
+    return weights, np.bincount(units, weights)[units]
+
+
 def unit_leverages(fit: Regression, units: Array, weights: Array, is_within: bool) -> Array:
     """Return, for each row, the share that its unit has in the estimate's own errors (Bell and McCaffrey, 2002)."""
     n_units = int(units.max()) + 1

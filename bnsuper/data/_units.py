@@ -9,7 +9,7 @@ from .._utils._typing import Array, Label
 
 class Units(NamedTuple):
     column: Label
-    labels: Array  # of objects; each has a row
+    labels: Array  # of objects
     codes: Array  # of each row: the place of its label
     is_constant: Array  # by variable: it never changes within a unit
 

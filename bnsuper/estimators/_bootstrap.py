@@ -201,7 +201,7 @@ class BootstrapConsensus(DensityMixin, Wrapper):
                 filled = (
                     fill_by_em(dag, completed, core.labels, criterion) if completed.has_missing.any() else completed
                 )
-                model, units = fit_units(dag, filled, core.labels, criterion)
+                model, units = fit_units(dag, filled, completed, core.labels, criterion)
             settled = [*search._constraints.settled_edges(dag), *completed.settled_edges(dag)]
             shaped = [(u, v) for u, v in core.shaped if u in dag[v]]
             agreed = Labelled(core.states, dag, model, settled, core.dtypes, shaped, core.tiers.items(), units)

@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from .._utils._nesting import steps_of
-from .._utils._typing import Array
+from .._utils._typing import Array, Label
 from ..data._dtypes import decode
 from ..data._encoding import Encoded, encode
 from ..learning._dependence import UNITS_REMARK
@@ -66,7 +66,7 @@ def _fit_once(search: Any, frame: pd.DataFrame, known: Inheritance) -> Any:
     return estimator
 
 
-def _strengths(search: Any, frame: pd.DataFrame, known: Inheritance) -> dict[tuple[str, str], float]:
+def _strengths(search: Any, frame: pd.DataFrame, known: Inheritance) -> dict[tuple[Label, Label], float]:
     """Return the score that is lost by dropping each edge, by the names of its ends."""
     network: Labelled = search.network_._core
     dag, names = network.dag, network.labels
@@ -82,7 +82,7 @@ def _strengths(search: Any, frame: pd.DataFrame, known: Inheritance) -> dict[tup
 
 def fit_to_lags(
     search: Any, data: Encoded, values: Array, depth: Array, rules: Rules
-) -> tuple[Any, dict[tuple[str, str], float]]:
+) -> tuple[Any, dict[tuple[Label, Label], float]]:
     """Fit a copy of the search, and again after each new draw of the gaps, or if a required pair has no link.
 
     Also return the strengths of its edges.

@@ -21,16 +21,17 @@ from ..data._encoding import Encoded, encode, with_states_only
 from ..learning._knowledge import Knowledge
 from ..network._distributions import seed_from
 from ..network._drawing import Drawing
+from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..network._signs import edge_signs
-from ..series._drift import find_drift, with_trends_kept, with_unit_roots, without_floors
+from ..series._drift import Drift, bent_trends, find_drift, with_trends_kept, with_unit_roots, without_floors
 from ..series._file import read_series, write_series
 from ..series._inputs import Inputs, find_inputs, with_inputs, without_idle_inputs
 from ..series._layout import Rules, lay_out, links_frame
 from ..series._model import SeriesModel
 from ..series._picture import steps_to_dot, summary_to_dot
-from ..series._seasons import check_seasons
-from ..series._timeline import as_frame, read_timeline
+from ..series._seasons import TREND, check_seasons
+from ..series._timeline import Timeline, as_frame, read_timeline
 from ._inheritance import needs_states, own_values
 from ._lagged import fit_to_lags, for_lags
 from ._learner import BayesianNetworkLearner
@@ -177,24 +178,12 @@ class TimeSeriesLearner(Wrapper):
             )
         values, measured = data.dataset.as_floats(), list(data.dataset.continuous)
         _check_variables(data, values)
-        rules = Rules(self.knowledge or Knowledge(), data.labels, self.max_lag, self.instantaneous)
         for remark in data.remarks:
             warn(remark)
         drift = find_drift(values, measured, timeline.depth, timeline.units, timeline.times is not None)
         first_time, labels = None if timeline.times is None else timeline.times.min(), data.labels
-        inputs = find_inputs(self.seasons, data, values, timeline, drift)
-        if needs_states(self._wrapped()):  # such a criterion can take no waves or levels
-            inputs = Inputs(tuple(season for season in inputs.seasons if season.states))
-        rules.add_inputs(inputs.may_act(rules.forbidden.all(axis=0), drift))
-        values = inputs.beside(values, timeline, first_time)
         search = for_lags(self._wrapped(), n_columns, len(drift.drifting) / len(labels), n_usable)
-        estimator, strengths = fit_to_lags(search, with_inputs(data, values, inputs), values, timeline.depth, rules)
-        network = steps_of(estimator)[-1].network_._core
-        if drift.drifting:
-            lags = lay_out(values, np.flatnonzero(timeline.depth >= self.max_lag), self.max_lag)
-            rooted = with_unit_roots(without_floors(network.model, drift.drifting), drift, lags, len(values))
-            network = network.with_model(with_trends_kept(rooted, drift.drifting, lags, len(values)))
-        network, inputs = without_idle_inputs(network, inputs, len(labels))
+        estimator, network, inputs, strengths = self._learn(search, data, timeline, drift)
         with self._all_or_nothing():
             self._remember_columns(table)
             keys = self._columns, self.time, self.unit
@@ -203,6 +192,28 @@ class TimeSeriesLearner(Wrapper):
             self._remember(replace(model, strengths=tuple(strengths[names[u], names[v]] for u, v in model.edges)))
             self.estimator_ = estimator
         return self
+
+    def _learn(
+        self, search: Any, data: Encoded, timeline: Timeline, drift: Drift
+    ) -> tuple[Any, Labelled, Inputs, dict[tuple[Label, Label], float]]:
+        """Return the fitted search, the network of a step, its inputs, and the strengths of its edges."""
+        values, first_time = data.dataset.as_floats(), None if timeline.times is None else timeline.times.min()
+        inputs = find_inputs(self.seasons, data, values, timeline, drift)
+        if needs_states(search):  # such a criterion can take no waves or levels
+            inputs = Inputs(tuple(season for season in inputs.seasons if season.states))
+        rules = Rules(self.knowledge or Knowledge(), data.labels, self.max_lag, self.instantaneous)
+        rules.add_inputs(inputs.may_act(np.asarray(rules.forbidden.all(axis=0)), drift))
+        values = inputs.beside(values, timeline, first_time)
+        estimator, strengths = fit_to_lags(search, with_inputs(data, values, inputs), values, timeline.depth, rules)
+        network, n_own = steps_of(estimator)[-1].network_._core, len(data.labels)
+        if TREND in inputs.seasons and (bent := bent_trends(network.model, drift, n_own + inputs.seasons.index(TREND))):
+            straight = [variable for variable in drift.trending if variable not in bent]
+            return self._learn(search, data, timeline, Drift(drift.walking + bent, straight))
+        if drift.drifting:
+            lags = lay_out(values, np.flatnonzero(timeline.depth >= self.max_lag), self.max_lag)
+            rooted = with_unit_roots(without_floors(network.model, drift.drifting), drift, lags, len(values))
+            network = network.with_model(with_trends_kept(rooted, drift.drifting, lags, len(values)))
+        return estimator, *without_idle_inputs(network, inputs, n_own), strengths
 
     def _remember(self, model: SeriesModel) -> None:
         self._model, self.network_ = model, BayesianNetwork._around(model.network)

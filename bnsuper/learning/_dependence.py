@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from .._utils._typing import Array, Label
@@ -39,6 +40,10 @@ def _warn_of_time_series(dataset: Dataset, labels: Sequence[Label]) -> None:
     if dataset.measurements is None or dataset.n_rows < _LEAST_ROWS:
         return
     values = dataset.measurements.standardised[:, : min(dataset.n_rows, _MOST_ROWS)]
+    if dataset.units is not None:  # a unit's level is no memory
+        frame = pd.DataFrame(values.T)
+        values = (frame - frame.groupby(dataset.units.codes[: len(frame)]).transform("mean")).to_numpy(copy=True).T
+        values[dataset.units.is_constant[list(dataset.continuous)]] = 0
     if len(found := np.flatnonzero(_follows_previous_row(values))) >= max(min(_SEVERAL, len(values)), 2):
         warn(
             f"This table looks like a time series: {listing(labels[dataset.continuous[j]] for j in found)} follow "

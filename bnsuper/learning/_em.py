@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from ..parameters._completions import Completions, PlainCompletions, best_start
 from ..parameters._fitting import with_small_tables
 from ..parameters._general_completions import GeneralCompletions
 from ..parameters._hidden import hidden_parents
+from ..parameters._units import with_levels_kept
 from ..scores._best_kind import BestKind
 from ..scores._criteria import Criterion, bic_penalty, penalised_likelihood
 from ..scores._score import Score, pad_parents
@@ -55,7 +55,10 @@ class StructuralEM(NamedTuple):
     budget: Budget
 
     def _completed(self) -> Statistics:
-        return Statistics(replace(self.completions.dataset(), units=self.observed.dataset.units))
+        if (observed := self.observed.dataset).units is None:
+            return Statistics(self.completions.dataset())
+        in_own_codes = self.completions.completed(observed, np.zeros(len(observed.n_states), np.bool_))
+        return Statistics(with_levels_kept(in_own_codes, observed))
 
     def _strongest_pairs(self) -> Dag:
         """Return a forest of the clearest dependences, each tested on the rows that know both its ends."""

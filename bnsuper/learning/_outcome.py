@@ -36,7 +36,9 @@ class Outcome(NamedTuple):
         if self.completed.units is None:
             model = fit_network(dag, self.completed, data.labels, criterion, searched=searched)
         else:
-            model, units = fit_units(dag, self.completed, data.labels, criterion, searched)
+            model, units = fit_units(
+                dag, self.completed, (self.subsample or problem).data.dataset, data.labels, criterion, searched
+            )
         settled = problem.settled_edges(dag)
         shaped = shaped_edges(model, settled, self.scorer, self.completed.n_samples)
         states = dict(zip(data.labels, data.states))

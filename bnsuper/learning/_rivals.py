@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+
+import numpy as np
 
 from .._graphs._separation import reached
 from .._runtime._budget import Budget
@@ -10,6 +11,7 @@ from .._runtime._parallel import count_threads
 from .._runtime._random import Rng
 from .._utils._typing import Dag
 from ..parameters._completions import complete
+from ..parameters._units import with_levels_kept
 from ..search.local._hill_climbing import plain_climb
 from ..search.local._order_search import Effort, improve
 from ..stats._statistics import Statistics
@@ -33,7 +35,11 @@ def close_rivals(problem: Problem, settings: Settings, dag: Dag, edges: Sequence
     if statistics.dataset.has_missing.any():
         completions = complete(statistics.dataset, problem.data.labels, seed, settings.criterion)
         completions.settle(dag, most_steps=_STEPS_OF_EM)
-        statistics = Statistics(replace(completions.dataset(), units=statistics.dataset.units))
+        statistics = Statistics(
+            with_levels_kept(
+                completions.completed(statistics.dataset, np.zeros(len(dag), np.bool_)), statistics.dataset
+            )
+        )
     scorer, rivals = settings.criterion.on(statistics, count_threads(settings.n_jobs)), []
     space, least = problem.space(None, settings.max_parents), scorer.score_dag(dag) - _MARGIN
     for u, v in edges:

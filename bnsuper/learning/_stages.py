@@ -1,6 +1,5 @@
 """The stages of learning: a super-structure, an exact search, a climb. Each takes any problem, gaps and all."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from .._runtime._random import Rng
 from .._utils._typing import Array, Dag
 from ..independence._choice import choose_test
 from ..parameters._completions import complete
+from ..parameters._units import with_levels_kept
 from ..search._space import Search
 from ..search.exact._solver import EXACT_KERNELS, solve
 from ..search.local._hill_climbing import at_random, first_move, hill_climb, siding_with
@@ -82,7 +82,7 @@ def optimise(
             )
         else:
             result, scorer = em.run(lambda scorer, dag: search(scorer, space, dag, budget, rng), start)
-        completed = replace(completions.completed(completed, problem.aside), units=completed.units)
+        completed = with_levels_kept(completions.completed(completed, problem.aside), observed.dataset)
     else:
         scorer = criterion.on(observed, n_threads)
         result = search(scorer, space, start, budget, rng)

@@ -12,13 +12,12 @@ from .._graphs._dag import has_edges
 from .._graphs._meek import to_cpdag_given
 from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_option
 from .._utils._nesting import steps_of
-from .._utils._typing import Array
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels
 from ..data._dataset import Dataset
 from ..data._design import Design, read_design
 from ..data._encoding import Encoded, encode, with_states_only
-from ..data._measurements import Measurements
+from ..data._families import known_family
 from ..independence._choice import choose_test
 from ..models._local import LocalModel
 from ..network._labelled import Labelled
@@ -127,10 +126,10 @@ def edge_strengths(
     cpdag = to_cpdag_given(dag, [*((u, v) for u, v in settled), *data.dataset.settled_edges(dag)])
     rows = []
     for child in np.flatnonzero(list(map(len, dag))).tolist():
-        family = _known_rows(data.dataset, [*dag[child], child])
+        family = known_family(data.dataset, [*dag[child], child])
         free = family
         if family.is_set is not None:
-            free = _known_rows(family, list(range(len(family.n_states))), ~family.is_set[-1])
+            free = known_family(family, list(range(len(family.n_states))), ~family.is_set[-1])
         for parent, evidence in zip(dag[child], _weigh_parents(family, free, measure)):
             rows.append((labels[parent], labels[child], *evidence, not cpdag[child, parent], free.n_samples))
     dtypes = _DTYPES if design.is_whole else _DTYPES | {"n_rows": float}
@@ -186,28 +185,6 @@ def _read_like(network: Labelled, table: Any, categories: Any, design: Design) -
             "table as the search saw it, after any Discretizer, or give the kinds in continuous."
         )
     return data
-
-
-def _known_rows(dataset: Dataset, variables: list[int], is_kept: Array | bool = True) -> Dataset:
-    """Cut out a family, in the kept rows that know it all. Its child is last."""
-    codes, columns = dataset.codes[variables].astype(np.int16), dataset.column_of[variables]
-    is_known, measured = (codes >= 0).all(axis=0) & is_kept, columns[columns >= 0]
-    values = None if dataset.measurements is None or not len(measured) else dataset.measurements.values[measured]
-    if values is not None:
-        is_known &= ~np.isnan(values).any(axis=0)
-    weights, is_set = None if dataset.weights is None else dataset.weights[is_known], None
-    if dataset.is_set is not None and (own := dataset.is_set[variables[-1], is_known]).any():
-        is_set = np.vstack([np.zeros((len(variables) - 1, len(own)), np.bool_), own])
-    return Dataset(
-        codes.compress(is_known, axis=1),
-        dataset.n_states[variables],
-        continuous=tuple(np.flatnonzero(columns >= 0).tolist()),
-        measurements=None if values is None else Measurements(values.compress(is_known, axis=1), None, weights),
-        cuts=tuple(dataset.cuts[column] for column in measured),
-        weights=weights,
-        is_set=is_set,
-        levels={place: dataset.levels[v] for place, v in enumerate(variables) if v in dataset.levels},
-    )
 
 
 def _log_likelihood(local: LocalModel, family: Dataset, parents: tuple[int, ...]) -> float:

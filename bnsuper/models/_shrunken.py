@@ -36,7 +36,13 @@ class _Family:
     """The regression that a profiler has just chosen, laid out on the rows."""
 
     def __init__(
-        self, statistics: Statistics, profiler: Profiler, child: int, parents: Sequence[int], groups: Array
+        self,
+        statistics: Statistics,
+        profiler: Profiler,
+        child: int,
+        parents: Sequence[int],
+        groups: Array,
+        n_groups: int,
     ) -> None:
         self.statistics, self.dataset, self.child, self.parents = statistics, statistics.dataset, child, list(parents)
         self.is_raw, self.ratio = profiler.status[WAY] == RAW, math.exp(profiler.found[LOG_RATIO])
@@ -47,7 +53,7 @@ class _Family:
             [terms_of(self.dataset, statistics.bases, v, MOST_CURVE_TERMS)[k] for v, k in places], int
         )
         values = np.vstack([np.ones(len(groups)), term_values(statistics.bases.terms, self.owners, self.terms)])
-        weights, n_groups = self.dataset.own_weights(child), int(groups.max()) + 1
+        weights = self.dataset.own_weights(child)
         self.means = np.empty((n_groups, 0))
         if profiler.status[ARE_LEVELS_RELATED]:  # with the groups' means beside them, the slopes are those within
             sums = group_sums(values, weights, groups, n_groups)
@@ -87,10 +93,10 @@ class _Family:
         return fit, warp_of(margin, margin.scores.copy(), is_line=False)
 
     def flexible(self, place: int, n_labels: int) -> Flexible:
-        (fit, warp), dataset, n_groups = self._fit_measurement(), self.dataset, self.design.n_groups
+        (fit, warp), dataset = self._fit_measurement(), self.dataset
         fit = self._folded(fit)
         curves = self._curves(fit.slopes, is_logit=False)
-        curves.insert(place, _of_groups(fit.offsets, n_labels))
+        curves.insert(place, _of_groups(fit.offsets))
         warp = warp._replace(heights=warp.heights - fit.slopes[0])
         margin, deviation = self.statistics.measurements.margins[dataset.column_of[self.child]], fit.deviation
         body = Transformation(
@@ -100,7 +106,7 @@ class _Family:
         is_by_value = [parent in dataset.levels for parent in self.parents]
         nearest = fit_nearest_line(self.statistics, self.child, self.parents, (self.design.groups, self.ratio))
         *effects, of_groups = nearest.effects
-        effects.insert(place, np.pad(of_groups, (0, n_labels - n_groups)) if n_labels else np.zeros(1))
+        effects.insert(place, np.pad(of_groups, (0, n_labels - len(of_groups))) if n_labels else np.zeros(1))
         states.insert(place, n_labels)
         is_by_value.insert(place, False)
         n_parameters, offsets = len(self.terms) + len(warp.knots) + 1, Offsets(place, fit.spread, fit.doubt)
@@ -121,7 +127,7 @@ class _Family:
             n_parameters = (n_states - 1) * len(slopes) + 1
         inputs = [as_input(dataset, *pair) for pair in zip(self.parents, self._curves(slopes, is_logit=True))]
         points = np.arange(float(n_labels or 1))
-        inputs.insert(place, Input(_of_groups(offsets, n_labels), points, np.empty(0), False, not n_labels))
+        inputs.insert(place, Input(_of_groups(offsets), points, np.empty(0), False, not n_labels))
         share = 1 / (self.design.weights.sum() + 2)
         return Logistic(tuple(inputs), intercepts, ranks, float(share), n_parameters, (), Offsets(place, fit.spread, 0))
 
@@ -130,9 +136,8 @@ class _Family:
         return (self.flexible if self.dataset.is_continuous[self.child] else self.logistic)(place, n_labels)
 
 
-def _of_groups(offsets: Array, least: int) -> Curve:
-    """A group without rows has an offset of 0."""
-    n_groups = max(len(offsets), least, 2)
+def _of_groups(offsets: Array) -> Curve:
+    n_groups = max(len(offsets), 2)  # as every curve needs
     heights = np.zeros((n_groups, *offsets.shape[1:]))
     heights[: len(offsets)] = offsets
     return Curve(np.arange(float(n_groups)), heights)
@@ -157,8 +162,10 @@ class Shrunken(LocalModel):
         profiler.family[: len(others)] = sorted(others)
         if profile_family(profiler, int(child), len(others), number) == -np.inf:
             return None
-        family = _Family(statistics, profiler, child, others, groupings.codes[number])
-        return family.fitted(places[0], int(statistics.dataset.n_states[grouper]))
+        n_labels = int(statistics.dataset.n_states[grouper])
+        return _Family(statistics, profiler, child, others, groupings.codes[number], n_labels).fitted(
+            places[0], n_labels
+        )
 
 
 def fit_with_units(statistics: Statistics, child: int, parents: Sequence[int], penalty: float) -> LocalModel | None:
@@ -168,7 +175,10 @@ def fit_with_units(statistics: Statistics, child: int, parents: Sequence[int], p
     profiler.family[: len(parents)] = sorted(parents)
     if profile_family(profiler, int(child), len(parents), 0) == -np.inf or profiler.found[WORTH] <= 0:
         return None
-    return _Family(statistics, profiler, child, parents, groupings.codes[0]).fitted(len(parents), 0)
+    assert statistics.dataset.units is not None
+    return _Family(statistics, profiler, child, parents, groupings.codes[0], statistics.dataset.units.n_units).fitted(
+        len(parents), 0
+    )
 
 
 def offsets_in(local: LocalModel) -> Array:
@@ -183,7 +193,7 @@ def with_true_offsets(local: LocalModel, heights: Array) -> LocalModel:
     """Return the family for other groups, whose offsets are known without error."""
     assert isinstance(local, Flexible | Logistic)
     assert local.offsets is not None
-    place, curve, offsets = local.offsets.input, _of_groups(heights, 0), local.offsets._replace(doubt=0.0)
+    place, curve, offsets = local.offsets.input, _of_groups(heights), local.offsets._replace(doubt=0.0)
     if isinstance(local, Logistic):
         inputs = (own._replace(curve=curve) if k == place else own for k, own in enumerate(local.inputs))
         return replace(local, inputs=tuple(inputs), offsets=offsets)

@@ -28,6 +28,7 @@ from ._general_completions import GeneralCompletions
 from ._hidden import hidden_parents, starts, with_hidden_scales
 from ._mixed_completions import MixedCompletions
 from ._tables import fit_tables
+from ._units import with_levels_kept
 
 _MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
 _SETTLED = 1e-3  # EM stops when less than this share of the drawn values change
@@ -191,7 +192,7 @@ def fill_by_em(dag: Dag, dataset: Dataset, labels: Sequence[Label], criterion: C
     dataset = with_hidden_scales(dag, dataset)
     completions = complete(dataset, labels, 0, criterion)
     completions.settle(dag, guesses=best_start(completions, dag, dataset, labels))
-    return replace(completions.completed(dataset, np.zeros(len(dag), np.bool_)), units=dataset.units)
+    return with_levels_kept(completions.completed(dataset, np.zeros(len(dag), np.bool_)), dataset)
 
 
 def fit_with_gaps(

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._utils._typing import Dag, Label
 from ..data._dataset import Dataset
+from ..data._families import known_family
+from ..data._measurements import Measurements, to_bins
+from ..models._local import LocalModel
 from ..models._network import Network
 from ..models._shrunken import fit_with_units
 from ..models._unit_offsets import UnitOffsets
@@ -14,7 +18,10 @@ from ..scores._criteria import Criterion
 from ..scores._score import Score
 from ..scores._units import UnitScore
 from ..stats._statistics import Statistics
+from ..stats.offsets._fitting import variance_ratio
 from ._choosing import as_searched, fit_network
+
+_LEAST_RATIO = 0.5  # of the variance between units to that within; below it, the other columns tell more of a gap
 
 
 def _for_new_units(dataset: Dataset) -> Dataset:
@@ -29,18 +36,63 @@ def _for_new_units(dataset: Dataset) -> Dataset:
     return replace(pooled, is_set=is_set if dataset.is_set is None else is_set | dataset.is_set)
 
 
+def with_levels_kept(completed: Dataset, observed: Dataset) -> Dataset:
+    """Give completed rows their units. Where those differ much, fill a gap from another row of its unit instead.
+
+    The draws know nothing of units, and would put the variation between them inside each.
+    """
+    if (units := observed.units) is None:
+        return completed
+    known, rng = observed.as_floats(), np.random.default_rng(0)
+    values, codes, has_bins = completed.as_floats(), completed.codes.copy(), not completed.is_continuous.all()
+    for variable in np.flatnonzero(observed.has_missing & (observed.n_states > 1)).tolist():
+        donors = np.flatnonzero(~np.isnan(known[variable]))
+        donors = donors[np.argsort(units.codes[donors], kind="stable")]
+        if variance_ratio(rankdata(known[variable, donors]), units.codes[donors]) < _LEAST_RATIO:
+            continue
+        counts, owners = (
+            np.bincount(units.codes[donors], minlength=units.n_units),
+            np.tile(units.codes, completed.n_copies),
+        )
+        gaps = np.flatnonzero(np.tile(np.isnan(known[variable]), completed.n_copies) & (counts[owners] > 0))
+        picked = donors[(counts.cumsum() - counts)[owners[gaps]] + rng.integers(counts[owners[gaps]])]
+        own = values[variable, gaps] = known[variable, picked]
+        if has_bins:
+            column = completed.column_of[variable]
+            codes[variable, gaps] = own if column < 0 else to_bins(own, completed.cuts[column])
+    measurements = completed.measurements
+    if measurements is not None:
+        measurements = Measurements(values[list(completed.continuous)], measurements.observed, completed.weights)
+    return replace(completed, codes=codes if has_bins else completed.codes, measurements=measurements, units=units)
+
+
+def _with_offsets(
+    dag: Dag, child: int, completed: Statistics, observed: Dataset, criterion: Criterion
+) -> LocalModel | None:
+    """Drawn values would weaken the slopes, so a family is fitted to the rows that know it, if they are enough."""
+    statistics, members, parents = completed, [*dag[child], child], list(dag[child])
+    if observed.has_missing[members].any() and (observed.n_states[members] > 1).all():
+        family = known_family(observed, members)
+        is_varied = family.n_rows > 0 and (np.ptp(family.as_floats(), axis=1) > 0).all()
+        if is_varied and 2 * family.n_rows >= known_family(observed, [child]).n_rows:
+            statistics, child, parents = criterion.counted(Statistics(family)), len(parents), list(range(len(parents)))
+    return fit_with_units(statistics, child, parents, criterion.penalty(statistics))
+
+
 def fit_units(
-    dag: Dag, dataset: Dataset, labels: Sequence[Label], criterion: Criterion, searched: Score | None = None
+    dag: Dag,
+    completed: Dataset,
+    observed: Dataset,
+    labels: Sequence[Label],
+    criterion: Criterion,
+    searched: Score | None = None,
 ) -> tuple[Network, UnitOffsets]:
-    """Take complete rows. ``searched`` is the criterion's score of them, if there is one."""
-    statistics = searched.statistics if isinstance(searched, UnitScore) else Statistics(as_searched(dag, dataset))
-    statistics = criterion.counted(statistics)
-    penalty, families = criterion.penalty(statistics), {}
-    for child, parents in enumerate(dag):
-        if (local := fit_with_units(statistics, child, parents, penalty)) is not None:
-            families[child] = local
-    units = dataset.units
+    """``searched`` is the criterion's score of the completed rows, if there is one."""
+    statistics = searched.statistics if isinstance(searched, UnitScore) else Statistics(as_searched(dag, completed))
+    statistics, units = criterion.counted(statistics), completed.units
     assert units is not None
+    varying = np.flatnonzero(~units.is_constant & (statistics.dataset.n_states > 1)).tolist()
+    families = {v: own for v in varying if (own := _with_offsets(dag, v, statistics, observed, criterion)) is not None}
     constant, sizes = frozenset(np.flatnonzero(units.is_constant).tolist()), np.bincount(units.codes)
     offsets = UnitOffsets(units.column, tuple(units.labels), sizes, constant, families)
-    return fit_network(dag, _for_new_units(dataset), labels, criterion), offsets
+    return fit_network(dag, _for_new_units(completed), labels, criterion), offsets

@@ -73,7 +73,8 @@ class Criterion(NamedTuple):
         """Return the kinds that are tried beside the plain one, each with a mask of its children."""
         if self.local_models == "plain" or self.name in _ONE_KIND:
             return {}
-        masks = {kind: kind.children(self.counted(statistics)) for kind in (*KINDS, Shrunken) if not kind.is_plain}
+        kinds: list[type[LocalModel]] = [*KINDS, Shrunken]
+        masks = {kind: kind.children(self.counted(statistics)) for kind in kinds if not kind.is_plain}
         return {kind: children for kind, children in masks.items() if children.any()}
 
     def may_be_no_table(self, statistics: Statistics) -> set[int]:

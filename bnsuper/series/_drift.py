@@ -8,6 +8,7 @@ import numpy as np
 
 from .._utils._typing import Array
 from ..inference._guarding import family_in
+from ..models._flexible import Flexible
 from ..models._linear import Linear
 from ..models._network import Network
 
@@ -71,6 +72,17 @@ def find_drift(values: Array, measured: Sequence[int], depth: Array, units: Arra
     kinds = {variable: kind for variable in measured if (kind := _drift_of(values[variable], depth, units))}
     trending = [variable for variable, kind in kinds.items() if kind == "trending" and has_time]
     return Drift([variable for variable in kinds if variable not in trending], trending)
+
+
+def bent_trends(model: Network, drift: Drift, trend: int) -> list[int]:
+    """Return the series whose line in time, which is the variable ``trend``, turns out to bend. No such curve lasts."""
+    bent = []
+    for variable in drift.trending:
+        if isinstance(local := model.chosen.get(variable), Flexible) and trend in model.dag[variable]:
+            predictor, place = local.body.predictor, model.dag[variable].index(trend)
+            if len(predictor.curves[place].knots) > 2 or any(place in product[:2] for product in predictor.products):
+                bent.append(variable)
+    return bent
 
 
 def without_floors(model: Network, drifting: Sequence[int]) -> Network:

@@ -79,3 +79,13 @@ def test_open_directions_are_named():
 def test_bad_arguments(changes, message):
     with pytest.raises(ValueError, match=message):
         explain(**{"before": shop(0), "after": shop(1)} | changes)
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["dropped", "new"])
+def test_a_label_that_one_table_lacks_changes_no_other_mechanism(sign):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(3, size=900)
+    table = pd.DataFrame({"kind": np.array(list("abc"))[kinds], "price": 10.0 * (kinds == 2) + rng.normal(size=900)})
+    report = explain_change([("kind", "price")], *[table, table[kinds < 2]][::sign], "price")
+    expected = [-10 * sign * np.mean(kinds == 2), 0]
+    np.testing.assert_allclose(report.shares.loc[["kind", "price"], "estimate"], expected, atol=0.15)

@@ -189,3 +189,13 @@ def test_wild_draws_do_not_feed_on_themselves(seed):
     counts = pd.DataFrame(rng.poisson(20 * np.exp(logs)))
     forecast = TimeSeriesLearner().fit(counts).forecast(counts, 100)
     np.testing.assert_allclose(forecast[50:].mean(), counts.mean(), rtol=0.3)
+
+
+def test_a_trend_that_sags_at_its_end_is_not_turned_back():
+    rng, steps = np.random.default_rng(0), np.arange(240)
+    table = pd.DataFrame({"step": steps, "x": steps - (steps - 215).clip(0) * 1.3 + 4 * rng.normal(size=240)})
+    centre, low, high = (
+        own["x"] for own in TimeSeriesLearner(time="step").fit(table).forecast(table, 50, interval=0.9)
+    )
+    assert centre[49] > centre[0] + 20
+    assert (high - low)[49] > 3 * (high - low)[0]

@@ -248,3 +248,24 @@ def test_whole_numbers_with_curves_and_steps_are_no_units():
     shapes = [np.sin(age / 5), age >= 65, (age >= 21) + (age >= 65) * 2.0, np.exp(age / 20) / 20]
     table = pd.DataFrame(np.transpose(shapes) + rng.normal(size=(20_000, 4)) / 3).add_prefix("x").assign(age=age)
     assert {"age"} <= set().union(*BayesianNetworkLearner(local_models="plain").fit(table).edges_)  # with no warning
+
+
+def test_gaps_do_not_pull_a_unit_towards_the_others():
+    table = levelled([15] * 40, n_columns=3, spread=20)
+    is_gap = np.random.default_rng(0).random(len(table)) < 0.2
+    gappy = table.assign(x1=table["x1"].mask(is_gap))
+    imputer = BayesianNetworkImputer(learner()).fit(gappy)
+    assert pairs(imputer.network_.edges) == TRUE
+    assert (imputer.transform(gappy)["x1"] - table["x1"])[is_gap].std() < 1.25
+
+
+def test_a_constant_of_the_units_is_not_bent_through_their_levels():
+    rng, units, n_held = np.random.default_rng(0), np.arange(800) // 20, 0
+    knowledge = Knowledge(required=[("z", "t"), ("z", "y"), ("t", "y")])
+    for _ in range(10):
+        z, level, doubt = rng.normal(size=(3, 40))[:, units]
+        table = pd.DataFrame({"unit": units, "z": z, "t": z / 3 + doubt > 0})
+        table["y"] = table["t"] + z + level + rng.normal(size=800)
+        effect = causal.effect(learner(knowledge=knowledge).fit(table).network_, table, "t", "y", values=(False, True))
+        n_held += effect.low < 1 < effect.high < effect.low + 2.5
+    assert n_held >= 8

@@ -50,7 +50,9 @@ class Response(NamedTuple):
 def _latent(low: Array, high: Array, weights: Array, alone: float) -> Response:
     """One step of EM from the margin. So what a regression gains here, the child's own likelihood gains at least."""
     means, variances = truncated_moments(low, high)
-    return Response(1, lambda rows: means[None, rows], alone, max(weights @ variances, FINEST_VARIANCE * weights.sum()))
+    return Response(
+        1, lambda rows: means[None, rows], alone, float(max(weights @ variances, FINEST_VARIANCE * weights.sum()))
+    )
 
 
 def _of_measurement(dataset: Dataset, child: int, penalty: float, is_abnormal: bool) -> dict[int, Response]:

@@ -206,7 +206,7 @@ def _add_bends(profiler: Profiler, parent: int, per_term: float) -> float:
         _append(profiler, n_used + width - 1)
         net = _gain(profiler, n_used + width) - width * per_term
         if net > best:
-            best, best_width = net, width
+            best, best_width = net, np.int64(width)
     profiler.status[N_USED] += best_width
     return best_width * per_term
 
@@ -286,7 +286,7 @@ def profile_family(profiler: Profiler, child: int, n_parents: int, grouping: int
     for way in range(2):
         score = _score_way(profiler, n_parents, way) if profiler.products.responses[child, way, 1] else -np.inf
         if score > best:
-            best, best_way = score, way
+            best, best_way = score, np.int64(way)
     if best_way >= 0 and best_way != profiler.status[WAY]:
         _score_way(profiler, n_parents, best_way)
     return best
