@@ -110,7 +110,7 @@ def test_truncated_newer_and_foreign_json(file):
     cases = [(text[:end], "truncated") for end in range(0, len(text), 7)]
     for content, message in [
         *cases,
-        (text.replace('"version": 1', '"version": 5'), "newer.*Upgrade"),
+        (text.replace('"version": 1', '"version": 6'), "newer.*Upgrade"),
         ("[]", "not written by"),
     ]:
         file.write_text(content)
