@@ -1,4 +1,4 @@
-"""Reading the column that tells units apart, which is no variable of any graph."""
+"""Reading the column that tells units apart, which is no variable of any graph, and reading the others by it."""
 
 from dataclasses import replace
 from typing import Any
@@ -51,6 +51,12 @@ def without_unit(table: Any, unit: Label, design: Design) -> tuple[Any, Design]:
     rest = select_columns(pd.DataFrame(table).infer_objects() if isinstance(table, np.ndarray) else table, kept)
     is_set = None if design.is_set is None or not design.is_set[kept].any() else design.is_set[kept]
     return rest, design._replace(is_set=is_set)
+
+
+def less_unit_means(values: Array, codes: Array) -> Array:
+    """Take (variable, row), and subtract from each value the mean of its unit's known ones."""
+    frame = pd.DataFrame(values.T)
+    return np.asarray((frame - frame.groupby(codes).transform("mean")).to_numpy(copy=True).T)
 
 
 def with_units(data: Encoded, units: Units, weights: Array | None) -> Encoded:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
 from ..data._dataset import Dataset
+from ..data._unit_column import less_unit_means
 
 UNITS_REMARK = "These columns of numbers seem to tell units apart"
 
@@ -41,8 +41,7 @@ def _warn_of_time_series(dataset: Dataset, labels: Sequence[Label]) -> None:
         return
     values = dataset.measurements.standardised[:, : min(dataset.n_rows, _MOST_ROWS)]
     if dataset.units is not None:  # a unit's level is no memory
-        frame = pd.DataFrame(values.T)
-        values = (frame - frame.groupby(dataset.units.codes[: len(frame)]).transform("mean")).to_numpy(copy=True).T
+        values = less_unit_means(values, dataset.units.codes[: values.shape[1]])
         values[dataset.units.is_constant[list(dataset.continuous)]] = 0
     if len(found := np.flatnonzero(_follows_previous_row(values))) >= max(min(_SEVERAL, len(values)), 2):
         warn(

@@ -14,6 +14,7 @@ from .._utils._typing import Array, Label
 from ..data._columns import as_index, plain
 from ..data._dtypes import decode
 from ..data._encoding import Encoded, encode
+from ..data._unit_column import less_unit_means
 from ..models._network import Network
 from ..network._labelled import Labelled
 from ._drift import Drift
@@ -75,8 +76,7 @@ def find_inputs(seasons: Any, data: Encoded, values: Array, timeline: Timeline, 
     if timeline.times is not None and timeline.calendar is not None:
         steps = steps_since(timeline.times.min(), timeline.times, timeline.calendar)
         # The waves of a series with levels must not be lost among those.
-        frame = pd.DataFrame(values.T)
-        within = (frame - frame.groupby(timeline.units).transform("mean")).to_numpy().T
+        within = less_unit_means(values, timeline.units)
         found = find_seasons(seasons, timeline.times, steps, within) + [TREND] * bool(drift.trending)
     if timeline.units.any():
         steady, clock = [v for v in range(len(values)) if v not in drift.walking], (timeline.times, steps)

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import fdtrc
 
 from .._utils._typing import Array
 from ..data._dataset import Dataset
+from ..data._unit_column import less_unit_means
 from ..data._units import shared_values
 from ..stats.offsets._fitting import variance_ratio
 from ._seasons import Season
@@ -70,8 +70,7 @@ def _with_seasons(level: Level, numbers: Array, units: Array, seasons: Sequence[
     if not seasons or not (is_known := ~np.isnan(numbers)).any():
         return level
     blocks = [season.terms(*clock)[:, is_known] for season in seasons]
-    columns = pd.DataFrame(np.vstack([*blocks, numbers[is_known]]).T)
-    within = (columns - columns.groupby(units[is_known]).transform("mean")).to_numpy()
+    within = less_unit_means(np.vstack([*blocks, numbers[is_known]]), units[is_known]).T
     slopes = np.linalg.lstsq(within[:, :-1], within[:, -1], rcond=1e-9)[0]
     parts = np.split(slopes, np.cumsum(list(map(len, blocks)))[:-1])
     return level._replace(seasonal=tuple((season, tuple(own.tolist())) for season, own in zip(seasons, parts)))
