@@ -20,7 +20,7 @@ from ._columns import (
 )
 from ._design import Design
 from ._encoding import Encoded
-from ._measurements import Measurements, to_bins
+from ._floats import with_floats
 from ._units import Units, shared_values
 
 
@@ -75,13 +75,6 @@ def with_units(data: Encoded, units: Units, weights: Array | None) -> Encoded:
         ~dataset.has_missing | [np.bincount(codes, ~np.isnan(own)).max() > 1 for own in values]
     )
     if (filled := np.flatnonzero(is_constant & dataset.has_missing & (dataset.n_states > 1))).size:
-        has_bins, measurements = not dataset.is_continuous.all(), dataset.measurements
-        new_codes = dataset.codes.copy() if has_bins else dataset.codes
-        for variable in filled.tolist():
-            own, column = np.asarray(shared[variable])[codes], dataset.column_of[variable]
-            values[variable] = own
-            if has_bins:
-                new_codes[variable] = np.nan_to_num(own, nan=-1) if column < 0 else to_bins(own, dataset.cuts[column])
-        measurements = measurements and Measurements(values[list(dataset.continuous)], None, dataset.weights)
-        dataset = replace(dataset, codes=new_codes, measurements=measurements)
+        values[filled] = [np.asarray(shared[variable])[codes] for variable in filled.tolist()]
+        dataset = with_floats(dataset, values)
     return replace(data, dataset=replace(dataset, units=units._replace(is_constant=is_constant)))

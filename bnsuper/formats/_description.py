@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .._utils._typing import Array, Dag, Label
+from ..models._experience import Experience
 from ..models._guard import Guard
 from ..models._local import LocalModel, Plain
 from ..models._unit_offsets import UnitOffsets
@@ -26,6 +27,9 @@ class Description(NamedTuple):
     shaped: frozenset[tuple[int, int]] = frozenset()  # the edges whose direction a curve or a shaped error gives
     tiers: Mapping[int, int] = MappingProxyType({})  # by position, of the variables that knowledge put in one
     units: UnitOffsets | None = None
+    hidden: frozenset[int] = frozenset()  # the variables that no row of the fit knew
+    n_samples: float | None = None
+    experience: Mapping[int, Experience] = MappingProxyType({})
 
 
 def nearest_plain(local: LocalModel, label: Label) -> Plain:

@@ -16,6 +16,7 @@ from .._utils._typing import Array
 from ..data._columns import plain
 from ..data._dates import DAY, Dates, name_of_zone
 from ..data._dtypes import ordered_dtype
+from ..models._experience import Experience
 from ..models._guard import Guard
 from ..models._kinds import KINDS
 from ..models._local import LocalModel, Signature, read_array, read_count
@@ -136,6 +137,10 @@ def _write_optional(network: Description, i: int) -> dict[str, Any]:
             optional[key] = parents
     if i in network.tiers:
         optional["tier"] = network.tiers[i]
+    if i in network.hidden:
+        optional["hidden"] = True
+    if i in network.experience:
+        optional["experience"] = network.experience[i].write()
     if i in network.guards:
         optional["guard"] = network.guards[i].write()
     if isinstance(dtype := network.dtypes.get(i), pd.CategoricalDtype):
@@ -203,7 +208,8 @@ def write_json(network: Description) -> str:
     version = max((local.file_version for local in network.chosen.values()), default=2 if network.cuts else 1)
     if network.units is not None:
         version, units = 5, f', "units":\n{json.dumps(_write_units(network.units))}'
-    return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]{units}}}\n'
+    size = "" if network.n_samples is None else f', "n_samples": {float(network.n_samples)!r}'
+    return f'{{"format": "{_FORMAT}", "version": {version}, "variables": [\n{lines}\n]{size}{units}}}\n'
 
 
 def _read_variables(variables: list[Any], version: int) -> Description:
@@ -217,7 +223,8 @@ def _read_variables(variables: list[Any], version: int) -> Description:
     shaped: set[tuple[int, int]] = set()
     guards: dict[int, Guard] = {}
     tiers: dict[int, int] = {}
-    network = Description(labels, [], [], [], cuts, dtypes=dtypes, guards=guards, tiers=tiers)
+    experience: dict[int, Experience] = {}
+    network = Description(labels, [], [], [], cuts, dtypes=dtypes, guards=guards, tiers=tiers, experience=experience)
     for position, (label, variable) in enumerate(zip(labels, variables)):
         is_continuous = version > 1 and variable.get("continuous", False)
         if type(is_continuous) is not bool or (is_continuous and "states" in variable):
@@ -246,6 +253,12 @@ def _read_variables(variables: list[Any], version: int) -> Description:
         if "tier" in variable:
             with _naming_damage(label):
                 tiers[position] = read_count(variable, "tier")
+        if type(variable.get("hidden", False)) is not bool:
+            raise ValueError(f'"hidden" must be true or false for {label!r}.')
+        if "experience" in variable:
+            with _naming_damage(label):
+                shape = network.parameters[-1].shape
+                experience[position] = Experience.read(variable["experience"], shape, is_continuous)
         if "guard" in variable:
             with _naming_damage(label):
                 guards[position] = _read_guard(variable["guard"], is_continuous)
@@ -254,7 +267,8 @@ def _read_variables(variables: list[Any], version: int) -> Description:
         if "dates" in variable:
             with _naming_damage(label):
                 dtypes[position] = _read_dates(variable["dates"], is_continuous)
-    network = network._replace(settled=frozenset(settled), shaped=frozenset(shaped))
+    hidden = frozenset(position for position, variable in enumerate(variables) if variable.get("hidden"))
+    network = network._replace(settled=frozenset(settled), shaped=frozenset(shaped), hidden=hidden)
     return _with_models(network, variables, version) if version > 2 else network
 
 
@@ -331,6 +345,10 @@ def read_json(content: bytes) -> Description:
     document = read_document(content, _FORMAT, _VERSION)
     try:
         network = _read_variables(document["variables"], document["version"])
+        if "n_samples" in document:
+            if (n_samples := float(read_array(document, "n_samples"))) <= 0:
+                raise ValueError("its n_samples must be positive.")
+            network = network._replace(n_samples=n_samples)
         has_units = document["version"] > 4 and "units" in document
         return network._replace(units=_read_units(document["units"], network)) if has_units else network
     except DAMAGE as error:

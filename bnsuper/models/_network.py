@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .._utils._typing import Array, Dag
+from ._experience import Experience
 from ._guard import Guard
 from ._linear import Linear
 from ._local import LocalModel, Signature
@@ -28,6 +29,8 @@ class Network:
     chosen: Mapping[int, LocalModel] = field(default_factory=dict)
     levels: Mapping[int, Array] = field(default_factory=dict)  # as in `Dataset`
     guards: Mapping[int, Guard] = field(default_factory=dict)  # of measurements, for scoring and drawing rows
+    n_samples: float | None = None  # that it was fitted to, if that is known
+    experience: Mapping[int, Experience] = field(default_factory=dict)  # of the plain families, if so
 
     @property
     def is_plain(self) -> bool:

@@ -19,7 +19,7 @@ from ._labelled import Labelled
 
 
 def from_description(description: Description) -> Labelled:
-    names, states, dag, tables, cuts, settled, dtypes, chosen, levels, guards, shaped, tiers, units = description
+    names, states, dag, tables, cuts, settled, dtypes, chosen, levels, guards, shaped, tiers, units, *_ = description
     parents = {name: [names[parent] for parent in family] for name, family in zip(names, dag)}
     named_cuts = {names[i]: listed for i, listed in cuts.items()}
     # A learned network may hold identifiers, which have no edges, and no limit on their states.
@@ -27,7 +27,8 @@ def from_description(description: Description) -> Labelled:
     named_states, named_tables = dict(zip(names, states)), dict(zip(names, tables))
     built = build(named_states, parents, named_tables, list(named_cuts), named_cuts, isolated, chosen)
     model = replace(built.model, chosen=dict(chosen), levels=dict(levels), guards=dict(guards))
-    return Labelled(built.states, built.dag, model, settled, dtypes, shaped, tiers.items(), units)
+    model = replace(model, n_samples=description.n_samples, experience=dict(description.experience))
+    return Labelled(built.states, built.dag, model, settled, dtypes, shaped, tiers.items(), units, description.hidden)
 
 
 def build(

@@ -210,6 +210,8 @@ def dag_to_dot(network: Labelled, style: Style, part: Sequence[int] | None = Non
         edges = [e for e in edges if not (adjacency[e[:2]] and by_edge.get(e[:2], _NO_STRENGTH).value < min_strength)]
     sign_of = edge_signs(network, [edge[:2] for edge in edges if adjacency[edge[:2]]]) if signs else {}
     statements = [f"n{i} [{CONTINUOUS_NODE}]" for i in nodes if network.is_continuous[i]]
+    for i in network.hidden.intersection(nodes):
+        statements.append(f'n{i} [style="{"" if network.is_continuous[i] else "rounded,"}dashed", penwidth=1.4]')
     tier_of = tiers_to_draw(network, tiers)
     upward = upward_edges(network.dag, tier_of)
     if tier_of and len(edges) + 2 * len(nodes) > _MOST_LAYERED_EDGES:
@@ -238,6 +240,8 @@ def dag_to_dot(network: Labelled, style: Style, part: Sequence[int] | None = Non
     ]
     if any(is_shaped[edge[:2]] for edge in edges):
         legend.append("hollow arrowhead: not settled, but hinted at by a curve or a shaped error")
+    if not network.hidden.isdisjoint(nodes):
+        legend.append("dashed outline: a hidden variable, which no row shows")
     if len(edges) < n_edges:
         legend.append(f"not shown: {n_edges - len(edges):,} of the edges, which are weaker than {min_strength:g}")
     legend += [f"{len(nodes):,} of {len(labels):,} variables"] * (len(nodes) < len(labels))

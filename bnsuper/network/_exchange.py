@@ -12,6 +12,7 @@ def to_networkx(network: Labelled) -> Any:
     graph = import_optional("networkx", "to_networkx").DiGraph()
     graph.add_nodes_from((variable, {"states": states}) for variable, states in network.states.items())
     graph.add_nodes_from(network.continuous, continuous=True)
+    graph.add_nodes_from((network.labels[position] for position in network.hidden), hidden=True)
     graph.add_edges_from(network.edges)
     return graph
 

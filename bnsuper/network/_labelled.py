@@ -42,20 +42,21 @@ class Labelled:
         shaped: Iterable[tuple[int, int]] = (),
         tiers: Iterable[tuple[int, int]] = (),
         units: UnitOffsets | None = None,
+        hidden: Iterable[int] = (),
     ) -> None:
-        """``settled``, ``dtypes``, ``shaped`` and the items of ``tiers`` are as in `Description`."""
+        """``settled``, ``dtypes``, ``shaped``, ``hidden`` and the items of ``tiers`` are as in `Description`."""
         self.labels, self.states, self.dag, self.model = tuple(states), dict(states), dag, model
         self.settled, self.dtypes, self.shaped = frozenset(settled), dict(dtypes or {}), frozenset(shaped)
-        self.tiers, self.units = dict(tiers), units
+        self.tiers, self.units, self.hidden = dict(tiers), units, frozenset(hidden)
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped", "tiers", "units"
+        kept = "labels", "states", "dag", "model", "settled", "dtypes", "shaped", "tiers", "units", "hidden"
         return {name: self.__dict__[name] for name in kept}
 
     def with_model(self, model: Network) -> "Labelled":
         """The model must have the same DAG."""
         marks = self.settled, self.dtypes, self.shaped, self.tiers.items()
-        return Labelled(self.states, self.dag, model, *marks, self.units)
+        return Labelled(self.states, self.dag, model, *marks, self.units, self.hidden)
 
     def add_dtypes(self, of_features: Mapping[int, Any], target: Any) -> None:
         """Take the dtypes of a predictor's features, and that of the array of its target, the last variable."""
@@ -76,6 +77,10 @@ class Labelled:
     @property
     def continuous(self) -> list[Label]:
         return [self.labels[i] for i in np.flatnonzero(self.is_continuous)]
+
+    @property
+    def observed(self) -> list[Label]:
+        return [label for position, label in enumerate(self.labels) if position not in self.hidden]
 
     def dates(self, position: int) -> Dates | None:
         """Return the form of a continuous variable's dates, if that is what it holds."""
@@ -131,13 +136,15 @@ class Labelled:
                 raise ValueError(f"X needs the unit in column {self.units.column}, beside a column for each variable.")
             labels = tuple(label for label in labels if label != self.units.column)
         if isinstance(table, np.ndarray):
+            if len(labels) == len(self.observed):
+                return table, {variable: object() for variable in self.labels} | dict(zip(self.observed, labels))
             if len(labels) != len(self.labels):
                 raise ValueError(
                     f"X has {len(labels)} columns, but the network has {len(self.labels)} variables. An array "
                     "needs them all, in order; a frame is matched by label."
                 )
             return table, dict(zip(self.labels, labels))
-        absent = [variable for variable in self.labels if variable not in labels and variable != target]
+        absent = [variable for variable in self.observed if variable not in labels and variable != target]
         strangers = [label for label in labels if label not in self.states]
         if absent and strangers:  # together they suggest a misspelling
             raise ValueError(
@@ -193,7 +200,9 @@ class Labelled:
         ]
         if len(families) > 50:
             families[40:] = [f"  ... and {len(families) - 40} more"]
-        kinds = f" ({len(self.continuous)} continuous)" if self.continuous else ""
+        counts = {"continuous": len(self.continuous), "hidden": len(self.hidden)}
+        kinds = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+        kinds = kinds and f" ({kinds})"
         heading = f"BayesianNetwork with {len(self.labels)} variables{kinds} and {sum(map(len, self.dag))} edges"
         return "\n".join([heading, *families])
 
@@ -214,6 +223,7 @@ class Labelled:
         plain = Description(
             names, states, self.dag, model.parameters, cuts, self.settled, self.dtypes, tiers=self.tiers
         )
+        plain = plain._replace(hidden=self.hidden, n_samples=model.n_samples, experience=model.experience)
         return plain._replace(
             chosen=model.chosen, levels=model.levels, guards=model.guards, shaped=self.shaped, units=self.units
         )

@@ -23,14 +23,17 @@ from ..formats._net import read_net, write_net
 from ..formats._xdsl import read_xdsl, write_xdsl
 from ..formats._xmlbif import read_xmlbif, write_xmlbif
 from ..parameters._completions import fit_with_gaps
+from ..parameters._latent import fit_hidden
 from ..scores._criteria import LOCAL_MODELS, Criterion
 from . import _by_family, _distributions, _exchange, _queries, _scoring
 from ._building import build, from_description
 from ._counterfactual import counterfactual
+from ._declared import check_hidden, with_hidden
 from ._drawing import Drawing, Style, dag_to_dot, svg_unasked
 from ._family_plot import plot_family
 from ._labelled import Labelled
 from ._subnetwork import Subnetwork
+from ._update import update
 
 _FOREIGN_SUFFIXES = {".bif": "bif", ".net": "net", ".xdsl": "xdsl", ".xmlbif": "xmlbif", ".bifxml": "xmlbif"}
 
@@ -105,6 +108,7 @@ class BayesianNetwork:
         X: Any,
         graph: Any,
         *,
+        hidden: Mapping[Any, Any] | None = None,
         local_models: str = "plain",
         smoothing: str | None = "bdeu",
         equivalent_sample_size: float = 1.0,
@@ -121,6 +125,10 @@ class BayesianNetwork:
             Every column becomes a variable. Missing values are handled by EM.
         graph : graph
             A DAG in any of the :ref:`forms of a graph <graph-arguments>`.
+        hidden : dict, default=None
+            The :doc:`hidden variables </hidden>` of ``graph``, which X lacks. Give each a list of states, their
+            number, or ``()`` for a measurement. They follow the columns among the variables. A measurement gets a
+            mean of 0 and a deviation of 1. The first child of each rises with it, or with the order of its states.
         local_models : {"plain", "auto"}, default="plain"
             With ``"auto"``, each family gets the :ref:`kind of model <models-in-a-network>` that scores best: by the
             ``"bayes"`` criterion if that is the ``smoothing``, and otherwise by BIC.
@@ -155,14 +163,53 @@ class BayesianNetwork:
             check_option("smoothing", smoothing, ("bdeu", "bayes"))
         table = as_table(X)
         data = encode(table, categories, continuous, read_design(table, sample_weight, interventions))
-        dag = as_dag(graph, data.labels, "graph")
+        n_columns, data = len(data.labels), data if hidden is None else with_hidden(data, hidden)
+        dag, unseen = as_dag(graph, data.labels, "graph"), range(n_columns, len(data.labels))
         for remark in data.remarks:
             warn(remark)
         criterion = Criterion("bayes" if smoothing == "bayes" else "bic", local_models=local_models)
         prior = equivalent_sample_size if smoothing == "bdeu" else smoothing or 0
-        model = fit_with_gaps(dag, data.dataset, data.labels, prior, criterion)
-        settled = data.dataset.settled_edges(dag)
-        return cls._around(Labelled(dict(zip(data.labels, data.states)), dag, model, settled, data.dtypes))
+        if unseen:
+            check_hidden(dag, data.dataset, data.labels, unseen)
+            model = fit_hidden(dag, data.dataset, unseen, data.labels, prior, criterion)
+        else:
+            model = fit_with_gaps(dag, data.dataset, data.labels, prior, criterion)
+        states, settled = dict(zip(data.labels, data.states)), data.dataset.settled_edges(dag)
+        return cls._around(Labelled(states, dag, model, settled, data.dtypes, hidden=unseen))
+
+    def update(
+        self, X: Any, prior_size: float | None = None, *, sample_weight: Any = None, interventions: Any = None
+    ) -> Self:
+        """Return a new network, which weighs this one's parameters against some rows. The graph stays the same.
+
+        Tables and linear regressions add the rows to their sums, so two batches give what one would. They also take
+        states that are new. Other models are fitted again, to the rows and to draws from this network. See
+        :ref:`updating`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A frame is matched by label, and an array by position. Gaps and absent columns are handled by EM.
+        prior_size : float, default=None
+            How many rows this network's parameters are worth. None means the rows that it was fitted to and updated
+            with. A network that was written by hand, or read from another program's file, needs a number.
+        sample_weight : array of shape (n_samples,), default=None
+            How many rows each row :ref:`counts as <weights>`.
+        interventions : table of bool, shape (n_samples, n_features), default=None
+            True where a value was :ref:`set by an experiment <experiments>`, not observed.
+
+        Returns
+        -------
+        BayesianNetwork
+
+        Examples
+        --------
+        >>> from bnsuper import BayesianNetwork
+        >>> expert = BayesianNetwork({"rain": ["no", "yes"]}, {}, {"rain": [0.8, 0.2]})
+        >>> expert.update([["yes"]] * 10, prior_size=30).query("rain").round(2).to_dict()
+        {'no': 0.6, 'yes': 0.4}
+        """
+        return self._around(update(self._core, X, prior_size, sample_weight, interventions))
 
     @property
     def variables(self) -> list[Label]:
@@ -173,6 +220,11 @@ class BayesianNetwork:
     def continuous(self) -> list[Label]:
         """The labels of the continuous variables, in column order."""
         return self._core.continuous
+
+    @property
+    def hidden(self) -> list[Label]:
+        """The labels of the variables that no row of the fit knew."""
+        return [self._core.labels[position] for position in sorted(self._core.hidden)]
 
     @property
     def states(self) -> Mapping[Label, tuple[Any, ...]]:
@@ -581,7 +633,7 @@ class BayesianNetwork:
     ) -> Drawing:
         """Draw the graph with Graphviz, which comes with the ``plot`` extra.
 
-        Discrete variables are boxes, and continuous ones ellipses.
+        Discrete variables are boxes, and continuous ones ellipses. A hidden one has a dashed outline.
 
         Parameters
         ----------
@@ -935,7 +987,7 @@ class BayesianNetwork:
     def to_networkx(self) -> Any:
         """Return the DAG, with its isolated variables. Each node has the attribute ``states``.
 
-        A continuous one also has ``continuous=True``.
+        A continuous one also has ``continuous=True``, and a hidden one ``hidden=True``.
 
         Returns
         -------

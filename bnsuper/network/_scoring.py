@@ -37,9 +37,10 @@ def log_probabilities(
 
 def refuse_unseen(network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array) -> None:
     if unseen.any():
+        strangers = {columns[label]: new for label, new in unseen_labels(network, table, columns, unseen).items()}
         raise ValueError(
-            f"X holds labels that the network lacks: {_describe(network, table, columns, unseen)}. Correct them, or "
-            "pass handle_unknown='ignore' or 'rare'."
+            f"X holds labels that the network lacks: {name_values(strangers)}. Correct them, or pass "
+            "handle_unknown='ignore' or 'rare'."
         )
 
 
@@ -61,13 +62,15 @@ def _without_set(network: Labelled, rows: Array, is_set: Array | None = None) ->
     return network.engine.log_probabilities(rows, forced)
 
 
-def _describe(network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array) -> str:
+def unseen_labels(
+    network: Labelled, table: Any, columns: Mapping[Label, Label], unseen: Array
+) -> dict[Label, list[Any]]:
     natives, strangers = dict(zip(column_labels(table), native_columns(table))), {}
     for j in np.flatnonzero(unseen.any(axis=1)):
         label = columns[network.labels[j]]
         column = read_column(natives[label], label)
-        strangers[label] = used_levels(column._replace(codes=column.codes[unseen[j]]))
-    return name_values(strangers)
+        strangers[network.labels[j]] = used_levels(column._replace(codes=column.codes[unseen[j]]))
+    return strangers
 
 
 def fill_with_least_probable(network: Labelled, rows: Array, unseen: Array) -> None:

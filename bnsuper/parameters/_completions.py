@@ -22,6 +22,7 @@ from ..scores._criteria import Criterion
 from ..stats._statistics import Statistics
 from ._choosing import fit_network
 from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_copies, tiled
+from ._expectation import MOST_ROW_CELLS
 from ._experiments import ExperimentCompletions
 from ._fitting import fit_model, with_small_tables
 from ._general_completions import GeneralCompletions
@@ -30,7 +31,6 @@ from ._mixed_completions import MixedCompletions
 from ._tables import fit_tables
 from ._units import with_levels_kept
 
-_MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
 _SETTLED = 1e-3  # EM stops when less than this share of the drawn values change
 _TRIAL_STEPS = 15  # of EM from each start, before they are compared
 _PLAIN = Criterion()
@@ -79,10 +79,10 @@ class DiscreteCompletions:
                 Dataset(source, n_states, n_copies, weights=tiled(self._weights, n_copies)),
                 self._labels,
                 PRIOR_WEIGHT,
-            )
+            )[0]
         )
         rows = self._observed[:, self._incomplete]
-        most_cells = max(_MOST_ROW_CELLS, 2 * int(n_states.max()))
+        most_cells = max(MOST_ROW_CELLS, 2 * int(n_states.max()))
         # One seed for all steps makes each a fixed function of the last, so that they can settle.
         drawn = eliminator.draw(rows, self.n_copies, self._seed, most_cells)
         share = 1.0

@@ -13,7 +13,7 @@ from ..data._dataset import Dataset
 # extra noise. The copies keep that near a share, where memory allows.
 _NOISE, _MOST_COPIES = 0.02, 16
 _NOISE_IF_FITTED = 0.1  # where each copy of a row costs as much again in every step of every fit
-_SMALL_TABLE_ROWS = 4000  # a smaller table is copied up to this size, which costs next to nothing
+SMALL_TABLE_ROWS = 4000  # a smaller table is copied up to this size, which costs next to nothing
 _MOST_DISCRETE_CELLS, _MOST_MIXED_CELLS = 2**26, 2**24  # of all the copies
 PRIOR_WEIGHT = 1.0  # of the tables that the draws come from
 
@@ -28,7 +28,7 @@ def count_copies(dataset: Dataset, fits_families: bool) -> int:
     largest_share = n_missing[dataset.n_states > 1].max(initial=0) / dataset.n_rows
     wanted = min(math.ceil(largest_share / (_NOISE_IF_FITTED if fits_families else _NOISE)), _MOST_COPIES)
     most_cells = _MOST_MIXED_CELLS if dataset.continuous else _MOST_DISCRETE_CELLS
-    return max(min(max(wanted, _SMALL_TABLE_ROWS // dataset.n_rows), most_cells // dataset.codes.size), 1)
+    return max(min(max(wanted, SMALL_TABLE_ROWS // dataset.n_rows), most_cells // dataset.codes.size), 1)
 
 
 def by_first_row(column: Array, n_states: int) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from .._utils._sizes import table_shapes
 from .._utils._typing import Dag, Label
 from ..data._dataset import Dataset
+from ..models._experience import Experience
 from ..models._local import LocalModel
 from ..models._network import Network
 from ..stats.gaussian._least_squares import Regressions
@@ -55,17 +56,23 @@ def fit_model(
     chosen = {child: local for child, local in chosen.items() if not local.is_plain}
     n_states, cuts = np.where(dataset.is_continuous, 1, dataset.n_states), [np.empty(0)] * len(dag)
     continuous, parameters = set(dataset.continuous), {child: np.empty((0, 1)) for child in chosen}
+    experience: dict[int, Experience] = {}
     if dataset.measurements is not None:
         check_sizes(dag, dataset, labels, chosen)
         families = {child: dag[child] for child in dataset.continuous if child not in chosen}
-        parameters |= Regressions(dataset, dataset.measurements, in_user_units).fit(families)
+        regressions = Regressions(dataset, dataset.measurements, in_user_units)
+        parameters |= regressions.fit(families)
+        experience |= {child: Experience(*own) for child, own in regressions.experience.items()}
         scales = dataset.measurements.scales
         for parent in continuous.intersection(set().union(*_without(dag, continuous))):
             column, n_states[parent] = dataset.column_of[parent], dataset.n_states[parent]
             own = dataset.cuts[column]
             cuts[parent] = own if in_user_units else (own - scales.mean[column]) / scales.deviation[column]
     if len(parameters) < len(dag):
-        counted = fit_tables(_without(dag, parameters), replace(dataset, n_states=n_states), labels, prior)
+        counted, weights = fit_tables(_without(dag, parameters), replace(dataset, n_states=n_states), labels, prior)
+        experience |= {child: Experience(own) for child, own in enumerate(weights) if child not in parameters}
         parameters = dict(enumerate(counted.all_tables())) | parameters
     tables = [parameters[variable] for variable in range(len(dag))]
-    return Network(dag, n_states, dataset.is_continuous, cuts, tables, chosen, dataset.levels)
+    return Network(
+        dag, n_states, dataset.is_continuous, cuts, tables, chosen, dataset.levels, {}, dataset.n_samples, experience
+    )

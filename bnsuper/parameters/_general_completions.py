@@ -11,7 +11,7 @@ import numpy as np
 from .._graphs._dag import children_of, topological_order
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
-from ..data._measurements import Measurements, to_bins
+from ..data._floats import with_floats
 from ..inference._slices import slice_step
 from ..models._network import Network
 from ..scores._criteria import Criterion
@@ -78,17 +78,10 @@ class GeneralCompletions:
 
     def _with(self, copies: Dataset, drawn: dict[int, Array]) -> Dataset:
         """Return a new dataset, since scores keep what they have read of the old one."""
-        has_bins, measurements = not copies.is_continuous.all(), copies.measurements
-        codes = copies.codes.copy() if has_bins else copies.codes
-        if measurements is not None:
-            measurements = Measurements(measurements.values.copy(), self._observed.measurements, copies.weights)
-        for variable, values in drawn.items():
-            cells, column = self._cells(copies, variable), copies.column_of[variable]
-            if measurements is not None and column >= 0:
-                measurements.values[column, cells] = values
-            if has_bins:
-                codes[variable, cells] = values if column < 0 else to_bins(values, copies.cuts[column])
-        return replace(copies, codes=codes, measurements=measurements)
+        values = copies.as_floats()
+        for variable, own in drawn.items():
+            values[variable, self._cells(copies, variable)] = own
+        return with_floats(copies, values, self._observed.measurements)
 
     def _step(self, network: Network, variable: int, children: Sequence[int], columns: dict[int, Array]) -> None:
         """Redraw a variable's gaps. One that was set has no family, and comes from the values that it was set to."""

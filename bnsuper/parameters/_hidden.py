@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.special import ndtri
 
 from .._graphs._dag import children_of, topological_order
 from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
+from ..data._floats import QUARTILES, normal_sample
 from ..data._measurements import Measurements, to_bins
 from ._copies import Guesses
 
@@ -22,7 +22,6 @@ _AMPLE_SHARE, _AMPLE_ROWS = 0.1, 20
 _N_STARTS, _K_MEANS_STEPS = 8, 10
 _MOST_INDICATORS = 32  # of one child's commonest states
 _NOISE_SHARE = 0.2  # of a guess, since EM is slow to leave a start with probabilities near 0
-_QUARTILES = ndtri([0.25, 0.5, 0.75])
 
 
 def _is_scarce(dataset: Dataset, variable: int, values: Array) -> bool:
@@ -38,16 +37,15 @@ def _is_scarce(dataset: Dataset, variable: int, values: Array) -> bool:
 def _with_normal_margins(dataset: Dataset, moments: Mapping[int, tuple[float, float]]) -> Dataset:
     """Give some continuous variables the scale, the margin and the bins of a normal distribution."""
     assert dataset.measurements is not None
-    values, n_rows, has_bins = dataset.measurements.values, dataset.n_rows, not dataset.is_continuous.all()
-    scores = np.random.default_rng(0).permutation(ndtri((np.arange(n_rows) + 0.5) / n_rows))
-    scores /= scores.std() or 1
+    values, has_bins = dataset.measurements.values, not dataset.is_continuous.all()
+    scores = normal_sample(dataset.n_rows)
     stand_in, n_states, cuts = values.copy(), dataset.n_states.copy(), list(dataset.cuts)
     codes = dataset.codes.copy() if has_bins else dataset.codes
     for variable, (mean, deviation) in moments.items():
         column = dataset.column_of[variable]
-        stand_in[column], n_states[variable] = mean + deviation * scores, len(_QUARTILES) + 1 if has_bins else 2
+        stand_in[column], n_states[variable] = mean + deviation * scores, len(QUARTILES) + 1 if has_bins else 2
         if has_bins:
-            cuts[column] = mean + deviation * _QUARTILES
+            cuts[column] = mean + deviation * QUARTILES
             codes[variable] = to_bins(values[column], cuts[column])
     measurements = Measurements(values, Measurements(stand_in, None, dataset.weights), dataset.weights)
     return replace(dataset, codes=codes, n_states=n_states, measurements=measurements, cuts=tuple(cuts))

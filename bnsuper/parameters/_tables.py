@@ -47,31 +47,37 @@ def _smooth(model: Model, prior_weight: float) -> None:
                 table[cell] /= total
 
 
-def _smooth_by_average(table: Array) -> None:
-    """Turn counts into the posterior means of the ``"bayes"`` criterion."""
+def _smooth_by_average(table: Array) -> Array:
+    """Turn counts into the posterior means of the ``"bayes"`` criterion. Return what each row is then worth."""
     totals, n_states, c = table.sum(axis=1), table.shape[1], np.array(CONCENTRATIONS)[:, None]
     evidence = (gammaln(table[table > 0] + c / n_states) - gammaln(c / n_states)).sum(axis=1)
     evidence -= (gammaln(totals[totals > 0] + c) - gammaln(c)).sum(axis=1)
     shares = softmax(evidence)[:, None] / (totals + c)
     table *= shares.sum(axis=0)[:, None]
     table += (shares * c).sum(axis=0)[:, None] / n_states
+    return 1 / shares.sum(axis=0)
 
 
-def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> Model:
-    """Estimate each table from the rows that know its family. ``prior`` is BDeu's weight, 0, or "bayes"."""
+def fit_tables(dag: Dag, dataset: Dataset, labels: Sequence[Label], prior: float | str) -> tuple[Model, list[Array]]:
+    """Estimate each table from the rows that know its family. ``prior`` is BDeu's weight, 0, or "bayes".
+
+    Also return the weight behind each row of each table, with that of the prior.
+    """
     model, index = empty_model(dag, dataset.n_states, labels), np.empty(dataset.codes.shape[1], np.int32)
     if dataset.weights is None and dataset.is_set is None:
         _count(model, dataset.codes, 1 / dataset.n_copies, index, model.tables.view(np.int64))
     else:
         for child, table in enumerate(model.all_tables()):
             table[:] = count_family(dataset, child, dag[child])
+    if isinstance(prior, str):
+        model.tables[:] *= dataset.effective_share
+        return model, list(map(_smooth_by_average, model.all_tables()))
+    n_rows = np.diff(model.table_starts) // model.n_states
+    widths, ends = model.n_states.repeat(n_rows), n_rows.cumsum().tolist()
+    weights = np.add.reduceat(model.tables, widths.cumsum() - widths) + (prior / n_rows).repeat(n_rows)
     if prior == 0:
         for table in model.all_tables():
             table[:] = frequencies(table)
-    elif isinstance(prior, str):
-        model.tables[:] *= dataset.effective_share
-        for table in model.all_tables():
-            _smooth_by_average(table)
     else:
         _smooth(model, float(prior))
-    return model
+    return model, [weights[start:end] for start, end in zip([0, *ends], ends)]

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from .._utils._typing import Dag, Label
 from ..data._dataset import Dataset
 from ..data._families import known_family
-from ..data._measurements import Measurements, to_bins
+from ..data._floats import with_floats
 from ..models._local import LocalModel
 from ..models._network import Network
 from ..models._shrunken import fit_with_units
@@ -44,7 +44,7 @@ def with_levels_kept(completed: Dataset, observed: Dataset) -> Dataset:
     if (units := observed.units) is None:
         return completed
     known, rng = observed.as_floats(), np.random.default_rng(0)
-    values, codes, has_bins = completed.as_floats(), completed.codes.copy(), not completed.is_continuous.all()
+    values = completed.as_floats()
     for variable in np.flatnonzero(observed.has_missing & (observed.n_states > 1)).tolist():
         donors = np.flatnonzero(~np.isnan(known[variable]))
         donors = donors[np.argsort(units.codes[donors], kind="stable")]
@@ -56,14 +56,9 @@ def with_levels_kept(completed: Dataset, observed: Dataset) -> Dataset:
         )
         gaps = np.flatnonzero(np.tile(np.isnan(known[variable]), completed.n_copies) & (counts[owners] > 0))
         picked = donors[(counts.cumsum() - counts)[owners[gaps]] + rng.integers(counts[owners[gaps]])]
-        own = values[variable, gaps] = known[variable, picked]
-        if has_bins:
-            column = completed.column_of[variable]
-            codes[variable, gaps] = own if column < 0 else to_bins(own, completed.cuts[column])
-    measurements = completed.measurements
-    if measurements is not None:
-        measurements = Measurements(values[list(completed.continuous)], measurements.observed, completed.weights)
-    return replace(completed, codes=codes if has_bins else completed.codes, measurements=measurements, units=units)
+        values[variable, gaps] = known[variable, picked]
+    scales = completed.measurements and completed.measurements.observed
+    return replace(with_floats(completed, values, scales), units=units)
 
 
 def _with_offsets(

@@ -74,6 +74,8 @@ class Regressions:
         self._dataset, self._measurements, self._in_user_units = dataset, measurements, in_user_units
         self._scales = measurements.scales
         self._column_of, self._n_states = dataset.column_of.tolist(), dataset.n_states.tolist()
+        # For each stratum of each family that was fitted: its rows, and the moments of its continuous parents.
+        self.experience: dict[int, tuple[Array, Array]] = {}
 
     def fit(self, dag: Mapping[int, Sequence[int]]) -> dict[int, Array]:
         """Return the parameters of some continuous variables given their parents, laid out as in `Linear`."""
@@ -84,17 +86,27 @@ class Regressions:
         # Families of one size are solved together, since a call of numpy costs more than a family does.
         for families in by_size.values():
             columns_of = np.array([columns for _, columns in families])
-            pooled = self._on_all_rows(columns_of)
+            sizes, moments = self._on_all_rows(columns_of)
+            of_parents, pooled = self._of_parents(moments, columns_of), _regress(moments)
             finished = self._finished(pooled.copy(), columns_of)
             for i, (child, columns) in enumerate(families):
                 if len(columns) > len(dag[child]):
-                    fitted[child] = finished[i : i + 1]
+                    fitted[child], self.experience[child] = finished[i : i + 1], (sizes[[i]], of_parents[i : i + 1])
                 else:
-                    strata = self._by_stratum(columns_of[i], [u for u in dag[child] if column_of[u] < 0], pooled[i])
+                    discrete = [u for u in dag[child] if column_of[u] < 0]
+                    strata, self.experience[child] = self._by_stratum(columns_of[i], discrete, pooled[i], of_parents[i])
                     fitted[child] = self._finished(strata, columns_of[i : i + 1])
         return fitted
 
-    def _on_all_rows(self, columns_of: Array) -> Array:
+    def _of_parents(self, moments: _Moments, columns_of: Array) -> Array:
+        """Return for each set the parents' means and then their covariances, in the user's units."""
+        mean, deviation = self._scales.mean[columns_of[:, :-1]], self._scales.deviation[columns_of[:, :-1]]
+        lower = moments.covariances[:, :-1, :-1] * deviation[:, :, None] * deviation[:, None]
+        covariances = np.where(np.tri(mean.shape[1], dtype=np.bool_), lower, lower.swapaxes(1, 2))
+        return np.hstack([mean + deviation * moments.means[:, :-1], covariances.reshape(len(lower), -1)])
+
+    def _on_all_rows(self, columns_of: Array) -> tuple[Array, _Moments]:
+        sizes = np.full(len(columns_of), float(self._dataset.n_samples))
         children = np.array(self._dataset.continuous)[columns_of[:, -1]]
         mean, covariance = self._measurements.standard_moments
         moments = _Moments(mean[columns_of], covariance[columns_of[:, :, None], columns_of[:, None]])
@@ -104,13 +116,16 @@ class Regressions:
             columns = columns_of[i]
             is_known = self._is_known(columns)
             n_known = self._weights(columns)[is_known].sum(keepdims=True)
+            sizes[i] = n_known[0] / self._dataset.n_copies
             if n_known[0] >= least_rows(len(columns) - 1) * self._dataset.n_copies:
                 moments.means[i], moments.covariances[i] = self._moments_of(columns, is_known - 1, n_known)
             else:  # so few rows could fit exactly, and EM would never leave such a start
                 moments.means[i], moments.covariances[i] = 0, np.diag(self._scales.varies[columns])
-        return _regress(moments)
+        return sizes, moments
 
-    def _by_stratum(self, columns: Array, discrete: list[int], pooled: Array) -> Array:
+    def _by_stratum(
+        self, columns: Array, discrete: list[int], pooled: Array, of_parents: Array
+    ) -> tuple[Array, tuple[Array, Array]]:
         is_known = self._is_known(columns)
         stratum = np.zeros(len(is_known), np.int64)
         for parent in discrete:
@@ -123,12 +138,14 @@ class Regressions:
         sizes = np.bincount(stratum, self._weights(columns), n_strata)[:n_strata]
         filled = np.flatnonzero(sizes >= least_rows(len(columns) - 1) * self._dataset.n_copies)
         fitted, set_of = np.tile(pooled, (n_strata, 1)), np.full(n_strata + 1, -1)
+        of_parents = np.tile(of_parents, (n_strata, 1))
         if len(filled):
             set_of[filled] = np.arange(len(filled))
-            fitted[filled] = _regress(self._moments_of(columns, set_of[stratum], sizes[filled]))
+            moments = self._moments_of(columns, set_of[stratum], sizes[filled])
+            of_parents[filled], fitted[filled] = self._of_parents(moments, columns[None]), _regress(moments)
             if self._scales.shares_variance[columns[-1]]:
                 fitted[filled, -1] = np.average(fitted[filled, -1], weights=sizes[filled])
-        return fitted
+        return fitted, (sizes / self._dataset.n_copies, of_parents)
 
     def _weights(self, columns: Array) -> Array:
         """Return what each row counts, in copies, which keeps whole sums exact."""

@@ -1,0 +1,76 @@
+"""Giving a network the states that new rows hold and it lacks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._graphs._dag import has_edges
+from .._utils._sizes import check_n_states, table_shapes
+from .._utils._typing import Array, Label
+from .._utils._warnings import listing
+from ..data._columns import plain, sort_states
+from ..data._encoding import check_look_alikes
+from ..data._intervals import are_intervals
+from ..data._kinds import as_float, is_quantity
+from ..parameters._updating import widened
+from ._labelled import Labelled
+
+
+def _merged(network: Labelled, variable: int, new: list[Any]) -> tuple[Any, ...]:
+    """States that were sorted, or in the order of their categories, stay so. Otherwise the new ones come last."""
+    label, dtype = network.labels[variable], network.dtypes.get(variable)
+    old = list(network.states[label])
+    if are_intervals(old):
+        raise ValueError(f"X holds {listing(new)} in column {label!r}, which none of its intervals holds.")
+    check_look_alikes([*old, *new], label)
+    if isinstance(dtype, pd.CategoricalDtype):
+        ranked = [state for state in map(plain, dtype.categories) if state in {*old, *new}]
+        if strangers := [state for state in new if state not in ranked]:
+            raise ValueError(f"The states of {label!r} have an order, in which {listing(strangers)} has no place.")
+        return tuple(ranked)
+    return tuple(sort_states([*old, *new]) if old == sort_states(old) else [*old, *sort_states(new)])
+
+
+def with_new_states(network: Labelled, strangers: Mapping[Label, list[Any]]) -> tuple[Labelled, dict[int, Array]]:
+    """Also return, for each variable that gained some, the new places of its old states."""
+    model, labels, states, places = network.model, network.labels, dict(network.states), {}
+    n_states, levels, dtypes = model.n_states.copy(), dict(model.levels), dict(network.dtypes)
+    for label, new in strangers.items():
+        variable = labels.index(label)
+        if fixed := [v for v in model.chosen if variable in (v, *model.dag[v])]:
+            raise ValueError(
+                f"X holds new states of {label!r} ({listing(new)}), for which the {model.chosen[fixed[0]].name} "
+                f"model of {labels[fixed[0]]!r} has no place. Only tables and linear regressions take new states. "
+                "Declare them in categories when you fit, or fit again on all the rows."
+            )
+        states[label] = _merged(network, variable, new)
+        if has_edges(model.dag)[variable]:
+            check_n_states(label, len(states[label]))
+        position = {state: code for code, state in enumerate(states[label])}
+        # A column that was empty has one code, and no state.
+        places[variable] = np.array([position[state] for state in network.states[label]] or [0])
+        n_states[variable] = len(states[label])
+        if levels.pop(variable, None) is not None:
+            is_valued = all(map(is_quantity, states[label])) and variable not in dtypes
+            levels[variable] = np.array(
+                list(map(as_float, states[label])) if is_valued else range(len(position)), float
+            )
+        if not isinstance(dtypes.get(variable), pd.CategoricalDtype) and set(map(type, states[label])) != {bool}:
+            dtypes.pop(variable, None)
+    plain_dag = [() if child in model.chosen else parents for child, parents in enumerate(model.dag)]
+    table_shapes(plain_dag, n_states.tolist(), labels, set(np.flatnonzero(model.is_continuous).tolist()))
+    parameters, experience = list(model.parameters), dict(model.experience)
+    for child in (v for v in experience if places.keys() & {v, *model.dag[v]}):
+        axes = [v for v in (*model.dag[child], child) if not (model.is_continuous[v] and model.is_continuous[child])]
+        moves = [places.get(v, np.arange(n_states[v])) for v in axes]
+        parameters[child], experience[child] = widened(
+            parameters[child], experience[child], moves, n_states[axes].tolist()
+        )
+    wider = network.with_model(
+        replace(model, n_states=n_states, parameters=parameters, levels=levels, experience=experience)
+    )
+    wider.states, wider.dtypes = states, dtypes
+    return wider, places
