@@ -7,6 +7,7 @@ from .estimators._classifier import BayesianNetworkClassifier
 from .estimators._cos import ConstrainedOptimalSearch
 from .estimators._cos_plus import COSPlus
 from .estimators._discretizer import Discretizer
+from .estimators._hidden_causes import HiddenCauseLearner
 from .estimators._hill_climbing import HillClimbing
 from .estimators._imputer import BayesianNetworkImputer
 from .estimators._learner import BayesianNetworkLearner
@@ -31,6 +32,7 @@ __all__ = [
     "COSPlus",
     "ConstrainedOptimalSearch",
     "Discretizer",
+    "HiddenCauseLearner",
     "HillClimbing",
     "Knowledge",
     "MMPCSuperstructure",

@@ -132,7 +132,7 @@ class SearchedGraph(GivenGraph):
 
     def may_act(self, treatments: Iterable[int], outcome: int) -> bool:
         """A search drops weak edges, so only knowledge can show that there is no effect."""
-        required, forbidden, _ = self.search._constraints
+        required, forbidden, *_ = self.search._constraints
         possible_causes = range(len(required)) if forbidden is None else reached(to_dag(~forbidden), outcome)
         return any(v in possible_causes and outcome not in reached(required, v) for v in treatments)
 

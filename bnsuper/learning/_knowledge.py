@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._graphs._arguments import as_adjacency, as_collection, read_pairs, read_tiers, tier_numbers
+from .._graphs._arguments import as_adjacency, as_collection, positions_of, read_pairs, read_tiers, tier_numbers
 from .._graphs._dag import check_acyclic, labelled_edges, to_adjacency, to_dag
 from .._utils._checks import is_integer
 from .._utils._typing import Array, Dag, Label
@@ -35,6 +35,9 @@ class Knowledge:
     tiers : list of lists, default=()
         Groups of variables, earliest first. No edge runs from a later group to an earlier one. A
         variable in no group is free.
+    unconfounded : list of labels, default=()
+        The variables that have no hidden cause, as a randomised treatment has none. Only `HiddenCauseLearner` ever
+        gives a variable one. To say that it has no other cause either, also put it alone in the first tier.
 
     Examples
     --------
@@ -49,19 +52,27 @@ class Knowledge:
     required: tuple[tuple[Label, Label], ...]
     forbidden: tuple[tuple[Label, Label], ...]
     tiers: tuple[tuple[Label, ...], ...]
+    unconfounded: tuple[Label, ...]
 
     def __init__(
-        self, required: Iterable[Any] = (), forbidden: Iterable[Any] = (), tiers: Iterable[Iterable[Any]] = ()
+        self,
+        required: Iterable[Any] = (),
+        forbidden: Iterable[Any] = (),
+        tiers: Iterable[Iterable[Any]] = (),
+        *,
+        unconfounded: Iterable[Any] = (),
     ) -> None:
         for name, pairs in (("required", required), ("forbidden", forbidden)):
             object.__setattr__(self, name, tuple(read_pairs(map(_as_pair, as_collection(pairs, name, "pairs")), name)))
         object.__setattr__(self, "tiers", read_tiers(tiers))
+        object.__setattr__(self, "unconfounded", tuple(as_collection(unconfounded, "unconfounded", "labels")))
 
 
 class Constraints(NamedTuple):
     required: Dag
     forbidden: Array | None  # [parent, child]; None without knowledge, which then costs nothing
     tiers: tuple[tuple[int, int], ...] = ()  # (variable, tier), for pictures; ``forbidden`` enforces them
+    unconfounded: tuple[int, ...] = ()
 
     def is_one_way(self, parent: int, child: int) -> bool:
         return self.forbidden is not None and (parent in self.required[child] or bool(self.forbidden[child, parent]))
@@ -85,7 +96,8 @@ def moved(constraints: Constraints | None, places: Sequence[int], n_variables: i
     required[np.ix_(new, new)] = to_adjacency(constraints.required)[np.ix_(old, old)]
     forbidden[np.ix_(new, new)] = constraints.forbidden[np.ix_(old, old)]
     tiers = tuple((int(places[variable]), tier) for variable, tier in constraints.tiers if places[variable] >= 0)
-    return Constraints(to_dag(required), forbidden, tiers)
+    unconfounded = tuple(int(places[variable]) for variable in constraints.unconfounded if places[variable] >= 0)
+    return Constraints(to_dag(required), forbidden, tiers, unconfounded)
 
 
 def with_advice(
@@ -99,7 +111,8 @@ def with_advice(
         room = None if max_parents is None else max(max_parents - len(kept), 0)
         required += [(labels[parent], labels[child]) for parent in [*kept, *sorted({*wanted} - {*kept})[:room]]]
     forbidden = advice.forbidden if own.forbidden is None else advice.forbidden | own.forbidden
-    return resolve([Knowledge(required)], labels, Constraints([()] * len(labels), forbidden, own.tiers or advice.tiers))
+    marks = own.tiers or advice.tiers, own.unconfounded + advice.unconfounded
+    return resolve([Knowledge(required)], labels, Constraints([()] * len(labels), forbidden, *marks))
 
 
 def resolve(statements: Sequence[Knowledge], labels: Sequence[Label], earlier: Constraints | None) -> Constraints:
@@ -109,14 +122,15 @@ def resolve(statements: Sequence[Knowledge], labels: Sequence[Label], earlier: C
         return earlier
     required = to_adjacency(earlier.required)
     forbidden = np.zeros_like(required) if earlier.forbidden is None else earlier.forbidden.copy()
-    tiers = earlier.tiers
+    tiers, unconfounded = earlier.tiers, earlier.unconfounded
     for knowledge in statements:
         tier_of = tier_numbers(knowledge.tiers, labels, "knowledge")
         tiers = tuple(tier_of.items()) or tiers
+        unconfounded += tuple(positions_of(knowledge.unconfounded, labels, "knowledge"))
         required |= as_adjacency(knowledge.required, labels, "knowledge")
         forbidden |= as_adjacency(knowledge.forbidden, labels, "knowledge") | _against_tiers(tier_of, len(labels))
     if both := labelled_edges(required & forbidden, labels):
         raise ValueError(f"knowledge requires edges that it also forbids, by name or by its tiers: {listing(both)}.")
     dag = to_dag(required)
     check_acyclic(dag, labels, "The graph of required edges")
-    return Constraints(dag, forbidden, tiers)
+    return Constraints(dag, forbidden, tiers, unconfounded)

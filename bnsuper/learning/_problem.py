@@ -87,7 +87,7 @@ class Problem:
         return skeleton
 
     def space(self, skeleton: Array | None, max_parents: int | None) -> Space:
-        required, forbidden, _ = self.constraints
+        required, forbidden, *_ = self.constraints
         varies = self.statistics.dataset.n_states > 1
         n_variables = len(varies)
         allowed = ~np.identity(n_variables, np.bool_) if skeleton is None else skeleton.copy()
@@ -100,7 +100,7 @@ class Problem:
 
     def admissible(self, dag: Dag) -> Dag:
         """Give a starting DAG the required edges, and drop those that no result may have."""
-        required, forbidden, _ = self.constraints
+        required, forbidden, *_ = self.constraints
         varies = (self.statistics.dataset.n_states > 1).tolist()
         dag = [tuple(u for u in parents if varies[u] and varies[v]) for v, parents in enumerate(dag)]
         if forbidden is None:

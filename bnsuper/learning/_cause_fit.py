@@ -1,0 +1,125 @@
+"""Fitting a network with hidden causes by the criterion's own local models, and scoring it against one without."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._graphs._dag import to_adjacency, to_dag
+from .._runtime._budget import Budget
+from .._utils._typing import Array, Dag
+from ..data._dataset import Dataset
+from ..data._floats import with_unknown
+from ..inference._guarding import family_in
+from ..models._network import Network
+from ..parameters._choosing import as_searched
+from ..parameters._latent import Fit, HiddenEM
+from ..parameters._quadrature import integrate
+from ..scores._score import pad_parents
+from ..search._space import Space
+from ..search.hidden._polish import Charges
+from ..search.local._hill_climbing import plain_climb
+from ..stats._statistics import Statistics
+from ._outcome import Outcome
+from ._problem import Problem
+from ._settings import Settings
+
+_N_STEPS, _N_LEAPS = 1, 2  # of EM, which starts near its end
+
+
+class Found(NamedTuple):
+    model: Network  # the causes follow the columns
+    gain: float  # in score, over the learner's network
+
+
+def _family_logs(model: Network, values: Array, like: Dataset) -> Array:
+    """Return each family's log-likelihood of one or more complete copies of a dataset's rows."""
+    rows, n_copies, logs = np.arange(values.shape[1]), values.shape[1] // like.n_rows, np.zeros(len(values))
+    for v in np.flatnonzero(like.n_states > 1).tolist():
+        weights = np.tile(like.own_weights(v)[: like.n_rows], n_copies) * like.n_copies / n_copies
+        with np.errstate(all="ignore"):  # far values overflow
+            logs[v] = np.fmax(model.local(v).log_density(*family_in(model, v, values, rows)), -1e100) @ weights
+    return logs
+
+
+class CauseFitter:
+    """``outcome`` and ``plain`` are the learner's."""
+
+    def __init__(
+        self, problem: Problem, outcome: Outcome, plain: Network, settings: Settings, charges: Charges, n_hidden: int
+    ) -> None:
+        self._problem, self._outcome, self._plain, self._charges = problem, outcome, plain, charges
+        n_columns, criterion, self._max_parents = len(plain.dag), settings.criterion, settings.max_parents
+        self._criterion = criterion._replace(edge_penalty=criterion.charge_for_edge(n_columns))
+        self._hidden, self._labels = range(n_columns, n_columns + n_hidden), [*problem.data.labels, *range(n_hidden)]
+        self._dataset = with_unknown(problem.data.dataset, [0] * n_hidden)
+        self._share = self._dataset.effective_share if criterion.name == "bayes" else 1.0
+
+    def _em(self, dag: Dag) -> HiddenEM:
+        return HiddenEM(dag, self._dataset, self._hidden, self._labels, self._criterion.prior, self._criterion)
+
+    def _mended(self, dag: Dag, values: Array, is_label: Array, is_free: Array, budget: Budget) -> Dag:
+        """Let the criterion itself choose what the linear view could not: the edges at labels, and along curves."""
+        n, model = len(is_label), self._plain
+        is_curved = np.isin(np.arange(n), list(model.chosen)) & model.is_continuous
+        if budget.out_of_time() or not (is_label.any() or is_curved.any()):
+            return dag
+        space, is_edge = self._problem.space(None, self._max_parents), to_adjacency(dag)
+        is_open = np.zeros_like(is_edge)
+        is_open[:n, :n] = space.allowed & (is_label | is_label[:, None] | (is_curved & model.is_continuous[:, None]))
+        is_open[n:, :n] = is_label & is_free & ~self._after_tiers(is_edge)
+        is_open[:n, n:] = is_edge[:n, n:] & is_label[:, None]
+        required = (is_edge & ~is_open) | np.pad(to_adjacency(space.required), (0, len(self._hidden)))
+        scorer = self._criterion.on(Statistics(as_searched(dag, self._em(dag).as_dataset(values))))
+        return plain_climb(scorer, Space(is_open | is_edge, to_dag(required), space.max_parents), dag, budget)
+
+    def _after_tiers(self, is_edge: Array) -> Array:
+        """Mark the columns that knowledge puts before some parent of a cause."""
+        n, tiers = self._hidden.start, dict(self._problem.constraints.tiers)
+        latest = max((tiers.get(v, 0) for v in np.flatnonzero(is_edge[:n, n:].any(axis=1)).tolist()), default=0)
+        return np.array([tiers.get(v, latest) < latest for v in range(n)])
+
+    def _charge(self, model: Network, completed: Dataset) -> float:
+        """Return by how much the score of completed rows falls short of their log-likelihood."""
+        statistics, dag, charges = Statistics(as_searched(model.dag, completed)), model.dag, self._charges
+        items = [v for v in model.chosen if not model.is_continuous[v] and max(dag[v]) in self._hidden]
+        charge = sum(charges.parameter * model.chosen[v].n_parameters + charges.edge * len(dag[v]) for v in items)
+        charge += charges.slope * sum(len(dag[v]) for v in self._hidden)  # a cause's level and scale are no parameters
+        charge += charges.for_causes(to_adjacency(dag).T, self._hidden.start)
+        if others := [v for v in range(self._hidden.start) if v not in items and statistics.dataset.n_states[v] > 1]:
+            scorer = self._criterion.on(statistics)
+            scores = scorer.score_families(np.array(others), pad_parents([dag[v] for v in others]))[0]
+            logs = _family_logs(model, completed.as_floats(), statistics.dataset)[others]
+            charge += self._share * logs.sum() - scores.sum() - scorer.offset
+        return float(charge)
+
+    def _advantage(self, model: Network, values: Array, searched: Dataset) -> float:
+        """Return by how much a network with causes makes complete copies of the columns more likely."""
+        n_copies, padding = values.shape[1] // searched.n_rows, ((0, len(self._hidden)), (0, 0))
+        counts = np.pad(np.repeat(searched.n_states[:, None] > 1, values.shape[1], axis=1), padding)
+        if self._dataset.is_set is not None:
+            counts &= ~np.tile(self._dataset.is_set, n_copies)
+        logs = integrate(model, np.pad(values, padding), counts, self._hidden).logs
+        weights = None if searched.weights is None else np.tile(searched.weights[: searched.n_rows], n_copies)
+        return (
+            searched.n_samples * np.average(logs, weights=weights) - _family_logs(self._plain, values, searched).sum()
+        )
+
+    def _gain(self, em: HiddenEM, fit: Fit) -> float:
+        """Gaps that a network has drawn favour it. The truth lies between what the two networks' draws say."""
+        outcome, own = self._outcome, em.draws(fit)
+        searched = as_searched(self._plain.dag, outcome.completed)
+        has_gaps = self._problem.statistics.dataset.has_missing.any()
+        fills = [searched.as_floats(), own[: self._hidden.start]][: 1 + has_gaps]
+        advantage = np.mean([self._advantage(fit.model, values, searched) for values in fills])
+        score = outcome.scorer.score_dag(outcome.result.dag) + outcome.scorer.offset
+        charged = self._share * _family_logs(self._plain, fills[0], searched).sum() - score
+        return float(self._share * advantage - self._charge(fit.model, em.as_dataset(own)) + charged)
+
+    def fit(self, dag: Dag, draws: Array, is_label: Array, is_free: Array, budget: Budget) -> Found:
+        """``draws`` has a row for each cause, and copies of the learner's completed rows."""
+        filled, criterion = self._outcome.completed.as_floats(), self._criterion
+        values = np.vstack([np.tile(filled, draws.shape[1] // filled.shape[1]), draws])
+        em = self._em(self._mended(dag, values, is_label, is_free, budget))
+        em.expectation.start_from(values)
+        fit = em.finished(em.settled(em.from_draws(values, criterion), criterion, _N_STEPS, _N_LEAPS, budget))
+        return Found(fit.model, self._outcome.scale * self._gain(em, fit))

@@ -1,0 +1,119 @@
+"""Learning a network with hidden causes, from the learner's network without any.
+
+The causes are sought on a linear view of the table. The network that holds them is then fitted with the criterion's own
+local models, and is kept only if it scores better than the learner's by the likelihood of the columns.
+"""
+
+import numpy as np
+
+from .._graphs._dag import children_of, to_adjacency, to_dag
+from .._runtime._budget import Budget
+from .._utils._typing import Array, Dag
+from ..models._network import Network
+from ..parameters._linear_start import posterior_draws
+from ..scores._criteria import charge_for_misfit
+from ..search._space import Space
+from ..search.hidden._causes import find_causes
+from ..search.hidden._polish import Charges, Polisher, Rules, ancestry
+from ..stats.gaussian._paths import PathModel
+from ._cause_fit import CauseFitter, Found
+from ._linear_view import LinearView, linear_view
+from ._outcome import Outcome
+from ._problem import Problem
+from ._settings import Settings, draw_seed
+
+MOST_COLUMNS = 300  # a step takes time in their cube
+_LEAST_ROWS = 20
+_SHARE_FOR_SEARCH = 0.5  # of the time that is left; the rest is for fitting the network
+
+
+def _rules(
+    view: LinearView, problem: Problem, space: Space, dag: Dag, is_free: Array, max_hidden: int | None
+) -> tuple[Rules, Array]:
+    """Also return the learner's edges. ``is_free`` marks the columns that may have a hidden cause."""
+    variables, terms = view.variables, np.arange(len(view.variables))
+    is_numeric, is_curve, pairs = (
+        terms < view.n_numeric,
+        np.isin(terms, list(view.curves)),
+        np.ix_(variables, variables),
+    )
+    is_usable = is_numeric[:, None] & ~is_curve
+    allowed, required, is_edge = (
+        each.T[pairs] & is_usable for each in (space.allowed, to_adjacency(space.required), to_adjacency(dag))
+    )
+    for term, used in view.curves.items():
+        required[variables.tolist().index(variables[term]), [term, *used]] = True
+    tiers = np.array([dict(problem.constraints.tiers).get(variable, np.nan) for variable in variables])
+    may_be_child = is_numeric & is_free[variables]
+    # A label's indicators count as one parent.
+    is_first = np.append(True, np.diff(variables) != 0) & ~is_curve
+    most = view.n_numeric // 2 if max_hidden is None else max_hidden
+    is_later, may_be_parent = tiers[:, None] > tiers, ~may_be_child & ~is_curve
+    rules = Rules(
+        allowed | required, required, may_be_child, may_be_parent, is_later, is_first, space.max_parents, most
+    )
+    return rules, is_edge | required
+
+
+def _as_dag(found: PathModel, view: LinearView, learned: Dag, problem: Problem) -> Dag:
+    """The other columns keep the learner's parents, unless those now close a cycle."""
+    n_columns, n_terms = len(learned), found.n_observed
+    variables = np.append(view.variables, n_columns + np.arange(found.n_hidden))
+    is_edge = np.pad(to_adjacency(problem.constraints.required).T, (0, found.n_hidden))
+    children, parents = np.nonzero(found.is_edge)
+    is_real = ~np.isin(parents, list(view.curves))
+    is_edge[variables[children[is_real]], variables[parents[is_real]]] = True
+    for child in sorted(set(range(n_columns)) - set(view.variables[: min(view.n_numeric, n_terms)].tolist())):
+        is_edge[child, list(learned[child])] |= ~ancestry(is_edge)[list(learned[child]), child]
+    return to_dag(is_edge.T)
+
+
+def _in_order(found: PathModel) -> PathModel:
+    """Number the causes by their first children."""
+    n = found.n_observed
+    children = children_of(to_dag(found.is_edge.T))
+    order = np.array([*range(n), *sorted(range(n, len(children)), key=children.__getitem__)])
+    pairs = np.ix_(order, order)
+    return PathModel(found.covariance, found.is_edge[pairs], found.slopes[pairs], found.variances[order])
+
+
+def learn_causes(
+    problem: Problem,
+    outcome: Outcome,
+    plain: Network,
+    settings: Settings,
+    is_free: Array,
+    max_hidden: int | None,
+    budget: Budget,
+) -> Found | None:
+    """``outcome`` and ``plain`` are the learner's. ``is_free`` marks the columns that may have a hidden cause."""
+    problem, criterion = outcome.subsample or problem, settings.criterion
+    dataset, completed, counted = problem.statistics.dataset, outcome.completed, criterion.counted(problem.statistics)
+    for_edge = criterion.charge_for_edge(len(plain.dag))
+    for_edge += charge_for_misfit(counted.dataset.n_samples) * bool(criterion.further_kinds(problem.statistics))
+    charges = Charges(criterion.penalty(counted), for_edge)
+    view = linear_view(problem, completed, plain, charges.slope)
+    # A value that was set has no cause, so the search keeps to the rows without any, but for columns that always were.
+    is_natural = np.ones(len(view.weights), np.bool_)
+    if completed.is_set is not None:
+        is_free = is_free & ~completed.is_set.all(axis=1)
+        is_natural = ~completed.is_set[~completed.is_set.all(axis=1)].any(axis=0)
+    n_samples = counted.dataset.n_samples * float(view.weights @ is_natural)
+    if np.count_nonzero(is_free[view.variables[: view.n_numeric]]) < 2 or n_samples < _LEAST_ROWS:
+        return None
+    # Drawn values repeat what the known ones say of a covariance, and add nothing to it.
+    n_samples *= (1 - np.isnan(dataset.as_floats()[view.variables[: view.n_numeric]]).mean()) ** 2
+    rules, is_edge = _rules(view, problem, problem.space(None, settings.max_parents), plain.dag, is_free, max_hidden)
+    search_budget, seed = budget.share(_SHARE_FOR_SEARCH), draw_seed(settings.random_state)
+    polisher = Polisher(rules, n_samples, charges, seed, search_budget)
+    covariance = view.covariance(is_natural)
+    found = _in_order(find_causes(PathModel.regressed(covariance, is_edge, covariance), polisher))
+    if search_budget.out_of_time():
+        budget.note_cut("The search for hidden causes")
+    if not found.n_hidden:
+        return None
+    is_label = (dataset.n_states > 1) & ~np.isin(np.arange(len(plain.dag)), view.variables[: view.n_numeric])
+    dag, draws = _as_dag(found, view, plain.dag, problem), posterior_draws(found, view.values, view.weights)
+    fitter = CauseFitter(problem, outcome, plain, settings, charges, found.n_hidden)
+    result = fitter.fit(dag, draws, is_label, is_free, budget)
+    return result if result.gain > 0 else None

@@ -1,0 +1,1 @@
+"""Private: the search for hidden causes, on the covariances of the columns."""
