@@ -48,3 +48,49 @@ def is_adjustment(dag: Dag, treatment: int, outcome: int, given: Collection[int]
         return False
     cut = [tuple(u for u in parents if u != treatment or v not in on_paths) for v, parents in enumerate(dag)]
     return outcome not in connected_to(cut, [treatment], given)
+
+
+def without_edges(dag: Dag, out_of: Container[int] = (), into: Container[int] = ()) -> Dag:
+    return [() if v in into else tuple(u for u in parents if u not in out_of) for v, parents in enumerate(dag)]
+
+
+def upstream(dag: Dag, sources: Iterable[int]) -> set[int]:
+    """Return the sources and all their ancestors."""
+    return set().union(*(reached(dag, source) for source in sources))
+
+
+def bearing_on(dag: Dag, outcome: int, given: Collection[int], kept: Collection[int]) -> set[int]:
+    """Drop from ``given`` those that say nothing of the outcome once the others and the ``kept`` are known."""
+    left = {*given, *kept}
+    for variable in sorted(left.difference(kept)):
+        if variable not in connected_to(dag, [outcome], left - {variable}):
+            left.remove(variable)
+    return left.intersection(given)
+
+
+def observed_adjustment(
+    dag: Dag, treatment: int, outcome: int, hidden: Collection[int], kept: Collection[int] = ()
+) -> tuple[int, ...] | None:
+    """Return a set that closes every back door, holds the ``kept`` and none of the ``hidden``, if there is one.
+
+    If any does, the observed ancestors do (van der Zander, Liśkiewicz and Textor, 2019).
+    """
+    barred = {outcome, *hidden, *reached(children_of(dag), treatment)}
+    given = upstream(dag, [treatment, outcome, *kept]) - barred
+    if outcome in connected_to(without_edges(dag, [treatment]), [treatment], given):
+        return None
+    return tuple(sorted(bearing_on(dag, outcome, given, [treatment, *kept])))
+
+
+def open_path(dag: Dag, source: int, target: int, given: Container[int]) -> list[int]:
+    """Return the variables along a shortest walk that d-connects the two, which must exist."""
+    children, walks = children_of(dag), {(source, True): [source]}
+    for variable, is_from_child in (pending := list(walks)):
+        if variable == target:
+            return walks[variable, is_from_child]
+        upwards = [(parent, True) for parent in dag[variable]] if is_from_child != (variable in given) else []
+        for step in upwards + [(child, False) for child in children[variable] if variable not in given]:
+            if step not in walks:
+                walks[step] = [*walks[variable, is_from_child], step[0]]
+                pending.append(step)
+    raise AssertionError("No path is open.")

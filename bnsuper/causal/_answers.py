@@ -8,18 +8,26 @@ import numpy as np
 from .._graphs._dag import children_of
 from .._graphs._separation import causal_nodes, is_adjustment, reached
 from .._utils._typing import Array, Dag
+from ._additive import FittedCauseMeans, InstrumentMeans
+from ._front_door import FrontDoorMeans
 from ._graphs import GivenGraph
 from ._influence import Linear
+from ._intervals import Spread, difference
 from ._means import AFTER, BEFORE, Means
 from ._question import Question, has_both_sides
-from ._recipes import Recipe, Stage, Unidentified
+from ._recipes import ADJUSTMENT, FITTED, FRONT_DOOR, INSTRUMENT, Recipe, Stage, Unidentified
 
 _LEAST_ROWS_IN_GROUP = 2
+_METHODS = {ADJUSTMENT: Means, FRONT_DOOR: FrontDoorMeans, INSTRUMENT: InstrumentMeans, FITTED: FittedCauseMeans}
 
 
 class Contrast(NamedTuple):
     before: Linear
     after: Linear
+    spread: Spread | None = None  # of their difference, where their own errors do not give it
+
+    def difference(self) -> Spread:
+        return self.spread or difference(self.before, self.after)
 
 
 class Answer(NamedTuple):
@@ -39,19 +47,20 @@ class Answers:
 
     def means(self, recipe: Recipe, keeps: bool = False) -> Means:
         """The regressions are large, so only those that will be looked at again are kept."""
-        means = self._kept.get(recipe) or Means(self.question, recipe, self._inside.astype(float))
+        means = self._kept.get(recipe) or _METHODS[recipe.method](self.question, recipe, self._inside.astype(float))
         return self._kept.setdefault(recipe, means) if keeps else means
 
     def _contrast(self, means: Means, inside: Array, is_direct: bool) -> Contrast:
         n_stages = len(means.stages)
         after = (BEFORE, AFTER) if is_direct and n_stages == 2 else (AFTER,) * n_stages
-        return Contrast(*(means.mean(sides, inside, self._event) for sides in ((BEFORE,) * n_stages, after)))
+        ends = [means.mean(sides, inside, self._event) for sides in ((BEFORE,) * n_stages, after)]
+        return Contrast(ends[0], ends[1], means.spread(inside, self._event))
 
     def _by_group(self, recipe: Recipe, is_direct: bool) -> Iterator[Contrast | None]:
         if (groups := self.question.groups) is None:
             return
         codes = np.where(self._inside, groups.codes, -1)
-        means = Means(self.question, recipe, codes + 1.0)
+        means = _METHODS[recipe.method](self.question, recipe, codes + 1.0)
         is_used = means.noise.is_used
         for inside in (codes == code for code in range(len(groups.index))):
             is_seen = all(has_both_sides(change, inside & is_used) for change in self.question.changes.values())
@@ -83,6 +92,8 @@ class Answers:
 
     def indirect(self, dag: Dag) -> Answer:
         whole, direct = self.whole(dag), self.direct(dag)
+        if not direct.recipe.stages and whole.recipe.method != ADJUSTMENT:
+            return whole
         pairs = zip(direct.contrasts, whole.contrasts)
         recipe = Recipe() if direct is whole else direct.recipe if direct.recipe.stages else whole.recipe
         return Answer(recipe, [first and second and Contrast(first.after, second.after) for first, second in pairs])
@@ -92,6 +103,7 @@ class Answers:
         dag, outcome = self.graph.dag, self.question.outcome
         affected = set().union(*(reached(children_of(dag), variable) for variable in self.treatments))
         given = {parent for variable in self.treatments for parent in dag[variable]} - affected - {outcome}
+        given.intersection_update(range(len(self.graph.observed)))
         return self._answer(Recipe((Stage(tuple(sorted(self.treatments)), tuple(sorted(given))),)))
 
     def disagrees(self, dag: Dag) -> bool:
@@ -106,4 +118,6 @@ class Answers:
         (treatment,), recipe = self.treatments, self.whole_recipe(own)
         if not causal_nodes(dag, treatment, outcome) and not causal_nodes(own, treatment, outcome):
             return False
-        return not recipe.stages or not is_adjustment(dag, treatment, outcome, recipe.given)
+        return (
+            not recipe.stages or recipe.method != ADJUSTMENT or not is_adjustment(dag, treatment, outcome, recipe.given)
+        )

@@ -62,4 +62,9 @@ def possible_dags(partial: Array, dag: Dag, causes: Collection[int], outcome: in
 
 def turned_edges(dag: Dag, other: Dag, causes: Collection[int]) -> set[tuple[int, int]]:
     """Return the edges of ``dag`` at the ``causes`` that point the other way in ``other``."""
-    return {(u, v) for v, parents in enumerate(dag) for u in parents if v in other[u] and (u in causes or v in causes)}
+    return {
+        (u, v)
+        for v, parents in enumerate(dag)
+        for u in parents
+        if u < len(other) and v in other[u] and (u in causes or v in causes)
+    }

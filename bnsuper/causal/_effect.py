@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._graphs._dag import children_of, to_dag
 from .._graphs._separation import causal_nodes, reached
 from .._utils._checks import check_integer, check_interval, check_seed
 from .._utils._typing import Array, Label
+from .._utils._warnings import listing
 from ..data._columns import as_table, column_labels
 from ..data._design import Design, read_design
 from ..data._encoding import check_size
@@ -20,6 +22,7 @@ from ._answers import Answers
 from ._directions import possible_dags
 from ._doubts import Doubts
 from ._graphs import GivenGraph, read_model
+from ._identification import OpenPath
 from ._question import (
     Groups,
     Question,
@@ -68,7 +71,8 @@ def effect(
     model : fitted search, or graph
         With a fitted search, a consensus, or a Pipeline that ends in one, the interval covers the choice of graph
         too, within the search's knowledge. A :ref:`graph <graph-arguments>`, such as a list of edges or a
-        ``network_``, is held fixed. It may have undirected edges, as `~bnsuper.graph.cpdag` gives them.
+        ``network_``, is held fixed. It may have undirected edges, as `~bnsuper.graph.cpdag` gives them. A
+        variable that X lacks is :ref:`hidden <effects-around-hidden>`.
     X : table of shape (n_samples, n_features)
         The rows, usually those of the fit. It may have gaps. The effect is in its units, whatever a Pipeline does.
     treatment : label or list of labels
@@ -112,7 +116,7 @@ def effect(
     Raises
     ------
     ValueError
-        If the graph does not identify what is asked. The message names the variable that is in the way.
+        If the graph does not identify what is asked. The message names the variable or the path that is in the way.
 
     Warns
     -----
@@ -138,7 +142,12 @@ def effect(
     rows, design, kept = read_design(given, sample_weight, interventions).without_weightless(given)
     graph = read_model(model, rows)
     treatments, result, mediators = read_roles(treatment, outcome, through, graph.labels)
-    names, table = [graph.labels[v] for v in treatments], Table(rows, design, graph.labels, graph.network, graph.units)
+    _check_observed(graph, [*treatments, result, *mediators])
+    names, table = (
+        [graph.labels[v] for v in treatments],
+        Table(rows, design, graph.observed, graph.network, graph.units),
+    )
+    graph.randomised = () if table.is_set is None else tuple(np.flatnonzero(table.is_set.all(axis=1)).tolist())
     pairs = read_values(names, values, shift)
     changes = read_changes(table, treatments, pairs, shift)
     target, state = read_outcome(table.column(result), outcome, state)
@@ -148,8 +157,7 @@ def effect(
     if among is not None:
         check_among(question, graph.affected_by(treatments).difference(treatments) | {result})
     answers, causes = Answers(question, graph), (*treatments, *mediators)
-    if mediators:
-        _check_mediators(answers)
+    _check_identified(answers)
     answers.means(answers.whole_recipe(graph.dag), keeps=True)  # refuses too few rows before any search is run
 
     others = [*possible_dags(graph.partial, graph.dag, causes, result)[1:], *graph.close_rivals(rows, design, causes)]
@@ -171,12 +179,37 @@ def _read_by(
     read_variables(by, list(dict.fromkeys([*graph.labels, *column_labels(rows)])), "by")
     if by not in graph.labels:
         return read_groups(Table(rows, design, [by], None).column(0), by, table.weights)
-    if (variable := graph.labels.index(by)) == outcome or not graph.put_before(variable, treatments):
+    _check_observed(graph, [variable := graph.labels.index(by)])
+    graph.held = (variable,)
+    if variable == outcome or not graph.put_before(variable, treatments):
         raise ValueError(
             f"by must be a column that the treatment does not affect, but the graph lets it change {by!r}. The groups "
             "would hold other rows under another treatment. If it comes first, say so with Knowledge(tiers=...)."
         )
     return read_groups(table.column(variable), by, table.weights)
+
+
+def _check_observed(graph: GivenGraph, variables: Sequence[int]) -> None:
+    if absent := [graph.labels[variable] for variable in variables if variable >= len(graph.observed)]:
+        raise ValueError(f"X lacks these variables of the graph, and the question is about them: {listing(absent)}.")
+
+
+def _check_identified(answers: Answers) -> None:
+    graph = answers.graph
+    try:
+        answers.whole_recipe(graph.dag)
+        if answers.question.mediators:
+            _check_mediators(answers)
+    except OpenPath as error:
+        (path,), labels = error.args, graph.labels
+        steps = (f" {'→' if u in graph.dag[v] else '←'} {labels[v]}" for u, v in pairwise(path))
+        hidden = listing(labels[variable] for variable in dict.fromkeys(path) if variable >= len(graph.observed))
+        is_simple = len(answers.treatments) == 1 and not answers.question.mediators
+        others = "There is no front door or instrument either, and too few other columns show what is hidden."
+        raise ValueError(
+            f"The graph does not identify this effect: the path {labels[path[0]]}{''.join(steps)} stays open, since X "
+            f"lacks {hidden}. {others if is_simple else 'Only the whole effect of one treatment may get round that.'}"
+        ) from None
 
 
 def _check_mediators(answers: Answers) -> None:
@@ -192,6 +225,8 @@ def _check_mediators(answers: Answers) -> None:
             )
     try:
         answers.direct_recipe(graph.dag)
+    except OpenPath:
+        raise
     except Unidentified as error:
         raise ValueError(
             f"The graph does not identify this split: {labels[error.args[0]]!r} is changed by the treatment, and acts "

@@ -15,7 +15,7 @@ from .._graphs._meek import to_cpdag_given
 from .._graphs._separation import causal_nodes, reached
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag, Label
-from .._utils._warnings import listing, warn
+from .._utils._warnings import warn
 from ..data._columns import column_labels, is_frame
 from ..data._design import Design, read_design
 from ..data._resampling import Resampler
@@ -30,6 +30,7 @@ from ..learning._rivals import close_rivals
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ._directions import extension, possible_dags
+from ._identification import Identifier
 from ._recipes import Recipe, direct_effect, whole_effect
 from ._table import select_columns
 
@@ -42,20 +43,34 @@ def _units_in(table: Any, network: Labelled | None) -> Units | None:
     return None if network is None or network.units is None else read_units(table, network.units.column)
 
 
+def _refuse_misspelt(hidden: Sequence[Label], unused: Sequence[Label]) -> None:
+    by_spelling = {"".join(filter(str.isalnum, str(label).casefold())): label for label in unused}
+    for label in hidden:
+        if (spelling := "".join(filter(str.isalnum, str(label).casefold()))) in by_spelling:
+            raise ValueError(
+                f"X lacks {label!r} of the graph, which would count as hidden, but has {by_spelling[spelling]!r}. "
+                "Rename one of them."
+            )
+
+
 class GivenGraph:
-    """A graph that is held fixed. It may have open edges."""
+    """A graph that is held fixed. It may have open edges. Its hidden variables follow the observed ones."""
 
     is_learned = False
+    held: tuple[int, ...] = ()  # the variable by which the rows are grouped, if any
+    randomised: tuple[int, ...] = ()  # those that were set in every row, and so have no hidden cause
 
     def __init__(self, graph: Any, table: Any) -> None:
         # The network, if there is one, knows which columns are measurements.
         self.network = graph._core if isinstance(graph, BayesianNetwork) else None
         self.units = _units_in(table, self.network)
-        self.labels: Sequence[Label] = column_labels(table)
+        self.observed: Sequence[Label] = column_labels(table)
+        named = () if is_matrix(graph) else common_labels(model=graph)
+        hidden = [label for label in named if label not in self.observed]
+        _refuse_misspelt(hidden, [label for label in self.observed if label not in named])
         if self.network is not None:
-            self.labels = self.network.labels
-        elif not is_matrix(graph) and (absent := [v for v in common_labels(model=graph) if v not in self.labels]):
-            raise ValueError(f"X lacks these variables of the graph: {listing(absent)}.")
+            self.observed = [label for label in named if label not in hidden]
+        self.labels: Sequence[Label] = [*self.observed, *hidden]
         self.partial = as_adjacency(graph, self.labels, "model")
         is_arrow = self.partial & ~self.partial.T | np.diag(self.partial.diagonal())
         check_acyclic(to_dag(is_arrow), self.labels, "model")
@@ -86,10 +101,33 @@ class GivenGraph:
         return False
 
     def whole(self, dag: Dag, treatments: Sequence[int], outcome: int) -> Recipe:
-        return whole_effect(dag, treatments, outcome)
+        return self._whole(dag, treatments, outcome, ())
+
+    def _identifier(self, dag: Dag, outcome: int) -> Identifier:
+        n, states = len(self.observed), {} if self.network is None else self.network.states
+        dag = [tuple(u for u in parents if u < n or v not in self.randomised) for v, parents in enumerate(dag)]
+        n_states = {v: len(states[label]) for v, label in enumerate(self.labels) if states.get(label)}
+        is_discrete = any(variable >= n for variable in n_states)  # only then need a label show several sides of it
+        return Identifier(dag, n, outcome, self.held, n_states if is_discrete else {})
+
+    def _seen(self, recipe: Recipe) -> Recipe | None:
+        """Return None if it needs a hidden variable."""
+        carriers = frozenset(variable for variable in recipe.carriers if variable < len(self.observed))
+        return None if max(recipe.given, default=0) >= len(self.observed) else recipe._replace(carriers=carriers)
+
+    def _whole(self, dag: Dag, treatments: Sequence[int], outcome: int, causes: Collection[int]) -> Recipe:
+        causes = [variable for variable in causes if variable < len(self.observed)]
+        if (seen := self._seen(recipe := whole_effect(dag, treatments, outcome, causes))) is not None:
+            return seen
+        return self._identifier(dag, outcome).whole(recipe.stages[-1].treatments, causes, not self.is_learned)
 
     def direct(self, dag: Dag, treatment: int, outcome: int, mediators: Sequence[int]) -> Recipe:
-        return direct_effect(dag, treatment, outcome, mediators, self.whole(dag, [treatment], outcome))
+        whole, on_paths = self.whole(dag, [treatment], outcome), causal_nodes(dag, treatment, outcome)
+        recipe = direct_effect(dag, treatment, outcome, mediators, whole)
+        if len(recipe.stages) < 2:
+            return recipe
+        seen = self._seen(whole_effect(dag, [treatment], outcome)) and self._seen(recipe)
+        return seen or self._identifier(dag, outcome).direct(treatment, on_paths.intersection(mediators))
 
     def close_rivals(self, table: Any, design: Design, causes: Collection[int]) -> list[Dag]:
         """Return DAGs that turn an arrow at one of the ``causes`` round, and fit the rows about as well."""
@@ -119,11 +157,16 @@ class SearchedGraph(GivenGraph):
         if not hasattr(last, "network_"):
             raise ValueError(f"model is a {type(last).__name__} that has learned no graph. Fit it first.")
         core = last.network_._core
-        self.labels, self.dag, self.partial = core.labels, core.dag, _partly_directed(core)
+        self.labels, self.observed, self.dag, self.partial = (
+            core.labels,
+            core.observed,
+            core.dag,
+            _partly_directed(core),
+        )
         inner = [*last._preprocessing, last._search] if isinstance(last, BootstrapConsensus) else [last]
         self.steps, self.search = [*earlier, *inner], inner[-1]
         is_preprocessed = not all(isinstance(step, StructureLearner) for step in self.steps)
-        if is_preprocessed and not (is_frame(table) and set(self.labels) <= set(column_labels(table))):
+        if is_preprocessed and not (is_frame(table) and set(self.observed) <= set(column_labels(table))):
             raise ValueError(
                 "An effect is in the units of X, so the Pipeline's search must see columns of X under their own names. "
                 "Pass a frame and use set_output(transform='pandas'), or preprocess the table first."
@@ -151,7 +194,7 @@ class SearchedGraph(GivenGraph):
         """
         dag = self._with_edges(dag, [(v, outcome) for v in treatments if not causal_nodes(dag, v, outcome)])
         affected = set().union(*(reached(children_of(dag), treatment) for treatment in treatments))
-        return whole_effect(dag, treatments, outcome, {u for v in treatments for u in dag[v]} - affected)
+        return self._whole(dag, treatments, outcome, {u for v in treatments for u in dag[v]} - affected)
 
     def direct(self, dag: Dag, treatment: int, outcome: int, mediators: Sequence[int]) -> Recipe:
         on_paths = causal_nodes(dag, treatment, outcome)
@@ -159,6 +202,8 @@ class SearchedGraph(GivenGraph):
         return super().direct(self._with_edges(dag, [(treatment, outcome), *missed]), treatment, outcome, mediators)
 
     def close_rivals(self, table: Any, design: Design, causes: Collection[int]) -> list[Dag]:
+        if len(self.labels) > len(self.observed):  # no score of single families judges those; the resamples do
+            return []
         edges = [(u, v) for v, parents in enumerate(self.dag) for u in parents if {u, v} & {*causes}]
         constraints, core = self.search._constraints, self.search.network_._core
         edges = [(u, v) for u, v in edges if not self.partial[v, u] and not constraints.is_one_way(u, v)]
@@ -192,10 +237,11 @@ class SearchedGraph(GivenGraph):
         return groups
 
     def _possible_in(self, network: Labelled, causes: Collection[int], outcome: int) -> list[Dag]:
-        """A step that selects columns may keep others in a resample."""
-        shared = [label for label in self.labels if label in network.labels]
+        """A step that selects columns may keep others in a resample, and a search find other hidden causes."""
+        shared, size = [v for v in self.observed if v in network.observed], len(self.observed) + len(network.hidden)
         here, there = ([labels.index(label) for label in shared] for labels in (self.labels, network.labels))
-        arrows, partly = np.zeros((2, *self.partial.shape), np.bool_)
+        here, there = [*here, *range(len(self.observed), size)], [*there, *sorted(network.hidden)]
+        arrows, partly = np.zeros((2, size, size), np.bool_)
         arrows[np.ix_(here, here)] = to_adjacency(network.dag)[np.ix_(there, there)]
         partly[np.ix_(here, here)] = _partly_directed(network)[np.ix_(there, there)]
         return possible_dags(partly, to_dag(arrows), causes, outcome)

@@ -46,7 +46,7 @@ class _LogStudent(NamedTuple):
         return math.exp(min(self.logs.quantile(level), 700))
 
 
-class _Fieller(NamedTuple):
+class Fieller(NamedTuple):
     """The ratios r at which ``after - r * before`` could be 0. They are unbounded if ``before`` could be 0."""
 
     before: float  # not negative
@@ -83,7 +83,7 @@ def ratio(before: Linear, after: Linear, is_positive: bool) -> Spread:
         return _LogStudent(Student(math.log(after.value / before.value), *logs.error()))
     first, second, sign = before.error()[0] ** 2, after.error()[0] ** 2, math.copysign(1, before.value)
     variances = first, (first + second - of_difference**2) / 2, second
-    return _Fieller(sign * before.value, sign * after.value, variances, freedom)
+    return Fieller(sign * before.value, sign * after.value, variances, freedom)
 
 
 def quantile(mixture: Mapping[Spread, float], level: float) -> float:

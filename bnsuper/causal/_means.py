@@ -20,6 +20,7 @@ from .._utils._typing import Array
 from .._utils._warnings import listing
 from ..data._units import shared_values
 from ._influence import Linear, Noise
+from ._intervals import Spread
 from ._question import Question
 from ._recipes import Recipe
 from ._regression import Regression, chance_of, regress
@@ -48,7 +49,7 @@ class Means:
     """``groups`` numbers the rows by what is known of them before the treatment, and enters every regression."""
 
     def __init__(self, question: Question, recipe: Recipe, groups: Array | None = None) -> None:
-        self.question, self.stages, table = question, recipe.stages, question.table
+        self.question, self.recipe, self.stages, table = question, recipe, recipe.stages, question.table
         self._columns = {v: table.column(v).as_regressor() for v in recipe.given}
         self._columns |= {v: change.treatment for v, change in question.changes.items()}
         is_natural = np.ones(len(table.weights), np.bool_)
@@ -168,10 +169,19 @@ class Means:
         freedom = max(self.sample.n_effective - float(self.weights @ (leverages / self.sizes)), 1.0)
         return Noise(table, is_used, self.sample.spread_out(variances), fit.is_binary, freedom)
 
+    def asked(self, inside: Array, event: Array) -> Array:
+        """Return each row's share in an average over those in both masks, per unit of its weight."""
+        is_asked = (inside & event)[self.sample.rows]
+        return is_asked / (self.weights @ is_asked)
+
+    def linear(self, value: float, influence: Array, pull: Array) -> Linear:
+        influence, pull = (self.sample.spread_out(self.sample.factors * each) for each in (influence, pull))
+        return Linear(value, influence, pull, self.noise)
+
     def mean(self, sides: tuple[int, ...], inside: Array, event: Array) -> Linear:
         """Average over the rows that are in both masks. ``inside`` follows from ``groups``, and ``event`` need not."""
-        weights, inside, event = self.weights, inside[self.sample.rows], event[self.sample.rows]
-        pull = (inside & event) / (weights @ (inside & event))
+        weights, pull = self.weights, self.asked(inside, event)
+        inside, event = inside[self.sample.rows], event[self.sample.rows]
         first = self._predict(sides)[0] if sides else self.outcome
         value = float(weights * pull @ first)
         influence = pull * (first - value)
@@ -183,5 +193,11 @@ class Means:
             pull = ratios + fit.terms.design @ (fit.inverse @ imbalance)
             value += float(weights * ratios @ fit.residuals)
             influence += pull * fit.residuals / np.sqrt(1 - lost)
-        influence, pull = (self.sample.spread_out(self.sample.factors * each) for each in (influence, pull))
-        return Linear(value, influence, pull, self.noise)
+        return self.linear(value, influence, pull)
+
+    def spread(self, inside: Array, event: Array) -> Spread | None:
+        """Return where the effect may lie, if the errors of its two means do not tell."""
+        return None
+
+    def warn_of_doubts(self) -> None:
+        """Say what is amiss with a method's own premises."""

@@ -6,6 +6,7 @@ from .._utils._typing import Array
 from .._utils._warnings import listing, warn
 from ..data._kinds import looks_like_codes
 from ._means import AFTER, BEFORE, Means
+from ._recipes import ADJUSTMENT, FRONT_DOOR
 from ._regression import Regression, misses_values, regress
 
 _MOST_SHARE_OUTSIDE, _MOST_SHARE_UNMATCHED = 0.1, 0.15
@@ -68,7 +69,10 @@ def _describe(means: Means, is_comparable: Array) -> str:
 
 def check_overlap(means: Means) -> Array:
     """Warn of an extrapolation, and mark the rows of the table that can be compared."""
-    question, (is_possible, is_comparable), stage = means.question, _matched(means), means.stages[-1]
+    question, stage, everyone = means.question, means.stages[-1], np.ones(len(means.weights), np.bool_)
+    # An instrument and a fitted cause compare no rows that are alike in all they are given.
+    is_matched = means.recipe.method in (ADJUSTMENT, FRONT_DOOR)
+    is_possible, is_comparable = _matched(means) if is_matched else (everyone, everyone)
     labels, asked = question.table.labels, means.weights * question.among[means.sample.rows]
     share = np.average(~is_possible, weights=asked)
     if not _warn_if_outside(means, asked) and share > _MOST_SHARE_UNMATCHED:

@@ -5,12 +5,14 @@ with its treatments changed, are the target of the one before, and those of the 
 treatment needs one *stage*, unless the question is about its paths.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .._graphs._dag import children_of, topological_order
-from .._graphs._separation import causal_nodes, reached
+from .._graphs._separation import causal_nodes, reached, upstream, without_edges
 from .._utils._typing import Dag
+
+ADJUSTMENT, FRONT_DOOR, INSTRUMENT, FITTED = "adjustment", "front door", "instrument", "hidden variable"
 
 
 class Stage(NamedTuple):
@@ -21,10 +23,19 @@ class Stage(NamedTuple):
 class Recipe(NamedTuple):
     stages: tuple[Stage, ...] = ()  # none if the treatments have no effect
     carriers: frozenset[int] = frozenset()  # the variables that carry the effect; where one was set, it does not show
+    method: str = ADJUSTMENT
+    via: tuple[int, ...] = ()  # the mediators of a front door, or the instruments; they are among the stage's given
+    families: tuple[tuple[int, tuple[int, ...]], ...] = ()  # of the variables that share a fitted hidden cause
+    factors: tuple[tuple[int, int], ...] = ()  # each such cause, and the number of measurements that stand for it
 
     @property
     def given(self) -> tuple[int, ...]:
         return self.stages[-1].given if self.stages else ()
+
+    @property
+    def adjusted(self) -> list[int]:
+        """The variables that are held equal."""
+        return [v for v in self.given if v not in self.via and v not in dict(self.families)]
 
 
 class Unidentified(ValueError):
@@ -35,19 +46,15 @@ def _parents_outside(dag: Dag, members: Collection[int]) -> set[int]:
     return {parent for member in members for parent in dag[member]}.difference(members)
 
 
-def _upstream(dag: Dag, sources: Iterable[int]) -> set[int]:
-    return set().union(*(reached(dag, source) for source in sources))
-
-
 def whole_effect(dag: Dag, treatments: Sequence[int], outcome: int, causes: Collection[int] = ()) -> Recipe:
     """Go back from the outcome, a treatment at a time. The first stage also holds any ``causes`` equal.
 
     With one treatment this gives the most precise adjustment set (Henckel, Perković and Maathuis, 2022).
     """
-    cut = [() if variable in treatments else parents for variable, parents in enumerate(dag)]
+    cut = without_edges(dag, into=treatments)
     children, needed, stages, carriers = children_of(cut), {outcome}, list[set[int]](), set[int]()
     for treatment in (variable for variable in reversed(topological_order(dag)) if variable in treatments):
-        if on_paths := reached(children, treatment) & _upstream(cut, needed - {*treatments}) - {treatment}:
+        if on_paths := reached(children, treatment) & upstream(cut, needed - {*treatments}) - {treatment}:
             stages.append((needed - {*treatments} | _parents_outside(cut, on_paths)) - on_paths)
             needed, carriers = stages[-1], carriers | on_paths
     held, chain = set(causes), []
@@ -65,8 +72,8 @@ def direct_effect(dag: Dag, treatment: int, outcome: int, mediators: Collection[
     on_paths = causal_nodes(dag, treatment, outcome)
     if not (mediators := on_paths.intersection(mediators)):
         return whole
-    cut = [() if variable in mediators else parents for variable, parents in enumerate(dag)]
-    leading, around = _upstream(dag, mediators) & on_paths, causal_nodes(cut, treatment, outcome)
+    cut = without_edges(dag, into=mediators)
+    leading, around = upstream(dag, mediators) & on_paths, causal_nodes(cut, treatment, outcome)
     if both := leading & around:
         raise Unidentified(min(both))
     if not around:

@@ -8,6 +8,7 @@ import pandas as pd
 from .._utils._prose import as_html, as_text, joined
 from .._utils._typing import Label
 from ._picture import Panel, draw
+from ._recipes import ADJUSTMENT
 from ._wording import Account, Asked, Basis, subject
 
 
@@ -36,6 +37,9 @@ class Effect:
         The outcome's mean or probability before the change.
     adjustment_set : list of labels
         The variables that ``estimate`` holds equal.
+    method : str
+        ``"adjustment"``, or where a :ref:`hidden variable <effects-around-hidden>` rules that out, ``"front door"``,
+        ``"instrument"`` or ``"hidden variable"``.
     is_settled : bool
         False if the effect depends on the direction of an edge that the data and knowledge leave open.
     open_edges : list of pairs
@@ -46,7 +50,7 @@ class Effect:
     robustness : float
         From 0 to 1. A hidden cause would have to explain this share of the remaining variance, of both the
         treatment and the outcome, to bring ``estimate`` to zero. It is the :ref:`robustness value <robustness>` of
-        Cinelli and Hazlett (2020). An indirect effect has none, and gets NaN.
+        Cinelli and Hazlett (2020). It is NaN for an indirect effect, and for any method but adjustment.
     ratio : named tuple
         The outcome's mean or probability after the change over that before, as ``estimate``, ``low`` and ``high``.
         The ends are infinite if the mean before could be 0.
@@ -76,6 +80,7 @@ class Effect:
     interval: float
     baseline: float
     adjustment_set: list[Label]
+    method: str
     is_settled: bool
     open_edges: list[tuple[Label, Label]]
     alternatives: pd.DataFrame
@@ -100,6 +105,8 @@ class Effect:
         -------
         matplotlib.figure.Figure
         """
+        if self.method != ADJUSTMENT:
+            raise ValueError(f"Only an effect by adjustment can be drawn, and this one is by its {self.method}.")
         if not self._panels:
             raise ValueError("The graph has no path to the outcome, so nothing was estimated that could be drawn.")
         return draw(self._panels, subject(self._asked.outcome, self._asked.state), self.groups)

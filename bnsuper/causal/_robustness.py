@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import fdtrc
 
 from .._utils._typing import Array
-from ..data._kinds import as_float, is_quantity
 from ._influence import Linear
 from ._regression import MISFIT_LEVEL
 from ._table import Change, Column
@@ -19,9 +18,7 @@ def _line(treatment: Column) -> Array | None:
     """Return the treatment as a quantity, unless its states are labels."""
     if not treatment.states:
         return treatment.values
-    if not all(map(is_quantity, treatment.states)):
-        return None
-    return np.array(list(map(as_float, treatment.states)))[treatment.values.astype(int)]
+    return None if (numbers := treatment.numbers()) is None else numbers[treatment.values.astype(int)]
 
 
 def _value(without: float, left: float) -> float:

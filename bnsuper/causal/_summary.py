@@ -2,28 +2,27 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from .._graphs._separation import causal_nodes
+from .._graphs._separation import causal_nodes, upstream
 from .._utils._typing import Array
 from ._answers import Answer, Answers, Contrast, Part
 from ._doubts import Doubts, Limits
 from ._influence import differ
-from ._intervals import Spread, difference, ratio
+from ._intervals import Spread, ratio
 from ._overlap import check_overlap, warn_of_misfit
 from ._picture import Panel, panel_of
-from ._recipes import Recipe
+from ._recipes import ADJUSTMENT, Recipe, Unidentified
 from ._result import Effect, Ratio
 from ._robustness import robustness_of, robustness_value
 from ._wording import DIRECT, INDIRECT, WHOLE, Asked, Basis
 
-
-def _difference(contrast: Contrast) -> Spread:
-    return difference(*contrast)
+_difference = Contrast.difference
 
 
 class Summary:
@@ -34,10 +33,11 @@ class Summary:
 
     def effect(self) -> Effect:
         answers, overlap = self._answers, np.ones(len(self._question.among), np.bool_)
-        recipes = (answers.whole_recipe(dag) for dag in (self._graph.dag, *self._doubts.rivals))
+        recipes = (answer.recipe for _, answer in self._doubts.ways(answers.whole))
         if (estimated := next((recipe for recipe in recipes if recipe.stages), None)) is not None:
             overlap = check_overlap(answers.means(estimated, keeps=True))
             warn_of_misfit(answers.means(estimated))
+            answers.means(estimated).warn_of_doubts()
         describe = partial(self._describe, overlap=overlap, panels=self._panels(estimated))
         whole = describe(answers.whole, WHOLE)
         if not self._question.mediators:
@@ -47,11 +47,17 @@ class Summary:
     def _panels(self, recipe: Recipe | None) -> list[Panel]:
         """Several treatments are each shown alone."""
         answers, question = self._answers, self._question
+        if recipe is not None and recipe.method != ADJUSTMENT:
+            return []
         if len(answers.treatments) == 1:
             return [panel_of(answers.means(recipe), self._level)] if recipe else []
         alone = (Answers(question._replace(changes={v: own}), self._graph) for v, own in question.changes.items())
-        each = [(own, own.whole_recipe(self._graph.dag)) for own in alone]
-        return [panel_of(own.means(recipe), self._level) for own, recipe in each if recipe.stages]
+        panels = []
+        for own in alone:
+            with suppress(Unidentified):
+                if (recipe := own.whole_recipe(self._graph.dag)).stages and recipe.method == ADJUSTMENT:
+                    panels.append(panel_of(own.means(recipe), self._level))
+        return panels
 
     def _limits(self, part: Part, place: int, measure: Callable[[Contrast], Spread] = _difference) -> Limits:
         """A search cannot show that an effect is exactly 0, only that it is too weak for these rows."""
@@ -72,13 +78,15 @@ class Summary:
             assert contrast is not None
             both_ways = (edge for a, b in self._doubts.open_edges for edge in ((a, b), (b, a)))
             edges = [(labels[u], labels[v]) for u, v in both_ways if u in dag[v]]
-            limits = self._possible(self._doubts.limits_of(difference(*contrast)))
-            rows.append((edges, *limits, [labels[v] for v in recipe.given]))
+            limits = self._possible(self._doubts.limits_of(contrast.difference()))
+            rows.append((edges, *limits, [labels[v] for v in recipe.adjusted]))
         return pd.DataFrame(rows, columns=["directions", *Limits._fields, "adjustment_set"])
 
     def _robustness(self, own: Answer, kind: str) -> float:
         question, contrast = self._question, own.contrasts[0]
         if kind == INDIRECT:  # a hidden cause could act on either of its two steps
+            return math.nan
+        if own.recipe.method != ADJUSTMENT:  # it allows for a hidden cause already
             return math.nan
         if not own.recipe.stages or contrast is None:
             return 0.0
@@ -98,7 +106,7 @@ class Summary:
             groups = pd.DataFrame(limits, question.groups.index, list(Limits._fields))
             groups_pvalue = differ([contrast.after - contrast.before for contrast in by_group if contrast])
         is_positive = bool(np.nanmin(question.target) >= 0)
-        as_ratio = self._limits(part, 0, lambda contrast: ratio(*contrast, is_positive))
+        as_ratio = self._limits(part, 0, lambda contrast: ratio(contrast.before, contrast.after, is_positive))
         as_ratio = as_ratio._replace(low=max(as_ratio.low, 0.0)) if is_positive else as_ratio
         basis = Basis(
             kind,
@@ -111,12 +119,17 @@ class Summary:
             n_among=int(np.count_nonzero(question.among)),
             dates=question.table.column(question.outcome).dates,
             unit=question.table.units and question.table.units.column,
+            hidden=tuple(
+                labels[v] for v in sorted(upstream(graph.dag, [question.outcome])) if v >= len(graph.observed)
+            ),
+            via=tuple(labels[v] for v in own.recipe.via or own.recipe.given if v not in own.recipe.adjusted),
         )
         return Effect(
             *self._limits(part, 0),
             interval=self._level,
             baseline=float(np.clip(overall.before.value, 0, 1)) if question.is_binary else overall.before.value,
-            adjustment_set=[labels[v] for v in own.recipe.given],
+            adjustment_set=[labels[v] for v in own.recipe.adjusted],
+            method=own.recipe.method,
             is_settled=not self._doubts.rivals,
             open_edges=[(labels[u], labels[v]) for u, v in self._doubts.open_edges],
             alternatives=self._alternatives(part),

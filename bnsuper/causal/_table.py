@@ -12,6 +12,7 @@ from ..data._columns import column_labels
 from ..data._dates import Dates
 from ..data._design import Design, are_survey_weights
 from ..data._encoding import encode_rows
+from ..data._kinds import as_float, is_quantity
 from ..data._units import Units
 from ..network._labelled import Labelled
 
@@ -43,6 +44,10 @@ class Column(NamedTuple):
         assert self.levels is not None
         return Column(np.append(self.levels, np.nan)[np.nan_to_num(self.values, nan=-1).astype(int)], is_coded=True)
 
+    def numbers(self) -> Array | None:
+        """Return the quantity that each state is, if all are."""
+        return np.array(list(map(as_float, self.states))) if all(map(is_quantity, self.states)) else None
+
     def as_regressor(self) -> "Column":
         return self.as_numbers() if self.levels is not None and len(self.states) > MOST_STATES_APART else self
 
@@ -62,7 +67,7 @@ class Table:
     ) -> None:
         self.units = units
         table, design = select_columns(table, design, labels)
-        continuous = "auto" if network is None else network.is_continuous
+        continuous = "auto" if network is None else network.is_continuous[list(map(network.labels.index, labels))]
         self.labels, self._data = labels, encode_rows(table, "auto", continuous, design)
         self.dataset = self._data.dataset
         self.weights = np.ones(table.shape[0]) if design.weights is None else design.weights

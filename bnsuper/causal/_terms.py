@@ -102,6 +102,11 @@ class _Column:
         return (np.arange(block.shape[1]) > 0) & (not self.has_states)
 
 
+def basis_of(column: Column, weights: Array, n_knots: int) -> Basis:
+    """Return a column's indicators, or its line and then its bends."""
+    return _Column(column, weights).basis(n_knots)
+
+
 def _products(a: Array, b: Array) -> Array:
     return (a[:, :, None] * b[:, None]).reshape(len(a), a.shape[1] * b.shape[1])
 

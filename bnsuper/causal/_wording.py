@@ -11,6 +11,7 @@ from .._utils._prose import joined, p_text
 from .._utils._typing import Label
 from ..data._dates import Dates
 from ..data._kinds import as_float
+from ._recipes import ADJUSTMENT, FRONT_DOOR, INSTRUMENT
 
 WHOLE, DIRECT, INDIRECT = "whole", "direct", "indirect"
 
@@ -38,6 +39,8 @@ class Basis(NamedTuple):
     n_among: int
     dates: Dates | None  # the form of the outcome's, if it holds dates
     unit: Label = None
+    hidden: tuple[Label, ...] = ()  # the outcome's ancestors that X lacks
+    via: tuple[Label, ...] = ()  # the mediators, the instruments, or the other children of a fitted cause
 
 
 def _shown(value: Any) -> str:
@@ -138,6 +141,26 @@ class Account:
             lines.append(f"- If {joined([f'{u} → {v}' for u, v in directions])}: {self._with_limits(*limits)}.")
         return [*lines, "If you know which comes first, say so with Knowledge(tiers=...) or in the graph."]
 
+    def _detour(self) -> str:
+        """Say how the estimate gets round a hidden cause, and what that assumes."""
+        (treatment,), outcome, method = self._asked.treatments, self._asked.outcome, self._effect.method
+        via = joined(self._basis.via or ["the other columns"])
+        if method == FRONT_DOOR:
+            return (
+                f"No adjustment would do, so it uses the front door through {via}. That assumes that all of the effect "
+                f"passes through {via}, on which no hidden cause acts."
+            )
+        if method == INSTRUMENT:
+            return (
+                f"No adjustment would do, so it uses {via} as an instrument. That assumes that this is related to "
+                f"{outcome} only through {treatment}, and that each step of {treatment} has the same effect in every "
+                f"row. If not, it is the effect in the rows whose {treatment} follows the instrument."
+            )
+        return (
+            f"No adjustment would do, so it uses the fitted hidden variable, as {via} show it. That assumes that what "
+            f"is hidden acts along straight lines, and that {treatment} has the same effect in every row."
+        )
+
     def assumptions(self) -> str:
         effect, asked, basis, lines = self._effect, self._asked, self._basis, []
         treatment = joined(asked.treatments, "or")
@@ -145,7 +168,11 @@ class Account:
             lines.append(
                 f"The search found no path from {treatment} to {asked.outcome}, but may have missed a weak one."
             )
-        if basis.is_estimated:
+        if basis.hidden:
+            lines.append(f"The table lacks {joined(basis.hidden)}, which the graph has as hidden.")
+        if effect.method != ADJUSTMENT:
+            lines.append(self._detour())
+        if basis.is_estimated and (effect.method == ADJUSTMENT or effect.adjustment_set):
             held = [label for label in effect.adjustment_set if label not in asked.mediators]
             lines.append(f"It adjusts for {joined(held)}." if held else "It needs no adjustment.")
         if basis.is_estimated or basis.may_act:
@@ -165,7 +192,7 @@ class Account:
         independent = "the rows" if basis.unit is None else f"the units in {basis.unit}"
         lines.append(
             f"It assumes that the edges point from cause to effect, that {independent} are independent, and that no "
-            f"hidden cause acts on {exposed}."
+            f"{'other ' * bool(basis.hidden)}hidden cause acts on {exposed}."
         )
         if asked.is_among or effect.groups is not None:
             lines.append(

@@ -118,7 +118,7 @@ def is_d_separated(graph: Any, x: Any, y: Any, *, given: Any = ()) -> bool:
     return _separation.connected_to(dag, first, known).isdisjoint(second)
 
 
-def adjustment_set(graph: Any, treatment: Any, outcome: Any) -> list[Any] | None:
+def adjustment_set(graph: Any, treatment: Any, outcome: Any, *, hidden: Any = ()) -> list[Any] | None:
     """Return the variables to hold equal when estimating the whole effect of a treatment on an outcome.
 
     Of all the sets that remove confounding, this one gives the most precise estimate (Henckel, Perković and
@@ -130,6 +130,9 @@ def adjustment_set(graph: Any, treatment: Any, outcome: Any) -> list[Any] | None
         A DAG in any of the :ref:`forms of a graph <graph-arguments>`. Its edges are read as causes.
     treatment, outcome : label
         Two different variables.
+    hidden : label or list of labels, default=()
+        Variables that cannot be held equal, since no table has them. If the best set needs one, the result is a set of
+        the others that also removes confounding, or None if there is none.
 
     Returns
     -------
@@ -144,9 +147,19 @@ def adjustment_set(graph: Any, treatment: Any, outcome: Any) -> list[Any] | None
     >>> graph = [("age", "drug"), ("age", "stroke"), ("drug", "pressure"), ("pressure", "stroke")]
     >>> adjustment_set(graph, "drug", "stroke")
     ['age']
+    >>> adjustment_set(graph, "drug", "stroke", hidden=["age"]) is None
+    True
     """
     labels = _arguments.common_labels(graph=graph)
     dag = _arguments.as_dag(graph, labels, "graph")
     cause, result = _arguments.treatment_and_outcome(treatment, outcome, labels)
     found = _separation.optimal_adjustment(dag, cause, result)
-    return None if result in dag[cause] else [labels[j] for j in (dag[cause] if found is None else found)]
+    unseen, found = (
+        _one_or_many(() if hidden is None else hidden, labels, "hidden"),
+        dag[cause] if found is None else found,
+    )
+    if shared := unseen & {cause, result}:
+        raise ValueError(f"The treatment and the outcome cannot be hidden, but {labels[min(shared)]!r} is.")
+    if not unseen.isdisjoint(found):
+        found = _separation.observed_adjustment(dag, cause, result, unseen)
+    return None if found is None or result in dag[cause] else [labels[j] for j in found]

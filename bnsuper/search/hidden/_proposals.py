@@ -7,10 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ..._utils._typing import Array
-from ...stats.gaussian._paths import PathModel, varimax
+from ...stats.gaussian._paths import PathModel, varimax, with_guesses
 from ._polish import Rules
-
-_NOISE = 0.3  # the share of a guessed cause that its children do not tell; without any, EM could not move it
 
 Tangle: TypeAlias = tuple[int, ...]
 
@@ -32,13 +30,6 @@ def tangles(is_edge: Array, may_be_child: Array) -> tuple[list[Tangle], list[Tan
     return sorted(groups, key=len, reverse=True), pairs
 
 
-def _with_guesses(completed: Array, blends: Array) -> Array:
-    """Add variables to a covariance matrix, each a noisy blend of the others."""
-    blends = blends * np.sqrt((1 - _NOISE) / ((blends @ completed) * blends).sum(axis=1, keepdims=True).clip(1e-12))
-    across = blends @ completed
-    return np.block([[completed, across.T], [across, across @ blends.T + _NOISE * np.identity(len(blends))]])
-
-
 def with_cause(model: PathModel, children: Sequence[int], rules: Rules) -> PathModel:
     """Put a cause in the place of the edges among some variables. It starts as the first component of what is left."""
     inside, is_edge = np.ix_(children, children), model.is_edge.copy()
@@ -52,7 +43,7 @@ def with_cause(model: PathModel, children: Sequence[int], rules: Rules) -> PathM
     blend = np.linalg.eigh(errors @ model.completed @ errors.T)[1][:, -1] @ errors
     is_edge = np.pad(is_edge, (0, 1))
     is_edge[list(children), -1] = True
-    return PathModel.regressed(model.covariance, is_edge, _with_guesses(model.completed, blend[None]))
+    return PathModel.regressed(model.covariance, is_edge, with_guesses(model.completed, blend[None]))
 
 
 def without_cause(model: PathModel, cause: int) -> PathModel:
@@ -78,4 +69,4 @@ def factor_models(covariance: Array, rules: Rules, n_samples: float) -> Iterator
             is_edge, blends = np.pad(rules.required, (0, k)), np.zeros((k, n))
             is_edge[columns, n:], blends[:, columns] = is_own, (loadings * is_own).T
             is_edge[n:, n:] = np.tri(k, k, -1, np.bool_) & (np.tri(k, k, -1).cumsum(axis=1) <= rules.max_parents)
-            yield PathModel.regressed(covariance, is_edge, _with_guesses(covariance, blends))
+            yield PathModel.regressed(covariance, is_edge, with_guesses(covariance, blends))

@@ -22,6 +22,7 @@ from ..._utils._typing import Array
 _LEAST_VARIANCE = 1e-4  # of an error, in standardised units; a child that copies its cause would drive it to 0
 _DAMPING, _MOST_STRIDE = 1e-6, 1.0  # the damping keeps the steps finite along what the rows do not identify
 _N_HALVINGS = 6
+_NOISE = 0.3  # the share of a guessed variable that its children do not tell; without any, EM could not move it
 
 
 class Pairs(NamedTuple):
@@ -167,6 +168,13 @@ class PathModel:
             if gain < tolerance:
                 break
         return model
+
+
+def with_guesses(completed: Array, blends: Array) -> Array:
+    """Add variables to a covariance matrix, each a noisy blend of the others."""
+    blends = blends * np.sqrt((1 - _NOISE) / ((blends @ completed) * blends).sum(axis=1, keepdims=True).clip(1e-12))
+    across = blends @ completed
+    return np.block([[completed, across.T], [across, across @ blends.T + _NOISE * np.identity(len(blends))]])
 
 
 def unidentified(is_edge: Array, n_observed: int) -> Array:
