@@ -54,9 +54,9 @@ def without_edges(dag: Dag, out_of: Container[int] = (), into: Container[int] = 
     return [() if v in into else tuple(u for u in parents if u not in out_of) for v, parents in enumerate(dag)]
 
 
-def upstream(dag: Dag, sources: Iterable[int]) -> set[int]:
-    """Return the sources and all their ancestors."""
-    return set().union(*(reached(dag, source) for source in sources))
+def reached_from(links: Sequence[Iterable[int]], sources: Iterable[int]) -> set[int]:
+    """As `reached`, from several sources."""
+    return set().union(*(reached(links, source) for source in sources))
 
 
 def bearing_on(dag: Dag, outcome: int, given: Collection[int], kept: Collection[int]) -> set[int]:
@@ -76,7 +76,7 @@ def observed_adjustment(
     If any does, the observed ancestors do (van der Zander, Liśkiewicz and Textor, 2019).
     """
     barred = {outcome, *hidden, *reached(children_of(dag), treatment)}
-    given = upstream(dag, [treatment, outcome, *kept]) - barred
+    given = reached_from(dag, [treatment, outcome, *kept]) - barred
     if outcome in connected_to(without_edges(dag, [treatment]), [treatment], given):
         return None
     return tuple(sorted(bearing_on(dag, outcome, given, [treatment, *kept])))

@@ -128,7 +128,8 @@ class InstrumentMeans(_AdditiveMeans):
         factors = np.sign(totals[0]) * np.array([1, amount])
         spread_out = [self.sample.spread_out(self.sample.factors * own) for own in (influences * factors).T]
         variances = self.question.table.covariance(np.array(spread_out))[[0, 0, 1], [0, 1, 1]]
-        return Fieller(*(totals * factors).tolist(), tuple(variances.tolist()), self.noise.freedom)
+        before, after = (totals * factors).tolist()
+        return Fieller(before, after, tuple(variances.tolist()), self.noise.freedom)
 
     def warn_of_doubts(self) -> None:
         _, totals, influences = self._moments(self.weights)

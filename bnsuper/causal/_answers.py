@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._graphs._dag import children_of
-from .._graphs._separation import causal_nodes, is_adjustment, reached
+from .._graphs._separation import causal_nodes, is_adjustment, reached_from
 from .._utils._typing import Array, Dag
 from ._additive import FittedCauseMeans, InstrumentMeans
 from ._front_door import FrontDoorMeans
@@ -101,7 +101,7 @@ class Answers:
     def unseen(self) -> Answer:
         """Regress the outcome on the treatments whatever the graph says, to see what effect the rows would miss."""
         dag, outcome = self.graph.dag, self.question.outcome
-        affected = set().union(*(reached(children_of(dag), variable) for variable in self.treatments))
+        affected = reached_from(children_of(dag), self.treatments)
         given = {parent for variable in self.treatments for parent in dag[variable]} - affected - {outcome}
         given.intersection_update(range(len(self.graph.observed)))
         return self._answer(Recipe((Stage(tuple(sorted(self.treatments)), tuple(sorted(given))),)))

@@ -2,8 +2,9 @@
 
     mean = average over the rows of E[ μ(the row's own treatment, M, c) | the treatment that is set, c ]
 
-μ is the regression of the outcome on the treatment, the mediators M and the covariates c. The row's own treatment stands
-in for the hidden cause. μ is worked out at a few values of it, and each of those is regressed on the treatment and c.
+μ is the regression of the outcome on the treatment, the mediators M and the covariates c. The row's own treatment
+stands in for the hidden cause. μ is worked out at a few values of it, each of which is regressed on the treatment
+and c.
 """
 
 from functools import cached_property

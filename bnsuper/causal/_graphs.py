@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from .._graphs._arguments import as_adjacency, common_labels, is_matrix
 from .._graphs._dag import check_acyclic, children_of, to_adjacency, to_dag
 from .._graphs._meek import to_cpdag_given
-from .._graphs._separation import causal_nodes, reached
+from .._graphs._separation import causal_nodes, reached, reached_from
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag, Label
 from .._utils._warnings import warn
@@ -193,7 +193,7 @@ class SearchedGraph(GivenGraph):
         That is the double selection of Belloni, Chernozhukov and Hansen (2014).
         """
         dag = self._with_edges(dag, [(v, outcome) for v in treatments if not causal_nodes(dag, v, outcome)])
-        affected = set().union(*(reached(children_of(dag), treatment) for treatment in treatments))
+        affected = reached_from(children_of(dag), treatments)
         return self._whole(dag, treatments, outcome, {u for v in treatments for u in dag[v]} - affected)
 
     def direct(self, dag: Dag, treatment: int, outcome: int, mediators: Sequence[int]) -> Recipe:

@@ -14,7 +14,7 @@ from .._graphs._separation import (
     open_path,
     optimal_adjustment,
     reached,
-    upstream,
+    reached_from,
     without_edges,
 )
 from .._utils._typing import Array, Dag
@@ -27,7 +27,7 @@ class OpenPath(Unidentified):
 
 
 def block_edges(families: Sequence[tuple[int, tuple[int, ...]]], places: Mapping[int, range]) -> Array:
-    """Return [child, parent] for variables that each take several terms. The terms of an observed one are all related."""
+    """Return [child, parent] for variables that each take several terms, which are all related."""
     is_edge = np.zeros((sum(map(len, places.values())),) * 2, np.bool_)
     for child, parents in families:
         is_edge[np.ix_(places[child], [place for parent in parents for place in places[parent]])] = True
@@ -49,8 +49,8 @@ class Identifier(NamedTuple):
 
     def _before(self, dag: Dag, sources: Collection[int], treatments: Collection[int]) -> set[int]:
         """Return the observed ancestors of some variables that the treatments do not change."""
-        changed = upstream(children_of(self.dag), treatments)
-        return {v for v in upstream(dag, [*sources, *self.held]) if v < self.n_observed} - changed - {self.outcome}
+        changed = reached_from(children_of(self.dag), treatments)
+        return {v for v in reached_from(dag, [*sources, *self.held]) if v < self.n_observed} - changed - {self.outcome}
 
     def _carriers(self, treatments: Collection[int]) -> frozenset[int]:
         on_paths = set().union(*(causal_nodes(self.dag, treatment, self.outcome) for treatment in treatments))
@@ -103,7 +103,7 @@ class Identifier(NamedTuple):
         The effect is identified if no change of the parameters that the covariances miss would alter it.
         """
         dag, outcome, n = list(self.dag), self.outcome, self.n_observed
-        later = upstream(children_of(dag), causal_nodes(dag, treatment, outcome)) - {outcome}
+        later = reached_from(children_of(dag), causal_nodes(dag, treatment, outcome)) - {outcome}
         dag[outcome] = (treatment, *(optimal_adjustment(dag, treatment, outcome) or ()))
         links: list[set[int]] = [set() for _ in dag]
         for child, parent in ((v, u) for v, parents in enumerate(dag) for u in parents if u >= n and v not in later):

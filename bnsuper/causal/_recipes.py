@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from .._graphs._dag import children_of, topological_order
-from .._graphs._separation import causal_nodes, reached, upstream, without_edges
+from .._graphs._separation import causal_nodes, reached, reached_from, without_edges
 from .._utils._typing import Dag
 
 ADJUSTMENT, FRONT_DOOR, INSTRUMENT, FITTED = "adjustment", "front door", "instrument", "hidden variable"
@@ -54,7 +54,7 @@ def whole_effect(dag: Dag, treatments: Sequence[int], outcome: int, causes: Coll
     cut = without_edges(dag, into=treatments)
     children, needed, stages, carriers = children_of(cut), {outcome}, list[set[int]](), set[int]()
     for treatment in (variable for variable in reversed(topological_order(dag)) if variable in treatments):
-        if on_paths := reached(children, treatment) & upstream(cut, needed - {*treatments}) - {treatment}:
+        if on_paths := reached(children, treatment) & reached_from(cut, needed - {*treatments}) - {treatment}:
             stages.append((needed - {*treatments} | _parents_outside(cut, on_paths)) - on_paths)
             needed, carriers = stages[-1], carriers | on_paths
     held, chain = set(causes), []
@@ -73,7 +73,7 @@ def direct_effect(dag: Dag, treatment: int, outcome: int, mediators: Collection[
     if not (mediators := on_paths.intersection(mediators)):
         return whole
     cut = without_edges(dag, into=mediators)
-    leading, around = upstream(dag, mediators) & on_paths, causal_nodes(cut, treatment, outcome)
+    leading, around = reached_from(dag, mediators) & on_paths, causal_nodes(cut, treatment, outcome)
     if both := leading & around:
         raise Unidentified(min(both))
     if not around:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from .._graphs._separation import causal_nodes, upstream
+from .._graphs._separation import causal_nodes, reached_from
 from .._utils._typing import Array
 from ._answers import Answer, Answers, Contrast, Part
 from ._doubts import Doubts, Limits
@@ -120,7 +120,7 @@ class Summary:
             dates=question.table.column(question.outcome).dates,
             unit=question.table.units and question.table.units.column,
             hidden=tuple(
-                labels[v] for v in sorted(upstream(graph.dag, [question.outcome])) if v >= len(graph.observed)
+                labels[v] for v in sorted(reached_from(graph.dag, [question.outcome])) if v >= len(graph.observed)
             ),
             via=tuple(labels[v] for v in own.recipe.via or own.recipe.given if v not in own.recipe.adjusted),
         )

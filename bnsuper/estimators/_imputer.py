@@ -58,7 +58,7 @@ class BayesianNetworkImputer(HandoverMixin, OutputMixin, OneToOneFeatureMixin, T
     """
 
     __metadata_request__fit = EVERY_REQUEST
-    _default = BayesianNetworkLearner
+    _default, _takes_hidden = BayesianNetworkLearner, True
 
     def __init__(self, estimator: Any = None, *, continuous: Any = "auto") -> None:
         self.estimator = estimator

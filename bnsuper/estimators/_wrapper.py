@@ -11,6 +11,7 @@ from ._base import TableEstimator
 from ._carrier import Carrier
 from ._cos_plus import COSPlus
 from ._density import DensityMixin
+from ._hidden_causes import HiddenCauseLearner
 from ._inheritance import Inheritance, own_values
 from ._mmpc import MMPCSuperstructure
 
@@ -18,8 +19,14 @@ from ._mmpc import MMPCSuperstructure
 class Wrapper(TableEstimator):
     estimator: Any
     _default: Any = COSPlus
+    _takes_hidden = False  # whether its network may have variables that are no columns
 
     def _wrapped(self) -> Any:
+        if isinstance(steps_of(self.estimator)[-1], HiddenCauseLearner) and not self._takes_hidden:
+            raise ValueError(
+                f"{type(self).__name__} needs a network of the columns alone, so its estimator cannot be a "
+                "HiddenCauseLearner. Fit that by itself, and ask its network_."
+            )
         return self._default() if self.estimator is None else self.estimator
 
     def _wrapped_searches(self) -> Any:

@@ -4,6 +4,8 @@ The causes are sought on a linear view of the table. The network that holds them
 local models, and is kept only if it scores better than the learner's by the likelihood of the columns.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._graphs._dag import children_of, to_adjacency, to_dag
@@ -94,7 +96,7 @@ def learn_causes(
     charges = Charges(criterion.penalty(counted), for_edge)
     view = linear_view(problem, completed, plain, charges.slope)
     # A value that was set has no cause, so the search keeps to the rows without any, but for columns that always were.
-    is_natural = np.ones(len(view.weights), np.bool_)
+    is_natural: Any = np.ones(len(view.weights), np.bool_)
     if completed.is_set is not None:
         is_free = is_free & ~completed.is_set.all(axis=1)
         is_natural = ~completed.is_set[~completed.is_set.all(axis=1)].any(axis=0)

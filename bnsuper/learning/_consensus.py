@@ -93,7 +93,7 @@ def _orient(
     may_be_no_table: Collection[int],
 ) -> Dag:
     """Orient the edges, which come strongest first, within the knowledge and the limit on tables."""
-    (required, forbidden, _), n_states, labels = constraints, network.model.n_states.tolist(), network.labels
+    (required, forbidden, *_), n_states, labels = constraints, network.model.n_states.tolist(), network.labels
     is_clear = {(u, v): 3 * (directed[u, v] - directed[v, u]) >= n for (u, v), n in votes.items()}  # two thirds
     by_priority = sorted(
         votes, key=lambda e: (e[0] not in required[e[1]], not constraints.is_one_way(*e), not is_clear[e])

@@ -60,6 +60,7 @@ def state_numbers(problem: Problem, variable: int) -> Array | None:
 
 def _curve(child: Array, lines: Array, bent: dict[int, Array], shares: Array, least: float) -> tuple[Array, list[int]]:
     """Add bends and products of some parents to a regression while each gains ``least``. Return their sum."""
+    terms: list[tuple[tuple[int, ...], Array]]
     terms = [((u,), np.maximum(own - hinge, 0)) for u, own in bent.items() for hinge in _HINGES]
     terms += [((u,), own**2) for u, own in bent.items()]
     terms += [((u, w), bent[u] * bent[w]) for u, w in combinations(list(bent)[:_MOST_CROSSED], 2)]

@@ -26,7 +26,7 @@ _STEPS_OF_EM = 3
 
 def close_rivals(problem: Problem, settings: Settings, dag: Dag, edges: Sequence[tuple[int, int]]) -> list[Dag]:
     """For each of the ``edges``, return the best DAG found that has it reversed, if that scores nearly as well."""
-    statistics, seed, (required, forbidden, _) = (
+    statistics, seed, (required, forbidden, *_) = (
         problem.statistics,
         draw_seed(settings.random_state),
         problem.constraints,

@@ -17,11 +17,13 @@ from ..inference._guarding import known_families
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
 from ..network._rows import read_rows
+from ..parameters._expectation import Expectation
 from ._family_checks import LEAST_ROWS, Family, features_of
 from ._fit_report import Finding, FitReport
 from ._unit_levels import with_levels_drawn
 
 _EXACT = 1e-3  # residuals below this are those of a constant, or of an exact function of the parents
+_N_SWEEPS = 10  # of the chains that draw the gaps, and with them any hidden variables
 
 
 def check_fit(
@@ -37,8 +39,8 @@ def check_fit(
     ----------
     model : BayesianNetwork, or a fitted estimator or Pipeline that has one
     X : table of shape (n_samples, n_features)
-        The rows of the fit, or new ones, with a column for every variable. Each variable is judged on the rows that
-        know it and its parents.
+        The rows of the fit, or new ones, with a column for every variable that is not hidden. Each variable is judged
+        on the rows that know it and its parents. A hidden variable is drawn, given the rest of each row.
     alpha : float, default=0.05
         The chance that a true network may fail. Holm's correction shares it among all the tests.
     sample_weight : array of shape (n_samples,), default=None
@@ -81,6 +83,8 @@ def check_fit(
     check_number("alpha", alpha, 0, 1, above_low=True)
     network, X = _network_and_table(model, X)
     values, weights, is_free, units = _read(network, X, sample_weight, interventions)
+    if network.hidden:
+        values = _with_hidden_drawn(network, values, ~is_free)
     is_known = ~np.isnan(values)
     features = [features_of(*column, weights) for column in zip(values, is_known, network.is_continuous)]
     is_judged, order = known_families(network.model, is_known) & is_free, _order(network)
@@ -112,6 +116,16 @@ def check_fit(
     ranked = np.lexsort([[-finding.size for finding in findings], [finding.pvalue for finding in findings]])
     findings = [findings[i]._replace(pvalue=float(corrected[i])) for i in ranked]
     return FitReport(network, findings, alpha, n_rows, values, scores)
+
+
+def _with_hidden_drawn(network: Labelled, values: Array, is_set: Array) -> Array:
+    """If the network is right, a row with one draw from its posterior is a draw from the network."""
+    model, hidden = network.model, sorted(network.hidden)
+    expectation = Expectation(model.dag, model.n_states, model.is_continuous, values, is_set)
+    for _ in range(1 if expectation.is_exact else _N_SWEEPS):
+        points = expectation.points(model)
+    values[hidden] = expectation.completed(model, points)[hidden, : values.shape[1]]
+    return values
 
 
 def holm(pvalues: Array) -> Array:
@@ -150,7 +164,7 @@ def _read(
     """Return, of the rows that have weight: the values, the weights, marks of the values not set, and any units."""
     table, columns = network.align(X)
     position = {label: j for j, label in enumerate(column_labels(table))}
-    if absent := [label for label in network.labels if columns[label] not in position]:
+    if absent := [label for label in network.observed if columns[label] not in position]:
         raise ValueError(f"X needs a column for every variable of the network, but lacks {listing(absent)}.")
     design = read_design(table, sample_weight, interventions)
     for remark in design.remarks():
@@ -161,7 +175,7 @@ def _read(
         warn(f"X holds labels that the network lacks, in {listing(strange)}. The check takes them for gaps.")
     is_free = np.ones(rows.values.shape, np.bool_)
     if design.is_set is not None:
-        is_free = ~design.is_set[[position[columns[label]] for label in network.labels]]
+        is_free = ~np.pad(design.is_set, ((0, 1), (0, 0)))[[position.get(columns[v], -1) for v in network.labels]]
     units = network.units and read_units(table, network.units.column)
     return rows.values, np.ones(table.shape[0]) if design.weights is None else design.weights, is_free, units
 

@@ -15,6 +15,7 @@ from .._utils._warnings import listing
 from ..data._columns import as_index
 from ..network._family_plot import COLOUR, name_states
 from ..network._labelled import Labelled
+from ._tangles import largest_tangle
 
 _CHECKS = ["curve", "shape", "spread", "previous_row"]
 _MOST_TOLD, _MOST_SHOWN, _MOST_DOTS, _N_BINS = 5, 25, 2000, 12
@@ -45,6 +46,9 @@ class FitReport:
         self._tested = [finding for finding in findings if not np.isnan(finding.pvalue)]
         self._failed = [finding for finding in self._tested if finding.pvalue < alpha]
         self.passed = not self._failed
+        self._tangle = largest_tangle(
+            network, [(f.variable, *f.along) for f in self._failed if f.check == "independence"]
+        )
         self._points = self._points_of(self._tested[0], values, residuals) if self._tested else None
 
         rows = [
@@ -98,13 +102,20 @@ class FitReport:
             "can do this. If these rows are new, fit the network to them again."
         )
 
+    def _hint(self) -> list[str]:
+        if not self._tangle:
+            return []
+        names = listing(self._network.labels[v] for v in self._tangle)
+        return [f"{names} are all joined to one another, as a hidden cause would leave them. Try HiddenCauseLearner."]
+
     def __repr__(self) -> str:
         if self.passed:
-            return f"The network passes: none of {len(self._tested):,} tests finds a flaw at alpha={self._alpha:g}."
+            verdict = f"The network passes: none of {len(self._tested):,} tests finds a flaw at alpha={self._alpha:g}."
+            return "\n".join([verdict, *(textwrap.fill(line, 100) for line in self._hint())])
         worst, *others = (f"{self._describe(f)} ({p_text(f.pvalue)})." for f in self._failed[:_MOST_TOLD])
         lines = [f"The network does not fit: {worst}", f"Remedy: {self._remedy(self._failed[0])}"]
         lines.append(f"It fails {len(self._failed):,} of {len(self._tested):,} tests." + " Next come:" * bool(others))
-        lines += [f"- {text}" for text in others]
+        lines += [f"- {text}" for text in others] + self._hint()
         return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ", break_long_words=False) for line in lines)
 
     def _repr_html_(self) -> str:
@@ -113,7 +124,7 @@ class FitReport:
         told = self._failed[:_MOST_SHOWN]
         flaws = pd.DataFrame({"flaw": map(self._describe, told), "pvalue": [finding.pvalue for finding in told]})
         verdict = f"The network does not fit. It fails {len(self._failed):,} of {len(self._tested):,} tests."
-        return as_html(verdict, flaws, f"Remedy for the first: {self._remedy(told[0])}")
+        return as_html(verdict, flaws, f"Remedy for the first: {self._remedy(told[0])}", *self._hint())
 
     @staticmethod
     def _points_of(finding: Finding, values: Array, residuals: Mapping[int, Array]) -> Array:

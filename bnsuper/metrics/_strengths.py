@@ -106,6 +106,11 @@ def edge_strengths(
             "or BootstrapConsensus around the search, and read its edge_strengths_."
         )
     labels, design = column_labels(table), read_design(table, sample_weight, interventions)
+    if network is not None and (hidden := [v for v in network.labels if v not in (*network.observed, *labels)]):
+        raise ValueError(
+            f"edge_strengths needs a column for every variable, but the model has hidden ones: {listing(hidden)}. To "
+            "see how each acts on a child, use the network's cpt or plot_family."
+        )
     dag = as_dag(graph, labels, "graph")
     if network is not None and continuous is None:
         data = _read_like(network, table, categories, design)

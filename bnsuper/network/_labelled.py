@@ -1,6 +1,6 @@
 """A network with its labels: the parts that every use of it needs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -114,6 +114,16 @@ class Labelled:
     @cached_property
     def _indexes(self) -> dict[int, pd.Index]:
         return {}
+
+    @cached_property
+    def _derived(self) -> dict[Any, "Labelled"]:
+        return {}
+
+    def derived(self, make: Callable[["Labelled"], "Labelled"]) -> "Labelled":
+        """Return ``make(self)``, built once, so that it keeps its engine."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return self._derived[make]
 
     def index_at(self, position: int) -> pd.Index:
         """Return `index`, built once, since that can take longer than the inference."""

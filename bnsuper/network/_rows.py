@@ -37,7 +37,7 @@ class Rows(NamedTuple):
         if len(places := np.flatnonzero(is_known)):
             _, values, unseen, numbers, units = self.take(places)
             values, unseen = np.vstack([values, np.asarray(units)]), np.pad(unseen, ((0, 1), (0, 0)))
-            yield Rows(within_units(self.network), values, unseen, numbers), places
+            yield Rows(self.network.derived(within_units), values, unseen, numbers), places
 
     def ask(self, question: Callable[..., Array], *extras: Array) -> Array:
         """Return ``question(network, values, *extras)``, whose first axis is the rows.

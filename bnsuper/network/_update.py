@@ -44,7 +44,7 @@ def _as_prior(model: Network, prior_size: Any) -> tuple[Network, Array | None]:
             "This network does not know how many rows it rests on, as one that was written by hand does not. Say with "
             "prior_size how many rows its parameters are worth."
         )
-    size = model.n_samples if prior_size is None else prior_size
+    size: Any = model.n_samples if prior_size is None else prior_size
     check_number("prior_size", size, 0, above_low=True)
     experience = {v: own.scaled(size / model.n_samples) for v, own in model.experience.items() if model.n_samples}
     lacking = [v for v in range(len(model.dag)) if v not in model.chosen and v not in experience]
@@ -149,5 +149,5 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
         if imagined is not None and (prior.chosen or prior.guards):
             completed = expectation.completed(model, points)[:, : len(weights) if is_direct else None]
             pooled = _pooled(prior, imagined, completed, weights, counts)
-            model = _refitted(network, model, pooled, counts.any(axis=1))
+            model = _refitted(network, model, pooled, np.asarray(counts.any(axis=1)))
     return network.with_model(replace(model, n_samples=float(prior.n_samples + weights.sum())))

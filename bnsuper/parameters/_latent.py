@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._graphs._dag import topological_order
+from .._graphs._separation import without_edges
 from .._runtime._budget import Budget
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
@@ -98,10 +99,13 @@ class HiddenEM:
         return values
 
     def chosen(self, completed: Dataset, criterion: Criterion) -> dict[int, LocalModel]:
-        chosen = {v: own for v, own in choose_models(self._dag, completed, criterion).items() if v not in self._hidden}
-        if items := [variable for variable in self._items if variable not in chosen]:
+        settled, chosen = {*self._hidden, *self._items}, {}
+        if others := [v for v in range(len(self._dag)) if v not in settled]:
+            models = choose_models(without_edges(self._dag, into=settled), completed, criterion)
+            chosen = {variable: models[variable] for variable in others if variable in models}
+        if self._items:
             statistics = criterion.counted(Statistics(as_searched(self._dag, completed)))
-            fits = {v: Logistic.fit(statistics, v, self._dag[v], criterion.penalty(statistics)) for v in items}
+            fits = {v: Logistic.fit(statistics, v, self._dag[v], criterion.penalty(statistics)) for v in self._items}
             chosen |= {variable: own for variable, own in fits.items() if own is not None}
         return chosen
 

@@ -45,8 +45,8 @@ def _exact_shares(model: Network, child: int) -> Array | None:
         return None
     if not parents:
         return np.ones(1)
-    dag, lists = [tuple(map(above.index, model.dag[v])) for v in above], (model.cuts, model.parameters)
-    part = Network(dag, model.n_states[above], model.is_continuous[above], *([own[v] for v in above] for own in lists))
+    dag, tables = [tuple(map(above.index, model.dag[v])) for v in above], [model.parameters[v] for v in above]
+    part = Network(dag, model.n_states[above], model.is_continuous[above], [np.empty(0)] * len(above), tables)
     values = np.full((len(above), len(model.parameters[child])), np.nan)
     values[list(map(above.index, parents))] = np.indices(model.n_states[list(parents)].tolist()).reshape(
         len(parents), -1

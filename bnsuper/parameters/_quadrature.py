@@ -58,7 +58,7 @@ def _whitened(nodes: Array) -> Array:
 
 def _nodes(n_dimensions: int, n_rows: int, n_variables: int, is_normal: bool) -> Array:
     """Return (dimension, node, row) of a standard normal. On a long table each row has few, and its own."""
-    n_pairs = n_dimensions if is_normal else max(_N_NODES // 2, 2 ** n_dimensions.bit_length())
+    n_pairs = n_dimensions if is_normal else max(_N_NODES // 2, 2 << n_dimensions.bit_length())
     if (affordable := max(MOST_CELLS // (2 * n_rows * n_variables), 1 if is_normal else 4)) < n_pairs:
         half = np.random.default_rng(0).normal(size=(n_dimensions, affordable * n_rows))
         half = _whitened(half).reshape(n_dimensions, affordable, n_rows)
@@ -66,7 +66,8 @@ def _nodes(n_dimensions: int, n_rows: int, n_variables: int, is_normal: bool) ->
         half = math.sqrt(n_pairs) * np.identity(n_pairs)[:, :, None]
     else:
         levels = qmc.Sobol(n_dimensions, seed=0).random(n_pairs).T.argsort(axis=1).argsort(axis=1)
-        half = _whitened(ndtri((levels + 0.25) / n_pairs))[:, :, None]
+        signs = np.random.default_rng(0).choice([-1, 1], (n_dimensions, 1, n_rows))  # so that the rows' errors cancel
+        half = _whitened(ndtri((levels + 0.25) / n_pairs))[:, :, None] * signs
     return np.concatenate([half, -half], axis=1)
 
 

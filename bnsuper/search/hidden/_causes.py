@@ -10,6 +10,8 @@ from ._proposals import Tangle, factor_models, tangles, with_cause, without_caus
 
 _MOST_GROUPS, _MOST_PAIRS, _N_POLISHED = 14, 40, 2  # in a round
 _FEWEST, _USUAL_SIZE = 3, 100  # fewer are tried in a model of more parameters, since each costs far more
+_HOPELESS = 3  # edges' worth of score below the plain graph, past which factors get no second climb
+_PROMISING = 0.25  # the share of the best gain so far that factors must have, to be offered more causes
 
 
 class _Grower:
@@ -56,14 +58,30 @@ def _pruned(model: PathModel, polisher: Polisher) -> PathModel:
     return model
 
 
+def _factor_starts(plain: PathModel, polisher: Polisher) -> list[PathModel]:
+    """Return the distinct ends of climbs from factors that beat the plain graph, best first.
+
+    The first steps decide much, so beside a usual climb one adds edges more readily, and one adds only the causes' own.
+    """
+    rules, ends = polisher.rules, {}
+    leads = polisher, polisher.with_rules(rules, 1 / 2), polisher.with_rules(rules._replace(allowed=rules.required), 1)
+    for model in factor_models(plain.covariance, rules, polisher.n_samples):
+        for lead in leads if polisher.is_legal(model.is_edge) else ():
+            if polisher.best_of(plain, end := polisher.climbed(lead.climbed(model))) is end:
+                ends[end.is_edge.tobytes()] = end
+            elif lead is polisher and polisher.score(end) < polisher.score(plain) - _HOPELESS * polisher.charge:
+                break
+    return sorted(ends.values(), key=polisher.score, reverse=True)
+
+
 def find_causes(start: PathModel, polisher: Polisher) -> PathModel:
     """``start`` has no cause. The result has none either, unless that scores better."""
-    plain, grower, most = polisher.polished(start), _Grower(polisher), polisher.rules.max_hidden
-    factors = factor_models(start.covariance, polisher.rules, polisher.n_samples)
-    best = polisher.best_of(plain, *(polisher.climbed(own) for own in factors if polisher.is_legal(own.is_edge)))
-    if best is not plain:  # causes that are added one by one may yet do better than as many factors
-        best = _pruned(polisher.shaken(polisher.polished(best)), polisher)
-        if best.is_edge[: best.n_observed, : best.n_observed].any():
-            best = polisher.best_of(grower.grown(plain, best.n_hidden), best)
-    best = grower.grown(best, most)
+    plain, most = polisher.polished(start), polisher.rules.max_hidden
+    starts, n = _factor_starts(plain, polisher), plain.n_observed
+    # Factors that leave hardly a direct edge have nothing to learn from a search that begins with the plain graph.
+    is_tangled = not starts or 10 * starts[0].is_edge[:n, :n].sum() > plain.is_edge.sum()
+    best = _Grower(polisher).grown(plain, most) if is_tangled else plain
+    for model in (polisher.shaken(polisher.polished(model)) for model in starts):
+        if polisher.score(model) - polisher.score(plain) > _PROMISING * (polisher.score(best) - polisher.score(plain)):
+            best = polisher.best_of(best, _Grower(polisher).grown(_pruned(model, polisher), most))
     return polisher.best_of(plain, _pruned(best, polisher)) if best.n_hidden > 1 else best

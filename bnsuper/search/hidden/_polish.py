@@ -19,7 +19,7 @@ _MOST_STEPS, _FEW_STEPS = 25, 4  # of a fit, and of a rough one
 _MARGIN, _SHAKE = 1 / 3, 4.0  # times the charge for an edge
 _REORDERING = Effort(2e4, n_restarts=1)
 _CANDIDATES_PER_VARIABLE = 4  # absent edges, by their gradients, that get a score test
-_N_SINGLE_TRIES, _MOST_ROUNDS = 2, 40
+_N_SINGLE_TRIES, _MOST_ROUNDS, _MOST_REORDERINGS = 2, 40, 4
 _LEAST_NEW_SHARE = 1e-4  # of an edge's information; if the other parameters have the rest, it adds nothing
 
 
@@ -66,6 +66,10 @@ class Polisher:
     def score(self, model: PathModel) -> float:
         charge = self.charge * model.is_edge.sum() + self._charges.for_causes(model.is_edge, model.n_observed)
         return self.n_samples * model.log_likelihood - charge
+
+    def with_rules(self, rules: Rules, share_of_charges: float) -> "Polisher":
+        charges = Charges(*(share_of_charges * own for own in self._charges))
+        return Polisher(rules, self.n_samples, charges, self._seed, self.budget)
 
     def best_of(self, model: PathModel, *others: PathModel) -> PathModel:
         """The first wins any tie."""
@@ -117,7 +121,7 @@ class Polisher:
         # Only the product of the two slopes of a cause of two is known, so each alone would seem needless.
         slopes, inverse = model.slopes[is_edge] + step[:n_slopes], inverse[:n_slopes, :n_slopes].copy()
         children, parents, is_open = free.children[:n_slopes], free.parents[:n_slopes], ~required[is_edge]
-        n_children, drops = is_edge[:n].sum(axis=0), []
+        n_children, drops = is_edge[:n].sum(axis=0), list[tuple[float, int, int]]()
         while True:
             is_open &= (parents < n) | (children >= n) | (n_children[parents] > 2)
             losses = np.where(is_open, slopes**2 / inverse.diagonal().clip(1e-300), np.inf)
@@ -177,17 +181,22 @@ class Polisher:
         is_edge = to_adjacency(improve(scorer, space, start, clock, Rng(self._seed), _REORDERING)).T
         if np.array_equal(is_edge, model.is_edge) or not self.is_legal(is_edge):
             return model
-        return self.best_of(model, self.climbed(model.with_edges(is_edge), is_rough=False))
+        other = self.climbed(model.with_edges(is_edge), is_rough=False)
+        return model if np.array_equal(other.is_edge, model.is_edge) else self.best_of(model, other)
 
     def polished(self, model: PathModel) -> PathModel:
         """Also turn edges round."""
         model = self.climbed(model, is_rough=False)
-        while (better := self._reordered(model, self.charge)) is not model:
+        for _ in range(_MOST_REORDERINGS):
+            if (better := self._reordered(model, self.charge)) is model:
+                break
             model = better
         return model
 
     def shaken(self, model: PathModel) -> PathModel:
         """Completed covariances overstate each edge that they came from, so search on them at a higher charge too."""
-        while (better := self._reordered(model, _SHAKE * self.charge)) is not model:
+        for _ in range(_MOST_REORDERINGS):
+            if (better := self._reordered(model, _SHAKE * self.charge)) is model:
+                break
             model = self.polished(better)
         return model

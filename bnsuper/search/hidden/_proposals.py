@@ -18,7 +18,7 @@ def tangles(is_edge: Array, may_be_child: Array) -> tuple[list[Tangle], list[Tan
     n = len(may_be_child)
     joined = (is_edge | is_edge.T)[:n, :n]
     in_triangle = joined & (joined.astype(np.float32) @ joined.astype(np.float32) > 0)
-    among, groups, pairs = joined & may_be_child & may_be_child[:, None], {}, []
+    among, groups, pairs = joined & may_be_child & may_be_child[:, None], dict[Tangle, None](), list[Tangle]()
     for u, v in np.argwhere(np.triu(in_triangle & among)).tolist():
         clique, shared = [u, v], among[u] & among[v]
         while shared.any():
@@ -58,8 +58,8 @@ def factor_models(covariance: Array, rules: Rules, n_samples: float) -> Iterator
     """
     columns, n = np.flatnonzero(rules.may_be_child), len(covariance)
     values, axes = np.linalg.eigh(covariance[np.ix_(columns, columns)])
-    n_clear = min(np.count_nonzero(values > (1 + math.sqrt(len(columns) / n_samples)) ** 2), rules.max_hidden)
-    n_above_mean = min(np.count_nonzero(values > 1), rules.max_hidden, len(columns) // 3)
+    n_clear = min(int(np.count_nonzero(values > (1 + math.sqrt(len(columns) / n_samples)) ** 2)), rules.max_hidden)
+    n_above_mean = min(int(np.count_nonzero(values > 1)), rules.max_hidden, len(columns) // 3)
     for n_factors in sorted({min(n_clear, n_above_mean), n_above_mean} - {0}):
         loadings = axes[:, -n_factors:] * np.sqrt(values[-n_factors:])
         loadings = loadings @ varimax(loadings)

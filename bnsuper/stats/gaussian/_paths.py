@@ -21,7 +21,7 @@ from ..._utils._typing import Array
 
 _LEAST_VARIANCE = 1e-4  # of an error, in standardised units; a child that copies its cause would drive it to 0
 _DAMPING, _MOST_STRIDE = 1e-6, 1.0  # the damping keeps the steps finite along what the rows do not identify
-_N_HALVINGS = 6
+_N_HALVINGS = 4
 _NOISE = 0.3  # the share of a guessed variable that its children do not tell; without any, EM could not move it
 
 
@@ -109,8 +109,11 @@ class PathModel:
     def information(self, first: Pairs, second: Pairs, blocks: tuple[Array, Array, Array] | None = None) -> Array:
         """Return the covariances of the parameters' scores, were the rows normal (by Isserlis' theorem)."""
         of_scores, across, of_factors = blocks or self._seen_blocks
-        products = of_scores[first.children][:, second.children] * of_factors[first.parents][:, second.parents]
-        return products + across[first.children][:, second.parents] * across[second.children][:, first.parents].T
+        products = (
+            of_scores.take(second.children, 1)[first.children] * of_factors.take(second.parents, 1)[first.parents]
+        )
+        crossed = across.take(second.parents, 1)[first.children]
+        return products + crossed * (crossed if first is second else across.take(first.parents, 1)[second.children]).T
 
     def own_information(self, pairs: Pairs) -> Array:
         """Return the diagonal of `information`."""
@@ -135,7 +138,10 @@ class PathModel:
     def solve(self, right: Array) -> Array:
         """Divide by the information of the `free` parameters."""
         information = self.information(self.free, self.free)
-        information.flat[:: len(information) + 1] += _DAMPING * (1 + information.diagonal())
+        damping, n = _DAMPING * (1 + information.diagonal()), self.n_observed
+        is_held = (self.variances[:n] <= _LEAST_VARIANCE) & (self.gradients[self.free][-n:] < 0)
+        damping[-n:] += is_held / _DAMPING  # a variance on its floor stays there
+        information.flat[:: len(information) + 1] += damping
         return dposv(information, right, overwrite_a=True)[1]
 
     def moved(self, step: Array) -> "PathModel":
@@ -155,6 +161,7 @@ class PathModel:
             step = model.solve(gradient)
             if step @ gradient < 2 * tolerance:
                 break
+            step[-model.n_observed :].clip(-_MOST_STRIDE, _MOST_STRIDE, out=step[-model.n_observed :])
             step *= min(1, _MOST_STRIDE / np.abs(step).max())
             for _ in range(_N_HALVINGS):
                 if (better := model.moved(step)).log_likelihood > model.log_likelihood:
