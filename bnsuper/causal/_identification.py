@@ -114,6 +114,8 @@ class Identifier(NamedTuple):
         variables = sorted({*members, *(parent for child in members for parent in dag[child])})
         widths = {v: max(self.n_states.get(v, 2) - 1, 1) for v in variables}
         places, hidden = lay_out(widths), tuple(v for v in variables if v >= n)
+        if not reached_from(dag, self.held).isdisjoint(hidden):  # the model would not hold within each group
+            return None
         is_edge = block_edges(families, places)
         children, parents = np.nonzero(is_edge)
         loose = unidentified(is_edge, places[hidden[0]].start)[: len(children)]

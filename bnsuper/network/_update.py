@@ -87,12 +87,14 @@ def _pooled(prior: Network, imagined: Array, values: Array, weights: Array, coun
     return as_searched(prior.dag, with_floats(like, both))
 
 
-def _refitted(network: Labelled, model: Network, pooled: Dataset, is_seen: Array) -> Network:
-    """A family that no new row bears on stays as it is."""
+def _refitted(network: Labelled, model: Network, pooled: Dataset, noise: float, is_seen: Array) -> Network:
+    """``noise`` is that of the pooled rows, against as many real ones. A family that no new row knows stays."""
     statistics, chosen = Statistics(pooled), dict(model.chosen)
+    # The draws are many and light, and so far less noisy than real rows. At full price they would lose terms each time.
+    penalty = bic_penalty(statistics) * noise
     for child in (v for v in model.chosen if is_seen[v]):
         kind = type(chosen[child]) if chosen[child].offsets is None else Shrunken
-        if (local := kind.fit(statistics, child, model.dag[child], bic_penalty(statistics))) is None:
+        if (local := kind.fit(statistics, child, model.dag[child], penalty)) is None:
             raise ValueError(
                 f"The {chosen[child].name} model of {network.labels[child]!r} cannot be fitted to so few rows. Raise "
                 "prior_size, or fit the network again with local_models='plain'."
@@ -142,12 +144,13 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
     if design.is_set is not None:
         is_set = np.pad(design.is_set, ((0, 1), (0, 0)))[[position.get(columns[v], -1) for v in network.labels]]
     expectation, model = Expectation(prior.dag, prior.n_states, prior.is_continuous, rows.values, is_set), prior
-    counts = expectation.counts[:, : len(weights)]
+    counts, size = expectation.counts[:, : len(weights)], prior.n_samples or 0.0
     is_direct = expectation.is_exact and not expectation.hidden
     for _ in range(1 if is_direct or not prior.chosen else _N_REFITS):
         model, points = _settled(prior, model, expectation, weights)
         if imagined is not None and (prior.chosen or prior.guards):
             completed = expectation.completed(model, points)[:, : len(weights) if is_direct else None]
             pooled = _pooled(prior, imagined, completed, weights, counts)
-            model = _refitted(network, model, pooled, np.asarray(counts.any(axis=1)))
-    return network.with_model(replace(model, n_samples=float(prior.n_samples + weights.sum())))
+            noise = (weights.sum() + size * min(size / imagined.shape[1], 1)) / (weights.sum() + size)
+            model = _refitted(network, model, pooled, noise, np.asarray(counts.any(axis=1)))
+    return network.with_model(replace(model, n_samples=float(size + weights.sum())))

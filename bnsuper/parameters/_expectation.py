@@ -19,7 +19,7 @@ from ..inference._weighting import inputs_of
 from ..models._network import Network
 from ._copies import SMALL_TABLE_ROWS
 from ._gibbs import Gaps, advance
-from ._quadrature import MOST_CELLS, Points, integrate
+from ._quadrature import MOST_CELLS, Points, has_normal_posterior, integrate
 
 MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
 _FEW_CASES, _MOST_CASES = 16, 256  # combinations of the hidden states; the first are summed on any table
@@ -97,6 +97,15 @@ class Expectation:
                 columns = {member: chains[member, own] for member in blanket}
                 chains[variable, own] = slice_step(model, variable, columns, counts, self._rng)
 
+    def _drawn(self, model: Network, points: Points, n_draws: int) -> Array:
+        """The few points of a normal posterior have its moments but not its shape, so there it takes random ones."""
+        if (n_measured := np.count_nonzero(model.is_continuous[self.hidden])) and has_normal_posterior(
+            model, self.hidden
+        ):
+            half = self._rng.normal(size=(n_measured, -(-n_draws // 2), len(points.logs)))
+            points = integrate(model, points.values, self._is_active, self.hidden, np.hstack([half, -half]))
+        return points.drawn(n_draws, self._rng)
+
     def points(self, model: Network) -> Points:
         """Redraw any gaps that bear on a known value, and integrate. It has ``n_copies`` of the rows."""
         model, values = _without_zeros(model), self._values
@@ -111,12 +120,12 @@ class Expectation:
             values = np.where(self._is_open, self._chains, values)
         points = integrate(model, values, self._is_active, self.hidden)
         if self._chains is not None and not self.is_exact:
-            self._chains[self.hidden] = points.drawn(1, self._rng)[self.hidden]
+            self._chains[self.hidden] = self._drawn(model, points, 1)[self.hidden]
         return points
 
     def completed(self, model: Network, points: Points) -> Array:
         """Return ``n_draws`` copies of the rows, without any gap."""
         n_each = self.n_draws // self.n_copies
-        values = points.drawn(n_each, self._rng)
+        values = self._drawn(_without_zeros(model), points, n_each)
         values[self.hidden] = np.where(np.tile(self._is_active[self.hidden], n_each), values[self.hidden], np.nan)
         return self._forwards(model, values)

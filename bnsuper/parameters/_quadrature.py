@@ -44,7 +44,7 @@ class Points(NamedTuple):
     def drawn(self, n_draws: int, rng: np.random.RandomState) -> Array:
         """Return so many copies of the rows, each with one point that is picked by its share."""
         values, ladder, rows = np.tile(self.values, n_draws), self.shares.cumsum(axis=0), np.arange(len(self.logs))
-        levels = (np.arange(n_draws)[:, None] + rng.random_sample(len(rows))) / n_draws
+        levels = (np.arange(n_draws)[:, None] / n_draws + rng.random_sample(len(rows))) % 1
         picked = np.array([np.count_nonzero(ladder[:-1] <= level, axis=0) for level in levels])
         for variable, own in self.hidden.items():
             values[variable] = own[picked, rows].ravel()
@@ -133,7 +133,7 @@ def has_normal_posterior(model: Network, hidden: Sequence[int]) -> bool:
 
 
 def _cases(
-    model: Network, values: Array, counts: Array, hidden: Sequence[int]
+    model: Network, values: Array, counts: Array, hidden: Sequence[int], nodes: Array | None
 ) -> Iterator[tuple[dict[int, Array], Array]]:
     """Yield for each case its points, and the log of the density that each stands for."""
     measured = [v for v in topological_order(model.dag) if v in hidden and model.is_continuous[v]]
@@ -141,7 +141,8 @@ def _cases(
     touched = [v for v, parents in enumerate(model.dag) if not {*measured}.isdisjoint((v, *parents))]
     known, is_normal = dict(enumerate(np.nan_to_num(values))), has_normal_posterior(model, hidden)
     n_cases = math.prod(model.n_states[labels].tolist())
-    nodes = _nodes(len(measured), n_rows, n_cases * len(values), is_normal) if measured else np.zeros((0, 1, 1))
+    if nodes is None:
+        nodes = _nodes(len(measured), n_rows, n_cases * len(values), is_normal) if measured else np.zeros((0, 1, 1))
     for states in product(*map(range, model.n_states[labels].tolist())):
         points = {v: np.full((1, n_rows), float(state)) for v, state in zip(labels, states)}
         case = _Case(model, known | {v: own[0] for v, own in points.items()}, counts, measured)
@@ -155,11 +156,16 @@ def _cases(
         yield {v: np.broadcast_to(own, logs.shape) for v, own in points.items()}, logs
 
 
-def integrate(model: Network, values: Array, counts: Array, hidden: Sequence[int]) -> Points:
-    """``counts`` marks, as (variable, row), the families that count. They hold no unknown but the ``hidden``."""
+def integrate(
+    model: Network, values: Array, counts: Array, hidden: Sequence[int], nodes: Array | None = None
+) -> Points:
+    """``counts`` marks, as (variable, row), the families that count. They hold no unknown but the ``hidden``.
+
+    ``nodes`` are the caller's own values of a standard normal, as (hidden measurement, node, row).
+    """
     counts = counts.copy()
     counts[list(hidden)] = True
-    points, logs = zip(*_cases(model, values, counts, hidden))
+    points, logs = zip(*_cases(model, values, counts, hidden, nodes))
     peaks = (stacked := np.vstack(logs)).max(axis=0)
     shares = np.exp(stacked - peaks)
     totals = shares.sum(axis=0)
