@@ -3,14 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from .._graphs._dag import to_adjacency, to_dag
+from .._graphs._separation import without_edges
 from .._runtime._budget import Budget
 from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
 from ..data._floats import with_unknown
 from ..inference._guarding import family_in
 from ..models._network import Network
+from ..models._table import count_family
 from ..parameters._choosing import as_searched
 from ..parameters._latent import Fit, HiddenEM
 from ..parameters._quadrature import integrate
@@ -82,14 +85,22 @@ class CauseFitter:
         """Return by how much the score of completed rows falls short of their log-likelihood."""
         statistics, dag, charges = Statistics(as_searched(model.dag, completed)), model.dag, self._charges
         items = [v for v in model.chosen if not model.is_continuous[v] and max(dag[v]) in self._hidden]
-        charge = sum(charges.parameter * model.chosen[v].n_parameters + charges.edge * len(dag[v]) for v in items)
-        charge += charges.slope * sum(len(dag[v]) for v in self._hidden)  # a cause's level and scale are no parameters
+        charge = charges.slope * sum(len(dag[v]) for v in self._hidden)  # a cause's level and scale are no parameters
         charge += charges.for_causes(to_adjacency(dag).T, self._hidden.start)
-        if others := [v for v in range(self._hidden.start) if v not in items and statistics.dataset.n_states[v] > 1]:
-            scorer = self._criterion.on(statistics)
-            scores = scorer.score_families(np.array(others), pad_parents([dag[v] for v in others]))[0]
-            logs = _family_logs(model, completed.as_floats(), statistics.dataset)[others]
-            charge += self._share * logs.sum() - scores.sum() - scorer.offset
+        # As in the searches, a logistic model pays for its intercepts what a table without parents does.
+        logs, scored = _family_logs(model, completed.as_floats(), statistics.dataset), without_edges(dag, into=items)
+        for item in items:
+            counts = count_family(completed, item, ())[0]
+            logs[item] = xlogy(counts, counts / counts.sum()).sum()
+            charge += charges.parameter * (model.chosen[item].n_parameters - len(counts) + 1) + charges.edge * len(
+                dag[item]
+            )
+        columns, scorer = (
+            np.flatnonzero(statistics.dataset.n_states[: self._hidden.start] > 1),
+            self._criterion.on(statistics),
+        )
+        scores = scorer.score_families(columns, pad_parents([scored[v] for v in columns]))[0]
+        charge += self._share * logs[columns].sum() - scores.sum() - scorer.offset
         return float(charge)
 
     def _advantage(self, model: Network, values: Array, searched: Dataset) -> float:

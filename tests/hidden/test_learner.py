@@ -57,6 +57,15 @@ def test_the_score_is_the_likelihood_of_the_columns_less_the_charges(model):
     assert model.score(fresh) > BayesianNetworkLearner().fit(ANSWERS).score(fresh)
 
 
+def test_ratings_pay_what_they_pay_in_the_learner():
+    ratings = as_ratings(ANSWERS[ITEMS["a"]])
+    model, alone = HiddenCauseLearner().fit(ratings), BayesianNetworkLearner(max_parents=0).fit(ratings)
+    n_slopes = model.network_.describe()["n_parameters"][:5].sum() - 20
+    charges = n_slopes * np.log(600) / 2 + 5 * np.log(5) + (np.log(600) / 2 + np.log(5)) / 3
+    gain = model.score_samples(ratings).sum() - alone.score_samples(ratings).sum()
+    assert model.network_score_ - alone.network_score_ == pytest.approx(gain - charges, abs=2)
+
+
 def test_a_curve_is_no_cause():
     rng = np.random.default_rng(0)
     speed = rng.normal(size=600)
