@@ -124,7 +124,7 @@ def _is_measured_among_labels(levels: Sequence[Any]) -> bool:
     return is_many and all(map(is_measurable, levels)) and not looks_like_codes(levels)
 
 
-def check_look_alikes(states: Sequence[Any], label: Label) -> None:
+def _check_look_alikes(states: Sequence[Any], label: Label) -> None:
     """Catch one value that was saved in two ways, and would count as two states."""
     first_spelling: dict[str, Any] = {}
     for state in states:
@@ -235,7 +235,7 @@ class _Encoder:
         else:
             states = tuple(used if column.is_categorical else sort_states(used))
             if not self.identifiers[j]:
-                check_look_alikes(states, label)
+                _check_look_alikes(states, label)
         if len(states) > MAX_STATES:
             if not self.identifiers[j]:
                 raise ValueError(

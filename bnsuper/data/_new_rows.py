@@ -99,7 +99,7 @@ def encode_as(
         if are_quantities(known) and (found := list(filter(is_quantity, strangers))):
             if label not in by_value:
                 new_numbers[label] = found
-        elif used and known and codes[j].max() < 0 and _is_spelled_differently(used, known):
+        elif used and known and codes[j].max() < 0 and is_spelled_differently(used, known):
             warn(
                 f"No value of column {label!r} ({listing(used, 3)}) is one of its states ({listing(known, 3)}), so "
                 "the whole column counts as unknown. Check its type and spelling."
@@ -112,7 +112,7 @@ def encode_as(
     return codes, unseen
 
 
-def _is_spelled_differently(used: Sequence[Any], known: Sequence[Any]) -> bool:
+def is_spelled_differently(used: Sequence[Any], known: Sequence[Any]) -> bool:
     """Tell a column in another type or spelling from a few rows that merely hold new labels."""
     if not set(map(type, used)) & set(map(type, known)):
         return True

@@ -12,9 +12,9 @@ from .._utils._sizes import check_n_states, table_shapes
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
 from ..data._columns import plain, sort_states
-from ..data._encoding import check_look_alikes
 from ..data._intervals import are_intervals
 from ..data._kinds import as_float, is_quantity
+from ..data._new_rows import is_spelled_differently
 from ..parameters._updating import widened
 from ._labelled import Labelled
 
@@ -25,7 +25,6 @@ def _merged(network: Labelled, variable: int, new: list[Any]) -> tuple[Any, ...]
     old = list(network.states[label])
     if are_intervals(old):
         raise ValueError(f"X holds {listing(new)} in column {label!r}, which none of its intervals holds.")
-    check_look_alikes([*old, *new], label)
     if isinstance(dtype, pd.CategoricalDtype):
         ranked = [state for state in map(plain, dtype.categories) if state in {*old, *new}]
         if strangers := [state for state in new if state not in ranked]:
@@ -40,6 +39,15 @@ def with_new_states(network: Labelled, strangers: Mapping[Label, list[Any]]) -> 
     n_states, levels, dtypes = model.n_states.copy(), dict(model.levels), dict(network.dtypes)
     for label, new in strangers.items():
         variable = labels.index(label)
+        if (
+            states[label]
+            and is_spelled_differently(new, states[label])
+            and not all(map(is_quantity, [*new, *states[label]]))
+        ):
+            raise ValueError(
+                f"X holds {listing(new, 3)} in column {label!r}, whose states are {listing(states[label], 3)}. That "
+                "may be another spelling or type of the same states, and not new ones. Convert the column."
+            )
         if fixed := [v for v in model.chosen if variable in (v, *model.dag[v])]:
             raise ValueError(
                 f"X holds new states of {label!r} ({listing(new)}), for which the {model.chosen[fixed[0]].name} "

@@ -4,6 +4,7 @@ Tables and linear regressions add the rows to their sums. Other families have no
 the new rows together with rows drawn from the network, which count as the prior.
 """
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -132,7 +133,8 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
         warn(remark)
     table, design, _ = design.without_weightless(table)
     prior, imagined = _as_prior(network.model, prior_size)
-    network, rows = network.with_model(prior), read_rows(network, table, columns, warns=False)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # here a label that is new is no unknown
+        network, rows = network.with_model(prior), read_rows(network, table, columns, warns=False)
     if not table.shape[0]:
         return network
     if rows.unseen.any():

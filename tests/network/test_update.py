@@ -115,7 +115,7 @@ def test_other_families_move_by_the_weight_of_the_rows():
         rng = np.random.default_rng(seed)
         x = rng.normal(size=n_rows)
         return pd.DataFrame(
-            {"x": x, "y": x**2 + lift + rng.normal(size=n_rows), "k": rng.logistic(size=n_rows) < 2 * x}
+            {"x": x, "y": x**2 + lift + rng.normal(size=n_rows), "k": 1 * (rng.logistic(size=n_rows) < 2 * x)}
         )
 
     network = BayesianNetwork.from_data(rows(900, 0, 0), [("x", "y"), ("x", "k")], local_models="auto")
@@ -126,7 +126,7 @@ def test_other_families_move_by_the_weight_of_the_rows():
     assert updated.log_prob(fresh).mean() > network.log_prob(fresh).mean() + 0.02
     np.testing.assert_allclose(updated.predict_proba(at, "k"), network.predict_proba(at, "k"), atol=0.03)
     with pytest.raises(ValueError, match="softmax model of 'k' has no place"):
-        network.update(rows(5, 0, 0).assign(k="unsure"))
+        network.update(rows(5, 0, 0).assign(k=2))
 
 
 def test_a_file_without_experience_needs_a_size(tmp_path):
@@ -143,8 +143,9 @@ def test_refusals():
         RAIN.update([["no", "dry"]], prior_size=0)
     with pytest.raises(ValueError, match="Rename the former"):
         RAIN.update(pd.DataFrame({"Rain": ["no"], "grass": ["dry"]}), 5)
-    with pytest.warns(UserWarning, match="both 'no' and 'no '"):
-        RAIN.update([["no ", "dry"], ["no", "dry"]], 5)
+    for odd in ("no ", "No", False):
+        with pytest.raises(ValueError, match="another spelling or type"):
+            RAIN.update([[odd, "dry"], ["no", "dry"]], 5)
     table = patients(100).assign(ward=np.arange(100) // 10)
     with pytest.raises(ValueError, match="units in 'ward'"):
         BayesianNetworkLearner(unit="ward").fit(table).network_.update(table)
