@@ -19,7 +19,7 @@ N_NEW = 12  # rows that are scored and predicted
 
 def check_network(network, X):
     drawn = network.sample(N_NEW, random_state=0)
-    assert list(drawn) == list(X) and len(drawn) == N_NEW
+    assert list(drawn) == [*X, *network.hidden] and len(drawn) == N_NEW
     assert np.isfinite(network.log_prob(drawn)).all()
     assert np.isfinite(network.log_prob(X[:N_NEW])).all()
     assert np.isfinite(np.asarray(network.predict(X[:N_NEW].drop(columns="x"), "x"), float)).all()
@@ -29,6 +29,14 @@ def check_network(network, X):
 def use_search(model, X, design):
     assert np.isfinite(model.fit(X, **design).score(X[:N_NEW]))
     check_network(model.network_, X)
+
+
+def use_hidden_causes(model, X, design):
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(rng.normal(size=(len(X), 1)) + rng.normal(size=(len(X), 5)) / 2, X.index).add_prefix("item ")
+    X = X.join(items.assign(**{"item 0": items["item 0"] > 0}))
+    use_search(model, X, design)
+    check_network(model.network_.update(X, **design), X)
 
 
 def use_posterior(model, X, design):
@@ -82,6 +90,7 @@ USES = {
     "MMPCSuperstructure": (use_transformer, {}),
     "Discretizer": (use_transformer, {}),
     "TimeSeriesLearner": (use_series, {}),
+    "HiddenCauseLearner": (use_hidden_causes, {}),
 }
 # The learner meets each number of rows twice. The others take turns, so that each meets other tables.
 CASES = [("BayesianNetworkLearner", seed) for seed in range(2 * len(N_ROWS))]

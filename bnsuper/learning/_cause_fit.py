@@ -27,6 +27,7 @@ from ._problem import Problem
 from ._settings import Settings
 
 _N_STEPS, _N_LEAPS = 1, 2  # of EM, which starts near its end
+_CLEAR_GAIN = 0.02  # for each row, of a term of the first fit
 
 
 class Found(NamedTuple):
@@ -130,7 +131,15 @@ class CauseFitter:
         """``draws`` has a row for each cause, and copies of the learner's completed rows."""
         filled, criterion = self._outcome.completed.as_floats(), self._criterion
         values = np.vstack([np.tile(filled, draws.shape[1] // filled.shape[1]), draws])
-        em = self._em(self._mended(dag, values, is_label, is_free, budget))
+        em = self._em(dag)
         em.expectation.start_from(values)
-        fit = em.finished(em.settled(em.from_draws(values, criterion), criterion, _N_STEPS, _N_LEAPS, budget))
+        # The linear view's draws are a little off, and a finer model would learn that as curves, and keep them.
+        share = max(_CLEAR_GAIN * self._share * self._dataset.n_samples / max(self._charges.parameter, 1), 1)
+        fit = em.from_draws(values, criterion._replace(share_of_bic=share))
+        if (mended := self._mended(dag, values := em.draws(fit), is_label, is_free, budget)) != dag:
+            em = self._em(mended)
+            em.expectation.start_from(values)
+        if mended != dag or not (fit.model.is_plain and self._plain.is_plain):
+            fit = em.from_draws(values, criterion)
+        fit = em.finished(em.settled(fit, criterion, _N_STEPS, _N_LEAPS, budget) if fit.model.is_plain else fit)
         return Found(fit.model, self._outcome.scale * self._gain(em, fit))

@@ -7,8 +7,9 @@ local models, and is kept only if it scores better than the learner's by the lik
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from .._graphs._dag import children_of, to_adjacency, to_dag
+from .._graphs._dag import children_of, find_cycle, to_adjacency, to_dag
 from .._runtime._budget import Budget
 from .._utils._typing import Array, Dag
 from ..models._network import Network
@@ -58,15 +59,22 @@ def _rules(
 
 
 def _as_dag(found: PathModel, view: LinearView, learned: Dag, problem: Problem) -> Dag:
-    """The other columns keep the learner's parents, unless those now close a cycle."""
-    n_columns, n_terms = len(learned), found.n_observed
-    variables = np.append(view.variables, n_columns + np.arange(found.n_hidden))
-    is_edge = np.pad(to_adjacency(problem.constraints.required).T, (0, found.n_hidden))
+    """Keep the learner's edges at labels, and in each region that no cause touches, unless they now close a cycle."""
+    n_columns, n_hidden = len(learned), found.n_hidden
+    variables = np.append(view.variables, n_columns + np.arange(n_hidden))
+    before, is_edge = (np.pad(to_adjacency(dag).T, (0, n_hidden)) for dag in (learned, problem.constraints.required))
     children, parents = np.nonzero(found.is_edge)
     is_real = ~np.isin(parents, list(view.curves))
     is_edge[variables[children[is_real]], variables[parents[is_real]]] = True
-    for child in sorted(set(range(n_columns)) - set(view.variables[: min(view.n_numeric, n_terms)].tolist())):
-        is_edge[child, list(learned[child])] |= ~ancestry(is_edge)[list(learned[child]), child]
+    for child in sorted(set(range(n_columns)) - set(view.variables[: view.n_numeric].tolist())):
+        is_edge[child] |= before[child] & ~ancestry(is_edge)[:, child]
+    is_changed = (is_edge != before).any(axis=1)
+    regions = connected_components((is_edge != before) & is_changed, directed=False)[1]
+    for region in np.unique(regions[is_changed]):
+        restored = np.where((regions == region)[:, None], before, is_edge)
+        has_cause = is_edge[regions == region, n_columns:].any() or (regions[n_columns:] == region).any()
+        if not has_cause and not find_cycle(to_dag(restored.T)):
+            is_edge = restored
     return to_dag(is_edge.T)
 
 
@@ -105,17 +113,19 @@ def learn_causes(
         return None
     # Drawn values repeat what the known ones say of a covariance, and add nothing to it.
     n_samples *= (1 - np.isnan(dataset.as_floats()[view.variables[: view.n_numeric]]).mean()) ** 2
-    rules, is_edge = _rules(view, problem, problem.space(None, settings.max_parents), plain.dag, is_free, max_hidden)
-    search_budget, seed = budget.share(_SHARE_FOR_SEARCH), draw_seed(settings.random_state)
-    polisher = Polisher(rules, n_samples, charges, seed, search_budget)
-    covariance = view.covariance(is_natural)
-    found = _in_order(find_causes(PathModel.regressed(covariance, is_edge, covariance), polisher))
-    if search_budget.out_of_time():
-        budget.note_cut("The search for hidden causes")
-    if not found.n_hidden:
-        return None
     is_label = (dataset.n_states > 1) & ~np.isin(np.arange(len(plain.dag)), view.variables[: view.n_numeric])
-    dag, draws = _as_dag(found, view, plain.dag, problem), posterior_draws(found, view.values, view.weights)
-    fitter = CauseFitter(problem, outcome, plain, settings, charges, found.n_hidden)
-    result = fitter.fit(dag, draws, is_label, is_free, budget)
-    return result if result.gain > 0 else None
+    space, results, tried = problem.space(None, settings.max_parents), list[Found](), list[Dag]()
+    # A cause of columns of several kinds leaves curves among them, so the search is also tried without any.
+    views = [view, view.straightened()] if view.curves else [view]
+    for place, own in enumerate(views):
+        rules, is_edge = _rules(own, problem, space, plain.dag, is_free, max_hidden)
+        clock, covariance = budget.share(_SHARE_FOR_SEARCH / (len(views) - place)), own.covariance(is_natural)
+        polisher = Polisher(rules, n_samples, charges, draw_seed(settings.random_state), clock)
+        found = _in_order(find_causes(PathModel.regressed(covariance, is_edge, covariance), polisher))
+        if clock.out_of_time():
+            budget.note_cut("The search for hidden causes")
+        if found.n_hidden and (dag := _as_dag(found, own, plain.dag, problem)) not in tried:
+            fitter = CauseFitter(problem, outcome, plain, settings, charges, found.n_hidden)
+            results.append(fitter.fit(dag, posterior_draws(found, own.values, own.weights), is_label, is_free, budget))
+            tried.append(dag)
+    return max((result for result in results if result.gain > 0), key=lambda result: result.gain, default=None)

@@ -29,6 +29,10 @@ class LinearView(NamedTuple):
     n_numeric: int
     curves: dict[int, list[int]]  # for each term that is a curve, the terms that it is a function of
 
+    def straightened(self) -> "LinearView":
+        n_terms = len(self.values) - len(self.curves)
+        return self._replace(values=self.values[:n_terms], variables=self.variables[:n_terms], curves={})
+
     def covariance(self, rows: Array) -> Array:
         weights = self.weights * rows / (self.weights @ rows)
         centred = self.values - (self.values @ weights)[:, None]
@@ -82,7 +86,7 @@ def _curves(
     model: Network, numeric: list[int], values: Array, shares: Array, least: float
 ) -> Iterator[tuple[int, Array, list[int]]]:
     place = {variable: i for i, variable in enumerate(numeric)}
-    for child in (v for v in numeric if v in model.chosen):
+    for child in (v for v in numeric if v in model.chosen and model.is_continuous[v]):
         parents = [place[u] for u in model.dag[child] if u in place]
         if bent := {i: values[i] for i in parents if model.is_continuous[numeric[i]]}:
             curve, used = _curve(values[place[child]], values[parents], bent, shares, least)

@@ -228,7 +228,7 @@ def test_warnings_of_extrapolation():
         ({"model": HillClimbing()}, "Fit it first"),
         ({"model": MMPCSuperstructure()}, "fitted search"),
         ({"model": [("t", "y"), ("y", "z"), ("z", "t")]}, "acyclic"),
-        ({"model": [("t", "w")]}, "X lacks"),
+        ({"model": [("t", "w")], "outcome": "w"}, "X lacks"),
         ({"X": confounded(6), "model": GRAPH}, "too few"),
         ({"X": confounded().assign(z=np.nan), "model": GRAPH}, "too few"),
     ],

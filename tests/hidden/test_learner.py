@@ -66,6 +66,14 @@ def test_ratings_pay_what_they_pay_in_the_learner():
     assert model.network_score_ - alone.network_score_ == pytest.approx(gain - charges, abs=2)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sharp_binary_child_leaves_no_curves_among_the_others(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 5)) / 2)
+    table[0] = table[0] > 0
+    assert HiddenCauseLearner().fit(table).edges_ == [("hidden 1", column) for column in table]
+
+
 def test_a_curve_is_no_cause():
     rng = np.random.default_rng(0)
     speed = rng.normal(size=600)
