@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from numbers import Real
 from typing import Any, NamedTuple
@@ -283,13 +283,9 @@ def recode(column: Column, states: Sequence[Any]) -> Array:
     return np.array([*(position.get(level, -1) for level in column.levels), -1], np.int32)[column.codes]
 
 
-def to_frame(states: Mapping[Label, Sequence[Any]], codes: Iterable[Array]) -> pd.DataFrame:
-    """Decode columns of codes into a frame of categoricals."""
-    columns = [
-        pd.Categorical.from_codes(column if listed else np.full(len(column), -1), as_index(listed))
-        for column, listed in zip(codes, states.values())
-    ]
-    return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(states), axis=1)
+def frame_of(columns: Iterable[Any], labels: Iterable[Label]) -> pd.DataFrame:
+    """The labels are set afterwards, so that they stay as `as_index` has them."""
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(labels), axis=1)
 
 
 def as_index(labels: Iterable[Any], name: Label = None) -> pd.Index:

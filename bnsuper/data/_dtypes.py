@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils._typing import Array, Label
-from ._columns import Column, as_index, plain, read_column, used_levels
+from ._columns import Column, as_index, frame_of, plain, read_column, used_levels
 from ._dates import Dates
 from ._kinds import as_float, has_numeric_dtype, is_quantity
 
@@ -80,3 +80,10 @@ def decode(values: Array, states: Sequence[Any] | None, dtype: Any) -> Any:
         return pd.array(np.array(states, bool)[codes], dtype)
     position = {plain(category): i for i, category in enumerate(dtype.categories)}
     return pd.Categorical.from_codes(np.array([position[state] for state in states])[codes], dtype=dtype)
+
+
+def decode_table(
+    values: Array, labels: Sequence[Label], states: Sequence[tuple[Any, ...]], dtypes: Iterable[Any]
+) -> pd.DataFrame:
+    """Turn known values of shape (variable, row) into a frame. A variable without states is a measurement."""
+    return frame_of((decode(row, own or None, dtype) for row, own, dtype in zip(values, states, dtypes)), labels)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from .._utils._nesting import steps_of
 from .._utils._typing import Array, Label
-from ..data._dtypes import decode
+from ..data._dtypes import decode_table
 from ..data._encoding import Encoded, encode
 from ..learning._dependence import UNITS_REMARK
 from ..network._labelled import Labelled
@@ -40,9 +40,8 @@ def for_lags(search: Any, n_columns: int, share_drifting: float, n_rows: int) ->
 
 
 def _as_frame(data: Encoded, lags: Array, max_lag: int) -> pd.DataFrame:
-    p = len(data.labels)
-    columns = {j: decode(row, data.states[j % p] or None, data.dtypes.get(j % p)) for j, row in enumerate(lags)}
-    return pd.DataFrame(columns).set_axis(lagged_names(data.labels, max_lag), axis=1)
+    states, dtypes = data.states * (max_lag + 1), list(map(data.dtypes.get, range(len(data.labels)))) * (max_lag + 1)
+    return decode_table(lags, lagged_names(data.labels, max_lag), states, dtypes)
 
 
 def _inheritance(data: Encoded, rules: Rules) -> Inheritance:

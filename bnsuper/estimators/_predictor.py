@@ -15,9 +15,9 @@ from .._runtime._budget import Budget
 from .._utils._nesting import steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
-from ..data._columns import as_index, as_target, column_labels, plain, read_column, to_frame
+from ..data._columns import as_index, as_target, column_labels, frame_of, plain, read_column
 from ..data._design import Design
-from ..data._dtypes import decode, levels_of
+from ..data._dtypes import as_categorical, decode, levels_of
 from ..data._encoding import Encoded, declared_states, encode, encode_rows
 from ..data._kinds import read_continuous_argument
 from ..data._unit_column import read_units, without_unit
@@ -73,11 +73,11 @@ def _levels_of_target(y: Any, targets: Array, label: Label, target: Any) -> Leve
 
 def _joined(data: Encoded, label: Label, target: Any) -> pd.DataFrame:
     """Return the features as they were read, in categories, floats and dates, and then the target."""
-    frame, dataset = to_frame(dict(zip(data.labels, data.states)), data.dataset.codes), data.dataset
-    columns = [column.array for _, column in frame.items()]
+    dataset = data.dataset
+    columns = list(map(as_categorical, data.states, dataset.codes))
     for j, values in zip(dataset.continuous, dataset.measurements.values if dataset.measurements else ()):
         columns[j] = decode(values, None, data.dtypes.get(j))
-    return pd.DataFrame(dict(enumerate([*columns, target]))).set_axis(as_index([*data.labels, label]), axis=1)
+    return frame_of([*columns, target], [*data.labels, label])
 
 
 class Predictor(Wrapper):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._utils._checks import check_integer
 from .._utils._typing import Array, Label
-from ..data._columns import as_index, column_labels, native_columns, read_column, used_levels
+from ..data._columns import column_labels, frame_of, native_columns, read_column, used_levels
 from ..data._dtypes import as_categorical, decode
 from ..data._filling import fill_cells
 from ..inference._weighting import ancestors_of, draw_rest, effective_size, warn_if_few, weighted_draws
@@ -35,7 +35,7 @@ def sample(network: Labelled, n: int, *, random_state: Any, evidence: Any = None
     labels = network.labels
     if network.units is not None:
         columns, labels = [new_unit_labels(network, units), *columns], (network.units.column, *labels)
-    return pd.DataFrame(dict(enumerate(columns))).set_axis(as_index(labels), axis=1)
+    return frame_of(columns, labels)
 
 
 def _draw_given(given: Given, n: int, seed: int) -> list[Array]:

@@ -8,11 +8,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._utils._typing import Array, Label
-from ..data._columns import as_index, plain
-from ..data._dtypes import decode
+from ..data._columns import plain
+from ..data._dtypes import decode_table
 from ..data._encoding import Encoded, encode
 from ..data._unit_column import less_unit_means
 from ..models._network import Network
@@ -90,10 +89,10 @@ def with_inputs(data: Encoded, values: Array, inputs: Inputs) -> Encoded:
         return data
     p, labels = len(data.labels), (*data.labels, *inputs.names(data.labels))
     states = [*data.states, *(season.states for season in inputs.seasons), *[()] * len(inputs.levels)]
-    columns = {j: decode(row, states[j] or None, data.dtypes.get(j)) for j, row in enumerate(values)}
+    frame = decode_table(values, labels, states, map(data.dtypes.get, range(len(labels))))
     is_continuous = np.append(data.dataset.is_continuous, [not own for own in states[p:]])
     declared = {label: own for label, own in zip(labels, states) if own}
-    whole = encode(pd.DataFrame(columns).set_axis(as_index(labels), axis=1), declared, is_continuous)
+    whole = encode(frame, declared, is_continuous)
     return replace(whole, dataset=replace(whole.dataset, levels=data.dataset.levels), dtypes=data.dtypes)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from .._graphs._meek import to_cpdag_given
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
-from ..data._columns import as_index, column_labels
+from ..data._columns import as_index, column_labels, frame_of
 from ..data._dtypes import decode
 from ..data._kinds import is_quantity
 from ..data._new_rows import encode_as, measure_as
@@ -115,7 +115,7 @@ class SeriesModel:
                 np.full(len(row), np.nan) if v in hidden else decode(row, states or None, self.network.dtypes.get(v))
             )
         order = [*(label for label in keys if label not in self.columns), *self.columns]
-        return pd.DataFrame({j: columns[label] for j, label in enumerate(order)}).set_axis(as_index(order), axis=1)
+        return frame_of((columns[label] for label in order), order)
 
     def _planned(self, future: Any, keys: dict[Label, pd.Index], horizon: int, n_units: int) -> Array:
         """Return (step, variable, unit). Rows without a unit hold for every unit; without a time, order is time."""
