@@ -87,8 +87,6 @@ class BayesianNetworkClassifier(ClassifierMixin, Predictor):
         self.continuous = continuous
 
     def _read_target(self, targets: Array, y: Any) -> pd.Categorical:
-        if pd.isna(targets).any():
-            raise ValueError("Input y contains NaN, or another missing value. Drop the rows whose class is unknown.")
         self._has_other_labels = _are_other_labels(targets, y)
         if self._has_other_labels:
             column = read_column(targets, "y")

@@ -152,6 +152,10 @@ class Predictor(Wrapper):
         targets, data = targets[rows], self._read_features(features, known, given, label, design)
         if design.is_set is not None:
             design = design._replace(is_set=np.pad(design.is_set, ((0, 1), (0, 0))))
+        if pd.isna(targets).any():
+            raise ValueError(
+                f"Input y contains NaN, or another missing value. Drop the rows whose {self._default_label} is unknown."
+            )
         with self._all_or_nothing():
             target = self._read_target(targets, y)
             for remark in data.remarks:

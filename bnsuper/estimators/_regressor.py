@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
@@ -82,8 +81,6 @@ class BayesianNetworkRegressor(RegressorMixin, Predictor):
         self.continuous = continuous
 
     def _read_target(self, targets: Array, y: Any) -> Array:
-        if pd.isna(targets).any():
-            raise ValueError("Input y contains NaN, or another missing value. Drop the rows whose target is unknown.")
         if is_date(plain(targets[0])):
             return targets
         return check_array(targets, ensure_2d=False, dtype=np.float64, input_name="y")

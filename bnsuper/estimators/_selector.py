@@ -74,8 +74,6 @@ class MarkovBlanketSelector(HandoverMixin, OutputMixin, SelectorMixin, Predictor
         return tags
 
     def _read_target(self, targets: Array, y: Any) -> Any:
-        if pd.isna(targets).any():
-            raise ValueError("Input y contains NaN, or another missing value. Drop the rows whose target is unknown.")
         column = read_column(targets, "y")
         levels = used_levels(column)
         if not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and looks_continuous(levels, "y"):
