@@ -17,6 +17,10 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 def check_integer(name: str, value: Any, least: int, *, or_none: bool = False) -> None:
     valid = (or_none and value is None) or (is_integer(value) and value >= least)
     require(valid, name, f"an integer of at least {least}" + " or None" * or_none, value)
@@ -45,7 +49,7 @@ def check_equivalent_sample_size(value: Any) -> None:
 
 
 def check_edge_penalty(value: Any) -> None:
-    if not (isinstance(value, str) and value == "auto"):
+    if not is_auto(value):
         check_number("edge_penalty", value, 0)
 
 

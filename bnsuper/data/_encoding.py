@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime._jit import kernel
+from .._utils._checks import is_auto
 from .._utils._limits import MAX_STATES, MAX_VARIABLES
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
@@ -165,7 +166,7 @@ class _Encoder:
         self.design, self.counts = design, design.weights if design.is_whole else None
         self.labels = column_labels(table)
         self.declared = declared_states(categories, self.labels)
-        self.is_auto = isinstance(continuous, str) and continuous == "auto"
+        self.is_auto = is_auto(continuous)
         is_given = not self.is_auto and continuous is not None
         self.is_continuous = read_continuous_argument(continuous if is_given else [], self.labels)
         if both := [label for label, is_it in zip(self.labels, self.is_continuous) if is_it and label in self.declared]:

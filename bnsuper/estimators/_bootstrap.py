@@ -8,7 +8,7 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from .._graphs._dag import to_adjacency
-from .._utils._checks import check_effort, check_integer, check_number, check_seed, require
+from .._utils._checks import check_effort, check_integer, check_number, check_seed, is_auto, require
 from .._utils._nesting import is_estimator, steps_of
 from ..data._columns import column_labels
 from ..data._design import WEIGHTS_REMARK, Design, read_design
@@ -26,7 +26,7 @@ from ..parameters._units import fit_units
 from ..stats._statistics import Statistics
 from ._base import EVERY_REQUEST
 from ._density import DensityMixin
-from ._inheritance import Heir, Inheritance, check_same_kinds, heir_of, is_auto, settle_kinds, with_levels
+from ._inheritance import Heir, Inheritance, check_same_kinds, heir_of, settle_kinds, with_levels
 from ._routing import fit_nested
 from ._search import SearchEstimator
 from ._structure import StructureLearner

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._graphs._dag import to_adjacency, to_dag
 from .._runtime._budget import Budget
-from .._utils._checks import check_integer, check_option
+from .._utils._checks import check_integer, check_option, is_auto
 from .._utils._warnings import warn
 from ..learning._best_networks import best_outcomes
 from ..learning._cos import superstructure_around
@@ -20,7 +20,6 @@ from ..network._network import BayesianNetwork
 from ..search.exact._solver import SOLVERS
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._inheritance import is_auto
 from ._search import SearchEstimator
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from .._utils._checks import check_integer, check_option, require
+from .._utils._checks import check_integer, check_option, is_auto, require
 from .._utils._limits import MAX_STATES
 from ..data._columns import as_table, native_columns
 from ..data._encoding import encode
@@ -15,7 +15,6 @@ from ..data._measurements import to_bins
 from ..learning._binning import STRATEGIES, find_cuts
 from ._base import WEIGHTS_REQUEST, TableEstimator
 from ._handover import HandoverMixin, without_handover
-from ._inheritance import is_auto
 from ._output import OutputMixin
 
 

@@ -7,13 +7,14 @@ from sklearn import config_context
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils._checks import is_auto
 from .._utils._nesting import steps_of
 from .._utils._warnings import listing, warn
 from ..data._kinds import read_continuous_argument
 from ..network._queries import fill_gaps
 from ._base import EVERY_REQUEST
 from ._handover import HandoverMixin
-from ._inheritance import Inheritance, check_same_kinds, heir_of, is_auto, own_values
+from ._inheritance import Inheritance, check_same_kinds, heir_of, own_values
 from ._learner import BayesianNetworkLearner
 from ._output import OutputMixin
 from ._routing import fit_nested

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import Binarizer, KBinsDiscretizer
 
+from .._utils._checks import is_auto
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
@@ -38,10 +39,6 @@ def with_levels(data: Encoded, known: Levels) -> Encoded:
         if label in known and len(states) > 1 and known[label].keys() >= set(states)
     }
     return replace(data, dataset=replace(data.dataset, levels={**data.dataset.levels, **levels})) if levels else data
-
-
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
 
+from .._utils._checks import is_auto
 from .._utils._nesting import steps_of
 from .._utils._typing import Array, Label
 from ..data._dtypes import decode_table
@@ -21,7 +22,7 @@ from ..series._gaps import count_refits, first_fill, redraw
 from ..series._layout import Rules, lagged_names, lay_out, links_of
 from ..series._process import Process
 from ..stats._statistics import Statistics
-from ._inheritance import Inheritance, heir_of, is_auto, levels_in, with_levels
+from ._inheritance import Inheritance, heir_of, levels_in, with_levels
 
 
 def for_lags(search: Any, n_columns: int, share_drifting: float, n_rows: int) -> Any:

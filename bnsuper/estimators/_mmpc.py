@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._graphs._dag import labelled_edges
 from .._runtime._budget import Budget
-from .._utils._checks import check_integer, check_number, check_option
+from .._utils._checks import check_integer, check_number, check_option, is_auto
 from .._utils._typing import Array
 from ..independence._g2 import DEGREES_OF_FREEDOM
 from ..learning._knowledge import Knowledge
@@ -20,7 +20,6 @@ from ..network._network import BayesianNetwork
 from ..scores._criteria import Criterion
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._inheritance import is_auto
 from ._structure import StructureLearner
 
 

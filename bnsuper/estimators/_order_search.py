@@ -3,14 +3,13 @@
 from typing import Any
 
 from .._runtime._budget import Budget
-from .._utils._checks import check_integer
+from .._utils._checks import check_integer, is_auto
 from ..learning._knowledge import Knowledge
 from ..learning._orders import search_orders
 from ..learning._plan import make_plan
 from ..learning._problem import Problem
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._inheritance import is_auto
 from ._search import SearchEstimator
 
 

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime._budget import Budget
-from .._utils._checks import check_integer, check_number, check_seed
+from .._utils._checks import check_integer, check_number, check_seed, is_auto
 from .._utils._optional import import_optional
 from .._utils._typing import Label
 from ..data._columns import column_labels, native_columns
@@ -22,7 +22,6 @@ from ..search._space import Result
 from ..search.averaging._exact import ExactPosterior
 from ._carrier import Carrier
 from ._docs import with_shared_docs
-from ._inheritance import is_auto
 from ._search import SearchEstimator
 
 

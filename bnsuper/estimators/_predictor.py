@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._runtime._budget import Budget
+from .._utils._checks import is_auto
 from .._utils._nesting import steps_of
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
@@ -31,7 +32,6 @@ from ._inheritance import (
     Levels,
     check_same_kinds,
     heir_of,
-    is_auto,
     levels_in,
     needs_states,
     own_values,

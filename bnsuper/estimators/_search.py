@@ -5,7 +5,14 @@ from typing import Any
 from .._graphs._arguments import as_adjacency, as_dag, as_skeleton, refuse_superstructure
 from .._graphs._dag import to_adjacency, to_dag, to_skeleton
 from .._runtime._budget import Budget
-from .._utils._checks import check_edge_penalty, check_equivalent_sample_size, check_integer, check_option, check_seed
+from .._utils._checks import (
+    check_edge_penalty,
+    check_equivalent_sample_size,
+    check_integer,
+    check_option,
+    check_seed,
+    is_auto,
+)
 from .._utils._nesting import is_estimator, steps_of
 from .._utils._typing import Array, Dag
 from ..learning._knowledge import Knowledge, resolve
@@ -16,7 +23,7 @@ from ..learning._settings import Settings
 from ..network._network import BayesianNetwork
 from ..scores._criteria import CRITERIA, LOCAL_MODELS, Criterion
 from ._carrier import Carrier
-from ._inheritance import Inheritance, heir_of, is_auto
+from ._inheritance import Inheritance, heir_of
 from ._routing import fit_nested
 from ._structure import StructureLearner
 

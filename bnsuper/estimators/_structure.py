@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._graphs._arguments import LearnedGraph
 from .._runtime._ahead import compiling_ahead
 from .._runtime._budget import Budget, one_clock
-from .._utils._checks import check_effort, check_number, require
+from .._utils._checks import check_effort, check_number, is_auto, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import warn
 from ..data._columns import column_labels
@@ -25,7 +25,7 @@ from ..scores._criteria import Criterion
 from ._base import EVERY_REQUEST, TableEstimator
 from ._carrier import Carrier
 from ._density import DensityMixin
-from ._inheritance import Inheritance, is_auto, levels_in, needs_states, with_levels
+from ._inheritance import Inheritance, levels_in, needs_states, with_levels
 from ._output import OutputMixin
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._graphs._arguments import positions_of
-from .._utils._checks import check_option
+from .._utils._checks import check_option, is_auto
 from .._utils._typing import Label
 from .._utils._warnings import listing, warn
 from ..data._columns import as_table, column_labels, select_columns
@@ -128,7 +128,7 @@ def _read_tested(
     if len(set(names)) < len(names):
         raise ValueError(f"x, y and given must be different columns, got {listing(names)}.")
     positions = positions_of(names, labels, "The test")
-    if continuous is not None and not (isinstance(continuous, str) and continuous == "auto"):
+    if continuous is not None and not is_auto(continuous):
         continuous = read_continuous_argument(continuous, labels)[positions]
     design = read_design(table, sample_weight)
     for remark in design.remarks():

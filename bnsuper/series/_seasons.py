@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._utils._checks import require
+from .._utils._checks import is_auto, require
 from .._utils._typing import Array
 from ._calendar import Calendar
 
@@ -71,7 +71,7 @@ def steps_since(first: Any, times: pd.Index, calendar: Calendar) -> Array:
 
 
 def check_seasons(seasons: Any, has_time: bool) -> None:
-    if isinstance(seasons, str) and seasons == "auto":
+    if is_auto(seasons):
         return
     is_valid = isinstance(seasons, list | tuple) and all(
         own in _DAYS if isinstance(own, str) else isinstance(own, Real) and 2 <= float(own) < math.inf
@@ -88,14 +88,14 @@ def _waves(period: str | float, n_steps: float) -> Iterator[list[Season]]:
 
 
 def _candidates(seasons: Any, times: pd.Index, steps: Array) -> Iterator[list[Season]]:
-    has_dates, is_auto = isinstance(dates := _as_dates(times), pd.DatetimeIndex), isinstance(seasons, str)
+    has_dates, are_chosen = isinstance(dates := _as_dates(times), pd.DatetimeIndex), isinstance(seasons, str)
     span = (dates.max() - dates.min()) / pd.Timedelta(days=1) if has_dates else 0.0
     step = span / max(float(np.ptp(steps)), 1)
-    for season in [name for name, days in _DAYS.items() if span >= _LEAST_CYCLES * days] if is_auto else seasons:
+    for season in [name for name, days in _DAYS.items() if span >= _LEAST_CYCLES * days] if are_chosen else seasons:
         if not isinstance(season, str):
             yield from _waves(float(season), float(season))
         elif not has_dates or not 0 < step < 0.52 * _DAYS[season]:
-            if not is_auto:
+            if not are_chosen:
                 raise ValueError(f"The season {season!r} needs dates, with two or more steps in a {season}.")
         elif season == "year":
             yield from _waves(season, _DAYS[season] / step)
