@@ -10,7 +10,7 @@ from .._utils._limits import MAX_NETWORK_CELLS
 from .._utils._typing import Array, Dag
 from .._utils._warnings import listing, warn
 from ..data._encoding import Encoded
-from ..parameters._fitting import check_sizes
+from ..parameters._fitting import among_varying, check_sizes
 from ..scores._criteria import Criterion
 from ..search._space import Space
 from ..stats._statistics import Statistics
@@ -101,8 +101,7 @@ class Problem:
     def admissible(self, dag: Dag) -> Dag:
         """Give a starting DAG the required edges, and drop those that no result may have."""
         required, forbidden, *_ = self.constraints
-        varies = (self.statistics.dataset.n_states > 1).tolist()
-        dag = [tuple(u for u in parents if varies[u] and varies[v]) for v, parents in enumerate(dag)]
+        dag = among_varying(dag, self.statistics.dataset.n_states > 1)
         if forbidden is None:
             return dag
         dag = [tuple(sorted({*required[v], *(u for u in dag[v] if not forbidden[u, v])})) for v in range(len(dag))]

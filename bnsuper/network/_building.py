@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._graphs._arguments import positions_of
 from .._graphs._dag import check_acyclic, has_edges
+from .._graphs._separation import without_edges
 from .._utils._checks import require
 from .._utils._sizes import check_n_states, check_n_variables, table_shapes
 from .._utils._typing import Array, Dag, Label
@@ -93,7 +94,7 @@ def _empty_network(
     for label, n_bins in zip(labels, n_states.tolist()):
         if label in given:
             check_n_states(label, n_bins)
-    plain_dag = [() if child in chosen else parents for child, parents in enumerate(dag)]
+    plain_dag = without_edges(dag, into=chosen)
     shapes = table_shapes(plain_dag, n_states.tolist(), labels, set(np.flatnonzero(is_continuous).tolist()))
     tables = [np.zeros((0, 1) if child in chosen else shape) for child, shape in enumerate(shapes)]
     return Network(dag, n_states, is_continuous, cuts, tables)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._graphs._separation import connected_to
+from .._graphs._separation import connected_to, without_edges
 from .._utils._checks import check_number, require
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing, warn
@@ -132,7 +132,7 @@ def warn_of_extrapolation(network: Labelled, imposed: Mapping[int, tuple[float, 
 def _check_numbers(given: Given, imposed: Container[int], asked: list[int]) -> None:
     """See whether the answer depends on a family that cannot use an unseen number."""
     network, partly_used = given.network, {}
-    dag = [() if child in given.imposed else parents for child, parents in enumerate(network.dag)]
+    dag = without_edges(network.dag, into=given.imposed)
     for position in sorted(connected_to(dag, asked, given.known).intersection(given.numbers)):
         label, number = network.labels[position], given.numbers[position]
         if position in imposed:

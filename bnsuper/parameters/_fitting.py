@@ -7,8 +7,9 @@ from types import MappingProxyType
 
 import numpy as np
 
+from .._graphs._separation import without_edges
 from .._utils._sizes import table_shapes
-from .._utils._typing import Dag, Label
+from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..models._experience import Experience
 from ..models._local import LocalModel
@@ -31,13 +32,15 @@ def with_small_tables(dag: Dag, dataset: Dataset, kept: Collection[int] = ()) ->
     return [tuple(u for u in own if size <= dataset.n_rows or u in kept) for own, size in zip(dag, sizes)]
 
 
-def _without(dag: Dag, children: Collection[int]) -> Dag:
-    return [() if child in children else parents for child, parents in enumerate(dag)]
+def among_varying(dag: Dag, varies: Array) -> Dag:
+    """Drop the edges at constants."""
+    constants = set(np.flatnonzero(~varies).tolist())
+    return without_edges(dag, constants, constants)
 
 
 def check_sizes(dag: Dag, dataset: Dataset, labels: Sequence[Label], chosen: Collection[int] = ()) -> None:
     """Refuse a DAG whose tables or regressions pass the limits. The ``chosen`` families have none."""
-    table_shapes(_without(dag, chosen), dataset.n_states.tolist(), labels, set(dataset.continuous))
+    table_shapes(without_edges(dag, into=chosen), dataset.n_states.tolist(), labels, set(dataset.continuous))
 
 
 def fit_model(
@@ -64,12 +67,14 @@ def fit_model(
         parameters |= regressions.fit(families)
         experience |= {child: Experience(*own) for child, own in regressions.experience.items()}
         scales = dataset.measurements.scales
-        for parent in continuous.intersection(set().union(*_without(dag, continuous))):
+        for parent in continuous.intersection(set().union(*without_edges(dag, into=continuous))):
             column, n_states[parent] = dataset.column_of[parent], dataset.n_states[parent]
             own = dataset.cuts[column]
             cuts[parent] = own if in_user_units else (own - scales.mean[column]) / scales.deviation[column]
     if len(parameters) < len(dag):
-        counted, weights = fit_tables(_without(dag, parameters), replace(dataset, n_states=n_states), labels, prior)
+        counted, weights = fit_tables(
+            without_edges(dag, into=parameters), replace(dataset, n_states=n_states), labels, prior
+        )
         experience |= {child: Experience(own) for child, own in enumerate(weights) if child not in parameters}
         parameters = dict(enumerate(counted.all_tables())) | parameters
     tables = [parameters[variable] for variable in range(len(dag))]

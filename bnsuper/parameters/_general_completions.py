@@ -18,7 +18,7 @@ from ..scores._criteria import Criterion
 from ..stats._statistics import Statistics
 from ._choosing import fit_network
 from ._copies import PRIOR_WEIGHT, Guesses
-from ._fitting import with_small_tables
+from ._fitting import among_varying, with_small_tables
 
 _N_SWEEPS = 2  # for each fit of the network
 _PLAIN_STEPS, _LEAST_STEPS, _MOST_STEPS, _LEFT_OF_START = 5, 3, 25, 0.02
@@ -100,8 +100,7 @@ class GeneralCompletions:
 
     def redraw(self, dag: Dag) -> None:
         """Take one step of EM, with the kinds that the criterion chooses on the completions."""
-        copies, varies = self._dataset, (self._observed.n_states > 1).tolist()
-        dag = [tuple(u for u in parents if varies[u] and varies[v]) for v, parents in enumerate(dag)]
+        copies, dag = self._dataset, among_varying(dag, self._observed.n_states > 1)
         # A family in which nothing is unknown has no say in the draws.
         dag = [parents if self._gaps.keys() & {v, *parents} else () for v, parents in enumerate(dag)]
         network, children = fit_network(dag, copies, self._labels, self._criterion, PRIOR_WEIGHT), children_of(dag)

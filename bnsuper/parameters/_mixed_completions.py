@@ -10,7 +10,7 @@ from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements, to_bins
 from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, tiled
-from ._fitting import fit_model
+from ._fitting import among_varying, fit_model
 from ._gibbs import Gaps, advance
 
 _SWEEPS_FOR_NEW_DAG = 4
@@ -59,8 +59,7 @@ class MixedCompletions:
     def redraw(self, dag: Dag, from_known_rows: bool = False) -> None:
         """Take one step of EM. The parameters come from the completions, or from the rows that know each family."""
         source = self._observed if from_known_rows else self.dataset()
-        varies = self._varies.tolist()
-        dag = [tuple(u for u in parents if varies[u] and varies[v]) for v, parents in enumerate(dag)]
+        dag = among_varying(dag, self._varies)
         model = fit_model(dag, source, self._labels, PRIOR_WEIGHT, in_user_units=False)
         n_sweeps = 1 if dag == self._dag else _SWEEPS_FOR_NEW_DAG
         advance(model, self._gaps, self._seed, int(self._rng.integers(2**62)), n_sweeps)

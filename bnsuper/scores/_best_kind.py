@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from .._graphs._separation import without_edges
 from .._runtime._ahead import expect, is_compiling
 from .._runtime._budget import Budget
 from .._runtime._jit import subkernel
@@ -205,8 +206,7 @@ class BestKind(CompiledScore):
         return {child: self.offers[kind - 1].kind for child, kind in chosen if kind}
 
     def plain_families(self, dag: Dag) -> Dag:
-        chosen = self.choose_kinds(dag)
-        return [() if child in chosen else parents for child, parents in enumerate(dag)]
+        return without_edges(dag, into=self.choose_kinds(dag))
 
     def is_legal(self, children: Array, parents: Array) -> Array:
         is_legal = np.zeros(len(children), np.bool_)
