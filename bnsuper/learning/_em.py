@@ -57,8 +57,7 @@ class StructuralEM(NamedTuple):
     def _completed(self) -> Statistics:
         if (observed := self.observed.dataset).units is None:
             return Statistics(self.completions.dataset())
-        in_own_codes = self.completions.completed(observed, np.zeros(len(observed.n_states), np.bool_))
-        return Statistics(with_levels_kept(in_own_codes, observed))
+        return Statistics(with_levels_kept(self.completions.completed(observed), observed))
 
     def _strongest_pairs(self) -> Dag:
         """Return a forest of the clearest dependences, each tested on the rows that know both its ends."""

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from .._graphs._separation import reached
 from .._runtime._budget import Budget
 from .._runtime._parallel import count_threads
@@ -35,11 +33,7 @@ def close_rivals(problem: Problem, settings: Settings, dag: Dag, edges: Sequence
     if statistics.dataset.has_missing.any():
         completions = complete(statistics.dataset, problem.data.labels, seed, settings.criterion)
         completions.settle(dag, most_steps=_STEPS_OF_EM)
-        statistics = Statistics(
-            with_levels_kept(
-                completions.completed(statistics.dataset, np.zeros(len(dag), np.bool_)), statistics.dataset
-            )
-        )
+        statistics = Statistics(with_levels_kept(completions.completed(statistics.dataset), statistics.dataset))
     scorer, rivals = settings.criterion.on(statistics, count_threads(settings.n_jobs)), []
     space, least = problem.space(None, settings.max_parents), scorer.score_dag(dag) - _MARGIN
     for u, v in edges:

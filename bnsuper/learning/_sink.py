@@ -195,7 +195,7 @@ def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag, budget: 
     if searched.has_missing.any():
         completions = complete(searched, problem.data.labels, draw_seed(settings.random_state), settings.criterion)
         completions.settle(joint, most_steps=_MOST_STEPS)
-        searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
+        searched = completions.completed(problem.statistics.dataset)
     features = trial.among_features(joint, searched)
     sink = None if budget.out_of_time() else trial.best_sink(joint, features, searched)
     family = None if sink is None else sink(searched)
@@ -208,7 +208,7 @@ def as_sink_if_better(problem: Problem, settings: Settings, joint: Dag, budget: 
     if completions is not None:
         if sink == trial.chosen_sink:  # EM would fit the other without its shrinkage
             completions.settle(dag, most_steps=_MOST_STEPS)
-            searched = completions.completed(problem.statistics.dataset, np.zeros_like(problem.aside))
+            searched = completions.completed(problem.statistics.dataset)
             own = trial.models(dag, [target], searched, True)
         completed = completions.completed(completed, problem.aside)
     return trial.network(dag, completed, trial.models(dag, range(target), searched, False) | own)

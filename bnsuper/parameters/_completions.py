@@ -21,7 +21,7 @@ from ..models._network import Network
 from ..scores._criteria import Criterion
 from ..stats._statistics import Statistics
 from ._choosing import fit_network
-from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_copies, tiled
+from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_copies, in_codes_of, tiled
 from ._expectation import MOST_ROW_CELLS
 from ._experiments import ExperimentCompletions
 from ._fitting import fit_model, with_small_tables
@@ -121,13 +121,9 @@ class DiscreteCompletions:
         """Return the copies as they now stand, in the renumbered states."""
         return Dataset(self._codes, self._n_states, self.n_copies, weights=tiled(self._weights, self.n_copies))
 
-    def completed(self, original: Dataset, kept: Array) -> Dataset:
+    def completed(self, original: Dataset, kept: Array | None = None) -> Dataset:
         """Return the copies in the codes of ``original``, with the ``kept`` columns as they are there."""
-        codes = self._codes.astype(original.codes.dtype)
-        for variable, states in zip(self._varying, self._states):
-            codes[variable] = states[codes[variable]]
-        codes[kept] = np.tile(original.codes[kept], self.n_copies)
-        return replace(self.dataset(), codes=codes, n_states=original.n_states, levels=original.levels)
+        return in_codes_of(original, self.dataset(), dict(zip(self._varying, self._states)), kept)
 
 
 PlainCompletions: TypeAlias = DiscreteCompletions | MixedCompletions | ExperimentCompletions
@@ -171,7 +167,7 @@ def best_start(completions: Completions, dag: Dag, dataset: Dataset, labels: Seq
 
     def likelihood(guesses: Guesses | None) -> float:
         plain.settle(tried, _TRIAL_STEPS, guesses)
-        completed = plain.completed(dataset, np.zeros(len(dag), np.bool_))
+        completed = plain.completed(dataset)
         return _log_likelihood(fit_model(tried, completed, labels, PRIOR_WEIGHT), dataset)
 
     return max([None, *starts(dag, dataset, hidden)], key=likelihood)
@@ -192,7 +188,7 @@ def fill_by_em(dag: Dag, dataset: Dataset, labels: Sequence[Label], criterion: C
     dataset = with_hidden_scales(dag, dataset)
     completions = complete(dataset, labels, 0, criterion)
     completions.settle(dag, guesses=best_start(completions, dag, dataset, labels))
-    return with_levels_kept(completions.completed(dataset, np.zeros(len(dag), np.bool_)), dataset)
+    return with_levels_kept(completions.completed(dataset), dataset)
 
 
 def fit_with_gaps(

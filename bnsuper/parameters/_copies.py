@@ -1,7 +1,8 @@
-"""What the E-steps of all kinds of data share: how many copies to draw, and in which order of states."""
+"""What the E-steps of all kinds of data share: how many copies and steps to take, and the order of states."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -39,3 +40,18 @@ def by_first_row(column: Array, n_states: int) -> Array:
 
 def tiled(weights: Array | None, n_copies: int) -> Array | None:
     return None if weights is None else np.tile(weights, n_copies)
+
+
+def count_steps(kept: float, left_of_start: float) -> int:
+    """Return the steps of EM after which a share of the first error is left, if each keeps the share ``kept``."""
+    return math.ceil(math.log(left_of_start) / math.log(np.clip(kept, 0.01, 0.99)))
+
+
+def in_codes_of(original: Dataset, copies: Dataset, states: Mapping[int, Array], kept: Array | None) -> Dataset:
+    """Undo the renumbering of some ``states``, and give any ``kept`` columns the codes that ``original`` has."""
+    codes = copies.codes.astype(original.codes.dtype)
+    for variable, own in states.items():
+        codes[variable] = own[codes[variable]]
+    if kept is not None:
+        codes[kept] = np.tile(original.codes[kept], copies.n_copies)
+    return replace(copies, codes=codes, n_states=original.n_states, levels=original.levels)

@@ -40,8 +40,8 @@ class ExperimentCompletions:
         ]
         return families + [()] * max(self._regime_of)
 
-    def redraw(self, dag: Dag, from_known_rows: bool = False) -> None:
-        self._inner.redraw(self._switched(dag), from_known_rows)
+    def redraw(self, dag: Dag) -> None:
+        self._inner.redraw(self._switched(dag))
 
     def settle(self, dag: Dag, most_steps: int = 100, guesses: Guesses | None = None) -> None:
         self._inner.settle(self._switched(dag), most_steps, guesses)
@@ -49,6 +49,6 @@ class ExperimentCompletions:
     def dataset(self) -> Dataset:
         return self._without_switches(self._inner.dataset())
 
-    def completed(self, original: Dataset, kept: Array) -> Dataset:
-        kept = np.append(kept, np.zeros(max(self._regime_of), np.bool_))
+    def completed(self, original: Dataset, kept: Array | None = None) -> Dataset:
+        kept = None if kept is None else np.append(kept, np.zeros(max(self._regime_of), np.bool_))
         return self._without_switches(self._inner.completed(self._with_switches(original), kept))

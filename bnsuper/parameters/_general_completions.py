@@ -1,6 +1,5 @@
 """The E-step of Monte Carlo EM for any network of local models."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -17,7 +16,7 @@ from ..models._network import Network
 from ..scores._criteria import Criterion
 from ..stats._statistics import Statistics
 from ._choosing import fit_network
-from ._copies import PRIOR_WEIGHT, Guesses
+from ._copies import PRIOR_WEIGHT, Guesses, count_steps, in_codes_of
 from ._fitting import among_varying, with_small_tables
 
 _N_SWEEPS = 2  # for each fit of the network
@@ -68,7 +67,7 @@ class GeneralCompletions:
     def _dataset(self) -> Dataset:
         """Plain draws may be values that their column cannot take, which would mislead a kind that learns its shape."""
         observed = self._observed
-        start = self.plain.completed(observed, np.zeros(len(observed.n_states), np.bool_))
+        start = self.plain.completed(observed)
         shaped = self._criterion.may_be_no_table(Statistics(observed)).intersection(observed.continuous, self._gaps)
         known = {variable: _sorted_known(_typical_values(observed, variable)) for variable in shaped}
         return self._with(start, {v: _nearest(known[v], _values(start, v)[self._cells(start, v)]) for v in shaped})
@@ -119,17 +118,13 @@ class GeneralCompletions:
         # A step keeps about as much of a family's error as the share of rows that lack it.
         gaps = ([self._gaps[v] for v in (child, *parents) if v in self._gaps] for child, parents in enumerate(dag))
         kept = max((len(np.unique(np.concatenate(rows))) for rows in gaps if rows), default=0) / observed.n_rows
-        n_steps = math.ceil(math.log(_LEFT_OF_START) / math.log(np.clip(kept, 0.01, 0.99)))
+        n_steps = count_steps(kept, _LEFT_OF_START)
         for _ in range(min(max(n_steps, _LEAST_STEPS), most_steps)):
             self.redraw(dag)
 
     def dataset(self) -> Dataset:
         return self._dataset
 
-    def completed(self, original: Dataset, kept: Array) -> Dataset:
+    def completed(self, original: Dataset, kept: Array | None = None) -> Dataset:
         """Return the copies with the ``kept`` discrete columns as they are in ``original``."""
-        if original.is_continuous.all():
-            return self._dataset
-        codes = self._dataset.codes.astype(original.codes.dtype)
-        codes[kept] = np.tile(original.codes[kept], self._dataset.n_copies)
-        return replace(self._dataset, codes=codes, n_states=original.n_states, levels=original.levels)
+        return self._dataset if original.is_continuous.all() else in_codes_of(original, self._dataset, {}, kept)

@@ -1,6 +1,5 @@
 """The E-step of Monte Carlo EM where some variables are continuous."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from .._utils._typing import Array, Dag, Label
 from ..data._dataset import Dataset
 from ..data._measurements import Measurements, to_bins
-from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, tiled
+from ._copies import PRIOR_WEIGHT, Guesses, by_first_row, count_steps, in_codes_of, tiled
 from ._fitting import among_varying, fit_model
 from ._gibbs import Gaps, advance
 
@@ -87,7 +86,7 @@ class MixedCompletions:
         self.redraw(dag, from_known_rows=not guesses)
         # Chains never stand still. A step keeps about as much of a family's error as the share of rows that lack it.
         kept = max(self._is_unknown[[child, *parents]].any(axis=0).mean() for child, parents in enumerate(dag))
-        n_steps = math.ceil(math.log(_LEFT_OF_START) / math.log(np.clip(kept, 0.01, 0.99)))
+        n_steps = count_steps(kept, _LEFT_OF_START)
         for _ in range(min(max(n_steps, _LEAST_STEPS), most_steps)):
             before = self._gaps.drawn.copy()
             self.redraw(dag)
@@ -119,12 +118,6 @@ class MixedCompletions:
         measurements = Measurements(values.reshape(len(values), -1), self._measurements, weights)
         return replace(observed, codes=codes, n_copies=self.n_copies, measurements=measurements, weights=weights)
 
-    def completed(self, original: Dataset, kept: Array) -> Dataset:
+    def completed(self, original: Dataset, kept: Array | None = None) -> Dataset:
         """Return the copies in the codes of ``original``, with the ``kept`` discrete columns as they are there."""
-        if not self._has_bins:
-            return self.dataset()
-        codes = self.dataset().codes.astype(original.codes.dtype)
-        for variable, states in self._states.items():
-            codes[variable] = states[codes[variable]]
-        codes[kept] = np.tile(original.codes[kept], self.n_copies)
-        return replace(self.dataset(), codes=codes, n_states=original.n_states, levels=original.levels)
+        return in_codes_of(original, self.dataset(), self._states, kept) if self._has_bins else self.dataset()
