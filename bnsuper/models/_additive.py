@@ -112,7 +112,7 @@ def fitted_additive(
         curve = fitted_curve(statistics, parent, used[is_own, 1], coefficients[is_own])
         is_label = features.terms.is_label[parent]
         if not is_own.any() or (is_own.sum() == 1 and features.status[SEQUENCE] == RAW and not is_label):
-            curve = Curve(curve.knots[[0, -1]], curve.heights[[0, -1]])
+            curve = curve.straightened()
         curves.append(curve if is_label else going_on(curve, is_logit))
     products = []
     for (first, first_term, second, second_term), coefficient in zip(used[~is_main], coefficients[~is_main]):

@@ -23,6 +23,10 @@ class Curve(NamedTuple):
             return np.diff(self.heights, axis=0)[[0, 0]] / np.diff(self.knots)
         return np.zeros_like(self.heights[:2]) if self.slopes is None else self.slopes
 
+    def straightened(self) -> "Curve":
+        """Return the line through its two ends."""
+        return Curve(self.knots[[0, -1]], self.heights[[0, -1]])
+
     def write(self) -> dict[str, Any]:
         slopes = {} if self.slopes is None else {"slopes": self.slopes.tolist()}
         return {"knots": self.knots.tolist(), "heights": self.heights.tolist()} | slopes

@@ -56,6 +56,10 @@ class Network:
             inputs[place] = self.levels[parents[place]][inputs[place].astype(np.int64)]
         return inputs
 
+    def snapped(self, variable: int, draws: Array) -> Array:
+        """Move the draws of a guarded linear regression to values that its column could hold. Others need no help."""
+        return self.guards[variable].snap(draws) if variable in self.guards and variable not in self.chosen else draws
+
     def with_plain(self, variables: Iterable[int]) -> "Network":
         """Put their nearest plain models in the place of some ``chosen`` families. That may build huge tables."""
         parameters, cuts, chosen = list(self.parameters), list(self.cuts), dict(self.chosen)

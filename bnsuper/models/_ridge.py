@@ -117,7 +117,7 @@ def fit_ridge(statistics: Statistics, child: int, parents: Sequence[int]) -> Loc
     intercept = mean - slopes @ centres
     for parent, own in zip(parents, own_terms):
         curve = fitted_curve(statistics, parent, own, slopes[owners == parent])
-        curves.append(curve if terms.is_label[parent] else Curve(curve.knots[[0, -1]], curve.heights[[0, -1]]))
+        curves.append(curve if terms.is_label[parent] else curve.straightened())
         if dataset.is_continuous[parent]:
             effects.append(np.diff(curves[-1].heights) / np.diff(curves[-1].knots))
             intercept += curves[-1].heights[0] - effects[-1][0] * curves[-1].knots[0]

@@ -77,7 +77,7 @@ class _Family:
             curve = fitted_curve(self.statistics, parent, self.terms[is_own], slopes[1:][is_own])
             if not self.statistics.bases.terms.is_label[parent]:
                 is_line = is_own.sum() == 1
-                curve = Curve(curve.knots[[0, -1]], curve.heights[[0, -1]]) if is_line else going_on(curve, is_logit)
+                curve = curve.straightened() if is_line else going_on(curve, is_logit)
             curves.append(curve)
         return curves
 

@@ -52,8 +52,8 @@ def _draw_given(given: Given, n: int, seed: int) -> list[Array]:
     model = network.model
     for variable in ancestors_of(model, positions, given.forced):
         draw_rest(model, values, [variable], n, rng)
-        if variable in model.guards and variable not in model.chosen and variable not in given.known:
-            values[variable] = model.guards[variable].snap(values[variable])
+        if variable not in given.known:
+            values[variable] = model.snapped(variable, values[variable])
     return [values[position] for position in positions]
 
 

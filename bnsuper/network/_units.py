@@ -75,8 +75,6 @@ def draw_units(
     values = {len(network.dag): codes.astype(float)} | {v: np.full(n, value) for v, value in imposed.items()}
     for variable in topological_order(network.dag):
         if variable not in values:
-            drawn = model.local(variable).draw(inputs_of(model, variable, values, n), rng)
-            if variable in model.guards and variable not in model.chosen:
-                drawn = model.guards[variable].snap(drawn)
+            drawn = model.snapped(variable, model.local(variable).draw(inputs_of(model, variable, values, n), rng))
             values[variable] = drawn[codes.searchsorted(codes)] if variable in units.constant else drawn
     return values, codes

@@ -33,8 +33,7 @@ class Process:
         """``lags`` is a table of lags, as (column, case). A variable from ``n_variables`` on has no parents."""
         with np.errstate(all="ignore"):
             values = self._locals[variable].quantile(levels, family_in(self.model, variable, lags, cases)[1])
-        is_snapped = variable in self.model.guards and variable not in self.model.chosen
-        return self.model.guards[variable].snap(values) if is_snapped else values
+        return self.model.snapped(variable, values)
 
     def advance(self, lags: Array, levels: Array) -> Array:
         """Draw the unknown values of the present step in place, and return the known ones' log-density."""
