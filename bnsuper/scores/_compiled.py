@@ -1,8 +1,10 @@
 """The driver of every score that runs in kernels."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +23,11 @@ _MAX_CALL_WORK = 50_000_000
 _MIN_SHARED_WORK = 4_000_000
 _MIN_POLLED_WORK = 200_000
 _WORST_SECONDS_PER_ROW = 5e-7  # of one family, which sizes a first call
+
+
+def rounder_for(n_samples: float) -> float:
+    """Return the `CompiledScore.rounder` of a score that sums log-densities."""
+    return float(1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(n_samples, 1))))
 
 
 class CompiledScore(Score):
@@ -50,6 +57,12 @@ class CompiledScore(Score):
     def limit_cells(self, most_cells: int) -> None:
         super().limit_cells(most_cells)
         vars(self).pop("boxes", None)
+
+    def _without_boxes(self) -> Self:
+        """Return a copy that may be changed, since it builds boxes of its own."""
+        other = copy(self)
+        vars(other).pop("boxes", None)
+        return other
 
     def _pace(self) -> Pace:
         return Pace(_WORST_SECONDS_PER_ROW * max(self.n_rows, 100))

@@ -166,7 +166,8 @@ def penalised_likelihood(statistics: Statistics, penalty: float, n_threads: int)
     return MixedScore(counted, penalty) if statistics.dataset.continuous else counted
 
 
-def _searched_likelihood(statistics: Statistics, penalty: float, n_threads: int) -> CompiledScore:
+def _searched_likelihood(statistics: Statistics, criterion: Criterion, n_threads: int) -> CompiledScore:
+    penalty = criterion.penalty(statistics)
     return (WideLikelihood if is_wide(statistics) else penalised_likelihood)(statistics, penalty, n_threads)
 
 
@@ -179,8 +180,8 @@ def _bayes(statistics: Statistics, n_threads: int) -> CompiledScore:
 
 
 CRITERIA: dict[str, Callable[[Statistics, Criterion, int], CompiledScore]] = {
-    "bic": lambda data, criterion, n_threads: _searched_likelihood(data, criterion.penalty(data), n_threads),
-    "aic": lambda data, criterion, n_threads: _searched_likelihood(data, criterion.penalty(data), n_threads),
+    "bic": _searched_likelihood,
+    "aic": _searched_likelihood,
     "bdeu": lambda data, criterion, n_threads: Dirichlet(data, criterion.equivalent_sample_size, 0, n_threads),
     "k2": lambda data, _, n_threads: Dirichlet(data, 0, 1, n_threads),
     "bayes": lambda data, _, n_threads: _bayes(data, n_threads),

@@ -20,7 +20,7 @@ from ..stats.gaussian._cholesky import (
 )
 from ..stats.gaussian._regression import highest_log_density, log_density
 from ._boxes import score_batch
-from ._compiled import CompiledScore
+from ._compiled import CompiledScore, rounder_for
 from ._score import Families
 from ._toggles import list_toggled
 
@@ -44,7 +44,7 @@ class ContinuousScore(CompiledScore):
         self.statistics, self.n_samples = statistics, statistics.dataset.n_samples
         self.is_continuous = statistics.dataset.is_continuous
         self.tolerance = 1e-8 * (1 + self.n_samples)
-        self.rounder = 1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(self.n_samples, 1)))
+        self.rounder = rounder_for(self.n_samples)
         dataset, n_own = statistics.dataset, np.full(len(statistics.dataset.continuous), float(self.n_samples))
         if dataset.is_set is not None:
             n_own = np.array([dataset.own_weights(variable).sum() for variable in dataset.continuous])

@@ -1,6 +1,5 @@
 """BIC and AIC of a discrete child: its log-likelihood, less a penalty for each parameter."""
 
-from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -67,8 +66,7 @@ class PenalisedLikelihood(CountedScore):
     def for_all_subsets(self, max_parents: int) -> Self:
         if self.statistics.indexed.has_missing.any():  # the rows would depend on which member is the child
             return self
-        other = copy(self)
-        vars(other).pop("boxes", None)
+        other = self._without_boxes()
         other._known = make_subset_sums(len(self.n_states), max_parents + 1)
         return other
 

@@ -11,8 +11,7 @@ from .._utils._typing import Array
 from ..stats._statistics import Statistics
 from ..stats.offsets._profile import WORTH, Profiler, profile_family
 from ._boxes import job_of_box, score_batch
-from ._compiled import CompiledScore
-from ._screening import rounder_for
+from ._compiled import CompiledScore, rounder_for
 from ._toggles import list_toggled
 
 

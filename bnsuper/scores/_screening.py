@@ -9,8 +9,6 @@ The search then asks for the exact scores of the few toggles that look best. A k
 which the better counts.
 """
 
-import math
-from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -26,7 +24,7 @@ from ..stats._statistics import Statistics
 from ..stats.smooth._curves import Grower
 from ..stats.smooth._sketch import Sketcher, make_sketcher, sketch_family
 from ._boxes import job_of_box
-from ._compiled import CompiledScore
+from ._compiled import CompiledScore, rounder_for
 from ._toggles import list_toggled
 
 _N_FORMS, _N_SLOTS = 2, 2**17
@@ -118,10 +116,6 @@ def score_screened(state: Any, child: int, parents: Array, toggles: Array, score
             _estimate(state, child, parents, toggles, form, scores)
 
 
-def rounder_for(n_samples: float) -> float:
-    return float(1.5 * 2.0 ** math.ceil(math.log2(2**12 * max(n_samples, 1))))
-
-
 class ScreenedScore(CompiledScore):
     """A family that the kind cannot hold gets -inf. A subclass gives the methods that raise NotImplementedError."""
 
@@ -160,8 +154,7 @@ class ScreenedScore(CompiledScore):
         return [*self._fitting_jobs(state), job_of(sketch_family, state.screen.sketcher), job_of_box(state)]
 
     def sketch(self) -> Self:
-        other = copy(self)
-        vars(other).pop("boxes", None)
+        other = self._without_boxes()
         other.is_sketch, other._memo = True, np.zeros_like(self._memo)
         return other
 

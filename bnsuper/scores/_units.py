@@ -4,7 +4,6 @@ A child that is constant within units is scored on one row of each. Any other ta
 parents. If they do not, its errors are independent, and it gets the ordinary score with all its kinds of model.
 """
 
-from copy import copy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -92,8 +91,7 @@ class UnitScore(CompiledScore):
         return scores
 
     def _with_parts(self, parts: list[Any]) -> Self:
-        other = copy(self)
-        vars(other).pop("boxes", None)
+        other = self._without_boxes()
         other._parts = parts
         return other
 
