@@ -25,7 +25,7 @@ from ._description import Description
 from ._migration import flexible_from_version_3
 
 _FORMAT, _VERSION = "bnsuper.BayesianNetwork", 5
-DAMAGE = (TypeError, LookupError, ArithmeticError, RecursionError)  # what reading a wrong structure raises
+_DAMAGE = (TypeError, LookupError, ArithmeticError, RecursionError)  # what reading a wrong structure raises
 
 
 class _Codec(NamedTuple):
@@ -163,7 +163,7 @@ def _read_settled(variable: dict[str, Any], key: str, label: Any) -> list[int]:
 def _naming_damage(label: Any) -> Iterator[None]:
     try:
         yield
-    except (ValueError, *DAMAGE) as error:
+    except (ValueError, *_DAMAGE) as error:
         reason = f"it lacks {error}." if isinstance(error, KeyError) else error
         raise ValueError(f"the entry of {label!r} is damaged: {reason}") from error
 
@@ -341,9 +341,17 @@ def read_document(content: bytes, kind: str, newest: int) -> dict[str, Any]:
     return document
 
 
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error
+
+
 def read_json(content: bytes) -> Description:
     document = read_document(content, _FORMAT, _VERSION)
-    try:
+    with reporting_damage():
         network = _read_variables(document["variables"], document["version"])
         if "n_samples" in document:
             if (n_samples := float(read_array(document, "n_samples"))) <= 0:
@@ -351,5 +359,3 @@ def read_json(content: bytes) -> Description:
             network = network._replace(n_samples=n_samples)
         has_units = document["version"] > 4 and "units" in document
         return network._replace(units=_read_units(document["units"], network)) if has_units else network
-    except DAMAGE as error:
-        raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from ..formats._json import DAMAGE, read_document, read_json, read_label, write_json, write_label
+from ..formats._json import read_document, read_json, read_label, reporting_damage, write_json, write_label
 from ..models._local import read_array, read_count
 from ..network._building import from_description
 from ._calendar import SCALES, Calendar
@@ -96,7 +96,5 @@ def _read_model(document: dict[str, Any]) -> SeriesModel:
 def read_series(content: bytes) -> tuple[SeriesModel, bool]:
     """Also return whether links within a step were allowed."""
     document = read_document(content, _FORMAT, _VERSION)
-    try:
+    with reporting_damage():
         return _read_model(document), bool(document["instantaneous"])
-    except DAMAGE as error:
-        raise ValueError(f"it is damaged ({type(error).__name__}: {error}).") from error
