@@ -6,6 +6,8 @@ import numpy as np
 
 from .._utils._typing import Array, Label
 
+_MOST_TOGETHER = 10  # rows of one unit, in a run of a shuffle
+
 
 class Units(NamedTuple):
     column: Label
@@ -26,11 +28,11 @@ class Units(NamedTuple):
         order = np.random.default_rng(0).permutation(len(self.codes))
         return order[np.unique(self.codes[order], return_index=True)[1]]
 
-    def shuffled(self, rng: np.random.Generator, most_together: int = 10) -> Array:
+    def shuffled(self, rng: np.random.Generator) -> Array:
         """Order the rows at random, in runs of one unit, so that the first of them show both levels and errors."""
         order = np.lexsort((rng.random(len(self.codes)), self.codes))
         place_in_unit = np.arange(len(order)) - self.codes[order].searchsorted(self.codes[order])
-        runs = np.cumsum(place_in_unit % most_together == 0) - 1
+        runs = np.cumsum(place_in_unit % _MOST_TOGETHER == 0) - 1
         return order[np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")]
 
 

@@ -181,13 +181,12 @@ class TimeSeriesLearner(Wrapper):
         for remark in data.remarks:
             warn(remark)
         drift = find_drift(values, measured, timeline.depth, timeline.units, timeline.times is not None)
-        first_time, labels = None if timeline.times is None else timeline.times.min(), data.labels
-        search = for_lags(self._wrapped(), n_columns, len(drift.drifting) / len(labels), n_usable)
+        search = for_lags(self._wrapped(), n_columns, len(drift.drifting) / len(data.labels), n_usable)
         estimator, network, inputs, strengths = self._learn(search, data, timeline, drift)
         with self._all_or_nothing():
             self._remember_columns(table)
             keys = self._columns, self.time, self.unit
-            model = SeriesModel(network, labels, *keys, timeline.calendar, first_time, n_usable, inputs)
+            model = SeriesModel(network, data.labels, *keys, timeline.calendar, timeline.first_time, n_usable, inputs)
             names = network.labels
             self._remember(replace(model, strengths=tuple(strengths[names[u], names[v]] for u, v in model.edges)))
             self.estimator_ = estimator
@@ -197,13 +196,13 @@ class TimeSeriesLearner(Wrapper):
         self, search: Any, data: Encoded, timeline: Timeline, drift: Drift
     ) -> tuple[Any, Labelled, Inputs, dict[tuple[Label, Label], float]]:
         """Return the fitted search, the network of a step, its inputs, and the strengths of its edges."""
-        values, first_time = data.dataset.as_floats(), None if timeline.times is None else timeline.times.min()
+        values = data.dataset.as_floats()
         inputs = find_inputs(self.seasons, data, values, timeline, drift)
         if needs_states(search):  # such a criterion can take no waves or levels
             inputs = Inputs(tuple(season for season in inputs.seasons if season.states))
         rules = Rules(self.knowledge or Knowledge(), data.labels, self.max_lag, self.instantaneous)
         rules.add_inputs(inputs.may_act(np.asarray(rules.forbidden.all(axis=0)), drift))
-        values = inputs.beside(values, timeline, first_time)
+        values = inputs.beside(values, timeline, timeline.first_time)
         estimator, strengths = fit_to_lags(search, with_inputs(data, values, inputs), values, timeline.depth, rules)
         network, n_own = steps_of(estimator)[-1].network_._core, len(data.labels)
         if TREND in inputs.seasons and (bent := bent_trends(network.model, drift, n_own + inputs.seasons.index(TREND))):

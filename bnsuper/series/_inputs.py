@@ -73,7 +73,7 @@ def find_inputs(seasons: Any, data: Encoded, values: Array, timeline: Timeline, 
     found: list[Season] = []
     steps, levels = np.empty(0), []
     if timeline.times is not None and timeline.calendar is not None:
-        steps = steps_since(timeline.times.min(), timeline.times, timeline.calendar)
+        steps = steps_since(timeline.first_time, timeline.times, timeline.calendar)
         # The waves of a series with levels must not be lost among those.
         within = less_unit_means(values, timeline.units)
         found = find_seasons(seasons, timeline.times, steps, within) + [TREND] * bool(drift.trending)

@@ -22,7 +22,6 @@ from ._process import Process
 from ._timeline import Timeline, as_frame, has_key, key_column, number_steps, read_timeline
 
 _BURN_IN = 100  # steps
-_NO_INPUTS = Inputs()
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +34,8 @@ class SeriesModel:
     calendar: Calendar | None
     first_time: Any
     n_fitted: int  # steps
-    inputs: Inputs = _NO_INPUTS
-    strengths: tuple[float, ...] = ()  # of the links; a file of version 1 has none
+    inputs: Inputs
+    strengths: tuple[float, ...] = ()  # of the links; a file need not hold them
 
     @cached_property
     def process(self) -> Process:

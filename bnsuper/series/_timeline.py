@@ -25,6 +25,10 @@ class Timeline(NamedTuple):
     calendar: Calendar | None
 
     @property
+    def first_time(self) -> Any:
+        return None if self.times is None else self.times.min()
+
+    @property
     def last_rows(self) -> Array:
         return np.flatnonzero(np.diff(self.units, append=-1))
 

@@ -17,7 +17,7 @@ _STATE_PRIOR = 0.5  # rows, which keep the thresholds around an unseen state apa
 class Rows(NamedTuple):
     """Scratch space, with a column for each row of data."""
 
-    features: Array  # the first is 1
+    features: Array  # the constant 1 comes first, after any ramps of a warp
     slopes: Array  # (logit, row): first the logits, then the weighted log-likelihood's derivative by each
     curvatures: Array  # (logit, row): its second derivative, negated
     spare: Array  # (3, row)
