@@ -176,15 +176,6 @@ def improve(
     )
 
 
-def order_search(
-    scorer: Score,
-    space: Space,
-    start: Dag | None,
-    budget: Budget,
-    rng: Rng,
-    *,
-    effort: Effort | None = None,
-    progress: Progress | None = None,
-) -> Result:
-    dag = improve(scorer, space, plain_climb(scorer, space, start, budget), budget, rng, effort, progress)
+def order_search(scorer: Score, space: Space, start: Dag | None, budget: Budget, rng: Rng) -> Result:
+    dag = improve(scorer, space, plain_climb(scorer, space, start, budget), budget, rng)
     return Result(dag, stopped_by="time" if budget.out_of_time() else None)
