@@ -24,7 +24,7 @@ HOLED = X.mask(np.random.default_rng(0).random(X.shape) < 0.15)
 
 @pytest.mark.parametrize("most_row_cells", [4096, 1], ids=["exact draws", "Gibbs steps"])
 def test_tables_approach_exact_em_where_dropping_rows_is_biased(most_row_cells, monkeypatch):
-    monkeypatch.setattr(_em, "_MOST_ROW_CELLS", most_row_cells)
+    monkeypatch.setattr(_em, "MOST_ROW_CELLS", most_row_cells)
     rng = np.random.default_rng(0)
     rows = np.cumsum(rng.random((4000, 4)) < [0.3, 0.2, 0.15, 0.1], axis=1) % 2
     rows[(rows[:, 3:] == 1) & (rng.random(rows.shape) < [0.6, 0.6, 0.6, 0])] = -1
