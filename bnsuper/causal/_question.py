@@ -99,7 +99,7 @@ def _read_change(column: Column, label: Label, values: Any, shift: Any) -> Chang
         raise ValueError(f"{label!r} does not vary in X, so the table cannot show what changing it does.")
     is_count = column.levels is not None and len(column.states) > 2 and all(map(is_quantity, column.states))
     if is_count:
-        column = column._replace(levels=np.array(list(map(as_float, column.states))))
+        column = column._replace(levels=column.numbers())
     if values is None:
         require(_is_number(shift) and shift != 0, "shift", "a finite number other than 0", shift)
         if column.dates is not None:  # a bare number would count as seconds, where days are likely to be meant
@@ -159,7 +159,7 @@ def read_outcome(column: Column, label: Label, state: Any) -> tuple[Array, Any]:
     if state is None and set(column.states) == {0, 1}:
         state = max(column.states)
     if state is None and all(map(_is_number, column.states)):
-        return column._replace(levels=np.array(list(map(as_float, column.states)))).as_numbers().values, None
+        return column._replace(levels=column.numbers()).as_numbers().values, None
     if state is None:
         raise ValueError(
             f"{label!r} is discrete, so say with state= whose probability is wanted: {listing(column.states)}. For a "

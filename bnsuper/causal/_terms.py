@@ -19,7 +19,7 @@ _MOST_SMOOTH_KNOTS = 7  # of a dose. With more, a broken line is as near to a cu
 _PILE_SHARE, _PILE_LEAD = 0.1, 3  # of the rows, and over the next commonest value
 _ROWS_PER_PRODUCT = 6  # of the rarest state that is compared
 _ALL = slice(None)
-MAIN, PRODUCT, BENT_PRODUCT = range(3)  # the kinds of term
+MAIN, PRODUCT = range(2)  # the kinds of term; a product with a bend is of the next
 
 Basis = Callable[[Array], Array]  # from a column's values to (row, term)
 

@@ -12,7 +12,6 @@ from .._utils._checks import check_integer, check_option
 from .._utils._typing import Label
 from ..learning._causes import MOST_COLUMNS, Found, learn_causes
 from ..learning._knowledge import Knowledge
-from ..learning._learner import learn
 from ..learning._problem import Problem
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
@@ -138,9 +137,7 @@ class HiddenCauseLearner(BayesianNetworkLearner):
         self.hidden_: dict[str, list[Label]] = {}
         with heartbeat(type(self).__name__, not self.verbose) as announce:
             share = budget.share(1 if self.max_hidden == 0 else _SHARE_FOR_LEARNER)
-            outcome = learn(problem, self._settings(), arrival.dag, arrival.skeleton, share, announce)
-            self._remember_outcome(problem, outcome)
-            self.is_optimal_, self.score_bound_ = outcome.result.is_optimal, self.network_score_ + outcome.result.gap
+            outcome = self._find_network(problem, arrival, share, announce)
             self._plain_dag = outcome.result.dag
             announce("looking for hidden causes")
             is_free = ~np.isin(np.arange(len(self._plain_dag)), problem.constraints.unconfounded)

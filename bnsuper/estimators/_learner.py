@@ -1,5 +1,6 @@
 """The front door."""
 
+from collections.abc import Callable
 from typing import Any
 
 from .._runtime._budget import Budget
@@ -8,6 +9,7 @@ from .._utils._typing import Label
 from ..learning._dependence import warn_of_dependent_rows
 from ..learning._knowledge import Knowledge
 from ..learning._learner import learn
+from ..learning._outcome import Outcome
 from ..learning._problem import Problem
 from ._carrier import Carrier
 from ._docs import with_shared_docs
@@ -99,8 +101,14 @@ class BayesianNetworkLearner(SearchEstimator):
         super()._check_result(problem, budget)
         warn_of_dependent_rows(problem.data.dataset, problem.data.labels)
 
+    def _find_network(
+        self, problem: Problem, arrival: Carrier, budget: Budget, announce: Callable[[str], None]
+    ) -> Outcome:
+        outcome = learn(problem, self._settings(), arrival.dag, arrival.skeleton, budget, announce)
+        self._remember_outcome(problem, outcome)
+        self.is_optimal_, self.score_bound_ = outcome.result.is_optimal, self.network_score_ + outcome.result.gap
+        return outcome
+
     def _learn(self, problem: Problem, arrival: Carrier, budget: Budget) -> None:
         with heartbeat(type(self).__name__, not self.verbose) as announce:
-            outcome = learn(problem, self._settings(), arrival.dag, arrival.skeleton, budget, announce)
-            self._remember_outcome(problem, outcome)
-        self.is_optimal_, self.score_bound_ = outcome.result.is_optimal, self.network_score_ + outcome.result.gap
+            self._find_network(problem, arrival, budget, announce)

@@ -15,6 +15,7 @@ from .._utils._typing import Array
 from ..data._dataset import Dataset
 from ..data._kinds import as_float, is_quantity
 from ..models._network import Network
+from ..stats.smooth._normality import standardised
 from ._problem import Problem
 
 _HINGES = np.array([-1.4, -0.7, 0, 0.7, 1.4])  # in normal scores
@@ -37,11 +38,6 @@ class LinearView(NamedTuple):
         weights = self.weights * rows / (self.weights @ rows)
         centred = self.values - (self.values @ weights)[:, None]
         return centred * weights @ centred.T
-
-
-def _standardised(values: Array, shares: Array) -> Array:
-    centred = values - (values @ shares)[..., None]
-    return centred / np.sqrt(np.square(centred) @ shares).clip(1e-150)[..., None]
 
 
 def _normal_scores(values: Array, shares: Array) -> Array:
@@ -69,7 +65,7 @@ def _curve(child: Array, lines: Array, bent: dict[int, Array], shares: Array, le
     terms += [((u,), own**2) for u, own in bent.items()]
     terms += [((u, w), bent[u] * bent[w]) for u, w in combinations(list(bent)[:_MOST_CROSSED], 2)]
     roots = np.sqrt(shares)
-    block, lines = _standardised(np.array([child, *(own for _, own in terms)]), shares) * roots, lines * roots
+    block, lines = standardised(np.array([child, *(own for _, own in terms)]), shares) * roots, lines * roots
     block -= np.linalg.lstsq(lines @ lines.T, lines @ block.T, rcond=1e-10)[0].T @ lines
     before, used = block[0].copy(), set[int]()
     while True:
@@ -98,12 +94,12 @@ def _redrawn(values: Array, is_gap: Array, shares: Array, n_samples: float) -> A
     """Draw the gaps from a normal in which everything is related. The learner's draws would favour its own graph."""
     rng = np.random.default_rng(0)
     for _ in range(_N_SWEEPS if is_gap.any() else 0):
-        values = _standardised(values, shares)
+        values = standardised(values, shares)
         precision = np.linalg.inv(values * shares @ values.T + np.identity(len(values)) / n_samples)
         for i in np.flatnonzero(is_gap.any(axis=1)).tolist():
             noise = rng.normal(size=np.count_nonzero(is_gap[i])) * np.sqrt(precision[i, i])
             values[i, is_gap[i]] += (noise - precision[i] @ values[:, is_gap[i]]) / precision[i, i]
-    return _standardised(values, shares)
+    return standardised(values, shares)
 
 
 def linear_view(problem: Problem, completed: Dataset, model: Network, charge: float) -> LinearView:
@@ -120,7 +116,7 @@ def linear_view(problem: Problem, completed: Dataset, model: Network, charge: fl
         else:
             labels.append(variable)
     numeric = [variable for variable, own in numbers.items() if np.ptp(own) > 0]
-    values = _standardised(np.reshape([numbers[v] for v in numeric], (len(numeric), len(shares))), shares)
+    values = standardised(np.reshape([numbers[v] for v in numeric], (len(numeric), len(shares))), shares)
     terms, behind, curves = list(values), list(numeric), {}
     for label in (u for u in labels if any(u in model.dag[v] for v in numeric)):
         sizes = np.bincount(known[label].astype(np.int64), shares)

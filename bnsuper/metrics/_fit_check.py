@@ -10,13 +10,13 @@ from .._utils._checks import check_number
 from .._utils._typing import Array
 from .._utils._warnings import listing, warn
 from ..data._columns import column_labels
-from ..data._design import are_survey_weights, read_design
+from ..data._design import are_survey_weights
 from ..data._unit_column import read_units
 from ..data._units import Units
 from ..inference._guarding import known_families
 from ..network._labelled import Labelled
 from ..network._network import BayesianNetwork
-from ..network._rows import read_rows
+from ..network._rows import read_rows, weighted_rows
 from ..parameters._expectation import Expectation
 from ._family_checks import LEAST_ROWS, Family, features_of
 from ._fit_report import Finding, FitReport
@@ -163,21 +163,15 @@ def _read(
 ) -> tuple[Array, Array, Array, Units | None]:
     """Return, of the rows that have weight: the values, the weights, marks of the values not set, and any units."""
     table, columns = network.align(X)
-    position = {label: j for j, label in enumerate(column_labels(table))}
-    if absent := [label for label in network.observed if columns[label] not in position]:
+    present = set(column_labels(table))
+    if absent := [label for label in network.observed if columns[label] not in present]:
         raise ValueError(f"X needs a column for every variable of the network, but lacks {listing(absent)}.")
-    design = read_design(table, sample_weight, interventions)
-    for remark in design.remarks():
-        warn(remark)
-    table, design, _ = design.without_weightless(table)
+    table, weights, is_set = weighted_rows(network, table, columns, sample_weight, interventions)
     rows = read_rows(network, table, columns, warns=False)
     if strange := [network.labels[j] for j in np.flatnonzero(rows.unseen.any(axis=1))]:
         warn(f"X holds labels that the network lacks, in {listing(strange)}. The check takes them for gaps.")
-    is_free = np.ones(rows.values.shape, np.bool_)
-    if design.is_set is not None:
-        is_free = ~np.pad(design.is_set, ((0, 1), (0, 0)))[[position.get(columns[v], -1) for v in network.labels]]
-    units = network.units and read_units(table, network.units.column)
-    return rows.values, np.ones(table.shape[0]) if design.weights is None else design.weights, is_free, units
+    is_free = np.ones(rows.values.shape, np.bool_) if is_set is None else ~is_set
+    return rows.values, weights, is_free, network.units and read_units(table, network.units.column)
 
 
 def _report_scarce(network: Labelled, is_scarce: Array) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._graphs._dag import has_edges
+from .._graphs._separation import without_edges
 from .._utils._sizes import check_n_states, table_shapes
 from .._utils._typing import Array, Label
 from .._utils._warnings import listing
@@ -68,7 +69,7 @@ def with_new_states(network: Labelled, strangers: Mapping[Label, list[Any]]) -> 
             )
         if not isinstance(dtypes.get(variable), pd.CategoricalDtype) and set(map(type, states[label])) != {bool}:
             dtypes.pop(variable, None)
-    plain_dag = [() if child in model.chosen else parents for child, parents in enumerate(model.dag)]
+    plain_dag = without_edges(model.dag, into=model.chosen)
     table_shapes(plain_dag, n_states.tolist(), labels, set(np.flatnonzero(model.is_continuous).tolist()))
     parameters, experience = list(model.parameters), dict(model.experience)
     for child in (v for v in experience if places.keys() & {v, *model.dag[v]}):

@@ -7,7 +7,9 @@ import numpy as np
 
 from .._graphs._separation import connected_to
 from .._utils._typing import Array, Label
+from .._utils._warnings import warn
 from ..data._columns import column_labels, native_columns, read_column
+from ..data._design import read_design
 from ..data._kinds import as_float, is_quantity, scale_of
 from ..data._new_rows import encode_as, measure_as
 from ._labelled import Labelled
@@ -111,6 +113,22 @@ def read_rows(network: Labelled, table: Any, columns: Mapping[Label, Label], *, 
         if label in by_value and unseen[by_value[label]].any()
     }
     return Rows(network, values, unseen, dict(sorted(numbers.items())), known_units(network, table, columns))
+
+
+def weighted_rows(
+    network: Labelled, table: Any, columns: Mapping[Label, Label], sample_weight: Any, interventions: Any
+) -> tuple[Any, Array, Array | None]:
+    """Return the rows that have weight, their weights, and any marks of the set values as (variable, row)."""
+    design, position = (
+        read_design(table, sample_weight, interventions),
+        {v: j for j, v in enumerate(column_labels(table))},
+    )
+    for remark in design.remarks():
+        warn(remark)
+    table, (weights, is_set), _ = design.without_weightless(table)
+    if is_set is not None:  # an absent column takes a last row, in which nothing is set
+        is_set = np.pad(is_set, ((0, 1), (0, 0)))[[position.get(columns[label], -1) for label in network.labels]]
+    return table, np.ones(table.shape[0]) if weights is None else weights, is_set
 
 
 def rows_to_predict(network: Labelled, table: Any, columns: Mapping[Label, Label], target: int) -> Rows:

@@ -12,10 +12,9 @@ import numpy as np
 
 from .._utils._checks import check_number
 from .._utils._typing import Array
-from .._utils._warnings import listing, warn
+from .._utils._warnings import listing
 from ..data._columns import column_labels
 from ..data._dataset import Dataset
-from ..data._design import read_design
 from ..data._floats import with_floats
 from ..data._measurements import Measurements
 from ..inference._guarding import family_in
@@ -31,7 +30,7 @@ from ..scores._criteria import bic_penalty
 from ..stats._statistics import Statistics
 from ._labelled import Labelled
 from ._new_states import with_new_states
-from ._rows import read_rows
+from ._rows import read_rows, weighted_rows
 from ._scoring import unseen_labels
 
 _MOST_STEPS, _SETTLED = 500, 1e-9  # of exact EM; the last is a change in a row's log-density
@@ -52,8 +51,7 @@ def _as_prior(model: Network, prior_size: Any) -> tuple[Network, Array | None]:
     rows = imagined_rows(model, size) if lacking or model.chosen or model.guards else None
     if rows is not None:
         experience |= {v: own.scaled(size) for v, own in implied_experience(model, lacking, rows).items()}
-        for variable in model.guards.keys() - model.chosen.keys():
-            rows[variable] = model.guards[variable].snap(rows[variable])
+        rows = np.array([model.snapped(variable, own) for variable, own in enumerate(rows)])
     experience = {v: with_reserve(model.parameters[v], own) for v, own in experience.items() if v not in model.chosen}
     return replace(model, n_samples=float(size), experience=experience), rows
 
@@ -125,13 +123,9 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
             f"update cannot add to the offsets of the units in {network.units.column!r}. Fit again on all the rows."
         )
     table, columns = network.align(X)
-    position = {label: j for j, label in enumerate(column_labels(table))}
-    if not position.keys() & columns.values():
+    if set(column_labels(table)).isdisjoint(columns.values()):
         raise ValueError(f"X has no column for any variable of the network: {listing(network.labels)}.")
-    design = read_design(table, sample_weight, interventions)
-    for remark in design.remarks():
-        warn(remark)
-    table, design, _ = design.without_weightless(table)
+    table, weights, is_set = weighted_rows(network, table, columns, sample_weight, interventions)
     prior, imagined = _as_prior(network.model, prior_size)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # here a label that is new is no unknown
         network, rows = network.with_model(prior), read_rows(network, table, columns, warns=False)
@@ -142,9 +136,6 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
         prior, rows = network.model, read_rows(network, table, columns)
         for variable, own in places.items() if imagined is not None else ():
             imagined[variable] = own[imagined[variable].astype(np.int64)]  # type: ignore[index]
-    weights, is_set = np.ones(table.shape[0]) if design.weights is None else design.weights, None
-    if design.is_set is not None:
-        is_set = np.pad(design.is_set, ((0, 1), (0, 0)))[[position.get(columns[v], -1) for v in network.labels]]
     expectation, model = Expectation(prior.dag, prior.n_states, prior.is_continuous, rows.values, is_set), prior
     counts, size = expectation.counts[:, : len(weights)], prior.n_samples or 0.0
     is_direct = expectation.is_exact and not expectation.hidden

@@ -178,7 +178,7 @@ def _warn_of_empty_parents(dag: Dag, dataset: Dataset, labels: Sequence[Label]) 
     if empty := [labels[v] for v in stateless if (dataset.codes[v] < 0).all()]:
         warn(
             f"These parents have no known value and no states to choose from, so they explain nothing: "
-            f"{listing(empty)}. To fit a hidden cause, give its states in categories, or list it in continuous."
+            f"{listing(empty)}. To fit a hidden cause, drop its column and name it in the hidden of from_data."
         )
 
 

@@ -13,7 +13,7 @@ _DOUBT = 6.0  # by which a test's log-likelihood ratio must pass the log of the 
 _CONTAGIOUS = 0.25  # a share of the columns, from which the tests have probably missed some more
 
 
-def _standardised(values: Array, shares: Array) -> Array:
+def standardised(values: Array, shares: Array) -> Array:
     values = values - (values @ shares)[:, None]
     return values / np.sqrt(np.maximum(values**2 @ shares, 1e-12))[:, None]
 
@@ -38,19 +38,15 @@ def departs_from_normal(dataset: Dataset) -> Array:
     rows = slice(0, n_rows, -(-n_rows // _MOST_ROWS))
     weights = np.ones(n_rows)[rows] if dataset.weights is None else dataset.weights[rows]
     shares, n = weights / weights.sum(), float(weights.sum())
-    values = _standardised(np.nan_to_num(dataset.measurements.standardised[dataset.column_of[varies], rows]), shares)
+    values = standardised(np.nan_to_num(dataset.measurements.standardised[dataset.column_of[varies], rows]), shares)
     p, is_off = len(values), _is_misshapen(values, shares, n)
     if 1 < p <= _MOST_PAIRED and is_off.mean() < _CONTAGIOUS:
         sides = [values]
         if 3 * p < n:
-            sides.append(
-                _standardised(np.linalg.solve((values * shares) @ values.T + 1e-6 * np.eye(p), values), shares)
-            )
+            sides.append(standardised(np.linalg.solve((values * shares) @ values.T + 1e-6 * np.eye(p), values), shares))
             is_off |= _is_misshapen(sides[1], shares, n)
-        bends = [_standardised(bend, shares) for bend in (np.abs(values), np.sin(2 * values) - 0.2707 * values)]
-        pairs = [(side, bend) for side in sides for bend in bends] + [
-            (_standardised(np.abs(sides[-1]), shares), values)
-        ]
+        bends = [standardised(bend, shares) for bend in (np.abs(values), np.sin(2 * values) - 0.2707 * values)]
+        pairs = [(side, bend) for side in sides for bend in bends] + [(standardised(np.abs(sides[-1]), shares), values)]
         for side, bend in pairs:
             is_related = n * ((side * shares) @ bend.T) ** 2 / 2 > math.log(len(pairs) * p * p) + _DOUBT / 2
             is_off |= (is_related | is_related.T).any(axis=0)
