@@ -191,7 +191,10 @@ def _read_by(
 
 def _check_observed(graph: GivenGraph, variables: Sequence[int]) -> None:
     if absent := [graph.labels[variable] for variable in variables if variable >= len(graph.observed)]:
-        raise ValueError(f"X lacks these variables of the graph, and the question is about them: {listing(absent)}.")
+        raise ValueError(
+            f"X lacks these variables of the graph, and the question is about them: {listing(absent)}. Ask about a "
+            "column that shows them, or ask the network with query and do."
+        )
 
 
 def _check_identified(answers: Answers) -> None:

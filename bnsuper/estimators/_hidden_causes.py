@@ -53,7 +53,8 @@ class HiddenCauseLearner(BayesianNetworkLearner):
     hidden_ : dict
         Each cause's children among the columns. The causes are named ``"hidden 1"``, ``"hidden 2"`` and so on.
     network_ : BayesianNetwork
-        The causes follow the columns. Each has a mean of 0 and a deviation of 1, and its first child rises with it.
+        The causes follow the columns. Each has a mean of 0 and a deviation of 1, and the child that follows it
+        most closely rises with it.
     edges_ : list of pairs
         The (parent, child) pairs, those of the causes too.
     adjacency_matrix_ : ndarray of bool, shape (n_features, n_features)

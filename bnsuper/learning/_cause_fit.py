@@ -59,7 +59,9 @@ class CauseFitter:
         self._share = self._dataset.effective_share if criterion.name == "bayes" else 1.0
 
     def _em(self, dag: Dag) -> HiddenEM:
-        return HiddenEM(dag, self._dataset, self._hidden, self._labels, self._criterion.prior, self._criterion)
+        return HiddenEM(
+            dag, self._dataset, self._hidden, self._labels, self._criterion.prior, self._criterion, is_found=True
+        )
 
     def _mended(self, dag: Dag, values: Array, is_label: Array, is_free: Array, budget: Budget) -> Dag:
         """Let the criterion itself choose what the linear view could not: the edges at labels, and along curves."""

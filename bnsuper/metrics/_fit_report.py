@@ -103,7 +103,7 @@ class FitReport:
         )
 
     def _hint(self) -> list[str]:
-        if not self._tangle:
+        if not self._tangle or self._network.units is not None:
             return []
         names = listing(self._network.labels[v] for v in self._tangle)
         return [f"{names} are all joined to one another, as a hidden cause would leave them. Try HiddenCauseLearner."]

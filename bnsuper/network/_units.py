@@ -8,7 +8,9 @@ import numpy as np
 
 from .._graphs._dag import topological_order
 from .._utils._typing import Array, Label
-from ..data._columns import Column, recode
+from .._utils._warnings import listing, warn
+from ..data._columns import Column, recode, used_levels
+from ..data._new_rows import is_spelled_differently
 from ..data._unit_column import find_unit_column
 from ..data._units import shared_values
 from ..inference._weighting import inputs_of
@@ -42,7 +44,14 @@ def known_units(network: Labelled, table: Any, columns: Mapping[Label, Label]) -
     if (column := _unit_column(network, table, columns)) is None:
         return None
     codes = recode(column, network.units.labels).astype(np.int64)
-    return codes if (codes >= 0).any() else None
+    if (codes >= 0).any():
+        return codes
+    if (used := used_levels(column)) and is_spelled_differently(used, network.units.labels):
+        warn(
+            f"No unit in column {network.units.column!r} ({listing(used, 3)}) is one of those that the network knows "
+            f"({listing(network.units.labels, 3)}), so all count as new. Check its type and spelling."
+        )
+    return None
 
 
 def share_within_units(network: Labelled, table: Any, columns: Mapping[Label, Label], values: Array) -> None:

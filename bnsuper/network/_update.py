@@ -4,6 +4,7 @@ Tables and linear regressions add the rows to their sums. Other families have no
 the new rows together with rows drawn from the network, which count as the prior.
 """
 
+import math
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -34,7 +35,7 @@ from ._rows import read_rows, weighted_rows
 from ._scoring import unseen_labels
 
 _MOST_STEPS, _SETTLED = 500, 1e-9  # of exact EM; the last is a change in a row's log-density
-_DRAWN_STEPS, _N_REFITS = 30, 3
+_DRAWN_STEPS, _STEPS_PER_REFIT, _MOST_REFITS = 30, 3, 4
 
 
 def _as_prior(model: Network, prior_size: Any) -> tuple[Network, Array | None]:
@@ -89,11 +90,14 @@ def _pooled(prior: Network, imagined: Array, values: Array, weights: Array, coun
 def _refitted(network: Labelled, model: Network, pooled: Dataset, noise: float, is_seen: Array) -> Network:
     """``noise`` is that of the pooled rows, against as many real ones. A family that no new row knows stays."""
     statistics, chosen = Statistics(pooled), dict(model.chosen)
-    # The draws are many and light, and so far less noisy than real rows. At full price they would lose terms each time.
-    penalty = bic_penalty(statistics) * noise
     for child in (v for v in model.chosen if is_seen[v]):
         kind = type(chosen[child]) if chosen[child].offsets is None else Shrunken
-        if (local := kind.fit(statistics, child, model.dag[child], penalty)) is None:
+        # Draws are less noisy than rows. At the full charge a family could lose terms at each update.
+        for share in (1, math.sqrt(noise), noise):
+            local = kind.fit(statistics, child, model.dag[child], share * bic_penalty(statistics))
+            if local is None or local.n_parameters >= chosen[child].n_parameters:
+                break
+        if local is None:
             raise ValueError(
                 f"The {chosen[child].name} model of {network.labels[child]!r} cannot be fitted to so few rows. Raise "
                 "prior_size, or fit the network again with local_models='plain'."
@@ -106,9 +110,7 @@ def _refitted(network: Labelled, model: Network, pooled: Dataset, noise: float, 
 def _settled(prior: Network, model: Network, expectation: Expectation, weights: Array) -> tuple[Network, Points]:
     """Run EM on the plain families. Without unknown values, its first step is its last."""
     shares, before = np.tile(weights / expectation.n_copies, expectation.n_copies), np.inf
-    for _ in range(
-        _MOST_STEPS if expectation.is_exact and not model.chosen else _DRAWN_STEPS // (1 + bool(model.chosen))
-    ):
+    for _ in range(_STEPS_PER_REFIT if model.chosen else _MOST_STEPS if expectation.is_exact else _DRAWN_STEPS):
         points = expectation.points(model)
         model = _with_sums(prior, model, points, expectation.counts, shares)
         if expectation.is_exact and (not expectation.hidden or np.abs(points.logs - before).max() < _SETTLED):
@@ -139,7 +141,9 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
     expectation, model = Expectation(prior.dag, prior.n_states, prior.is_continuous, rows.values, is_set), prior
     counts, size = expectation.counts[:, : len(weights)], prior.n_samples or 0.0
     is_direct = expectation.is_exact and not expectation.hidden
-    for _ in range(1 if is_direct or not prior.chosen else _N_REFITS):
+    # Rows that are a small part of all move the families too little to change their own completions.
+    n_refits = math.ceil(_MOST_REFITS * weights.sum() / (size + weights.sum()))
+    for _ in range(1 if is_direct or not prior.chosen else n_refits):
         model, points = _settled(prior, model, expectation, weights)
         if imagined is not None and (prior.chosen or prior.guards):
             completed = expectation.completed(model, points)[:, : len(weights) if is_direct else None]

@@ -23,7 +23,7 @@ from ._quadrature import MOST_CELLS, Points, has_normal_posterior, integrate
 
 MOST_ROW_CELLS = 2**12  # of exact inference; a harder row is redrawn a part at a time
 _FEW_CASES, _MOST_CASES = 16, 256  # combinations of the hidden states; the first are summed on any table
-_LEAST_DRAWS, _N_SWEEPS = 2, 2
+_LEAST_DRAWS, _MOST_DRAWS, _N_SWEEPS = 2, 200, 2
 # Stands in for a table's zeros, so that a row which they rule out is explained by breaking as few as can be.
 _NEARLY_NEVER = 1e-30
 
@@ -52,7 +52,9 @@ class Expectation:
         is_open = is_unknown & is_active
         is_open[self.hidden] = False
         self.is_exact = not is_open.any()
-        self.n_draws = max(SMALL_TABLE_ROWS // self.n_rows, min(_LEAST_DRAWS, MOST_CELLS // 16 // values.size), 1)
+        self.n_draws = max(
+            min(SMALL_TABLE_ROWS // self.n_rows, _MOST_DRAWS), min(_LEAST_DRAWS, MOST_CELLS // 16 // values.size), 1
+        )
         self.n_copies = 1 if self.is_exact else self.n_draws
         self._values, self._is_open, self._is_forced, self._is_active = (
             np.tile(each, self.n_copies) for each in (values, is_open, is_forced, is_active)

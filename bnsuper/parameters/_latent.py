@@ -59,7 +59,7 @@ def _leap(models: Sequence[Network], stride: float) -> Network:
 
 
 class HiddenEM:
-    """``dataset`` holds the ``hidden`` variables, as `with_unknown` adds them."""
+    """``dataset`` holds the ``hidden`` variables, as `with_unknown` adds them. ``is_found`` is as for `orient`."""
 
     def __init__(
         self,
@@ -69,8 +69,9 @@ class HiddenEM:
         labels: Sequence[Label],
         prior: float | str,
         criterion: Criterion,
+        is_found: bool = False,
     ) -> None:
-        self._dag, self._dataset, self._hidden = dag, dataset, list(hidden)
+        self._dag, self._dataset, self._hidden, self._is_found = dag, dataset, list(hidden), is_found
         self._labels, self._prior, self._criterion = labels, prior, criterion
         self._measured = [variable for variable in hidden if dataset.is_continuous[variable]]
         # Bins of a measurement that nobody has seen would mean nothing, so a discrete child reads it as a number.
@@ -95,7 +96,7 @@ class HiddenEM:
 
     def oriented(self, values: Array) -> Array:
         standardise(values, self._row_weights(values), self._measured)
-        orient(self._dag, self._dataset, self._hidden, values, self._row_weights(values))
+        orient(self._dag, self._dataset, self._hidden, values, self._row_weights(values), self._is_found)
         return values
 
     def chosen(self, completed: Dataset, criterion: Criterion) -> dict[int, LocalModel]:
@@ -120,7 +121,7 @@ class HiddenEM:
         if active := [variable for variable in self._measured if variable in points.hidden]:
             standardise(values, weights, active)
         if orients:
-            orient(self._dag, self._dataset, list(points.hidden), values, weights)
+            orient(self._dag, self._dataset, list(points.hidden), values, weights, self._is_found)
         # As one copy of fractional rows. A point without weight would count as a stratum that has rows.
         weights = np.maximum(weights / self.expectation.n_copies, 1e-300)
         rows = replace(with_floats(self._dataset, values, self._scales), n_copies=1).with_weights(weights)

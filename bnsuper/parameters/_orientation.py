@@ -38,8 +38,11 @@ def alike_factors(dag: Dag, dataset: Dataset, hidden: Sequence[int]) -> list[lis
     return [group for group in groups.values() if len(group) > 1]
 
 
-def orient(dag: Dag, dataset: Dataset, hidden: Sequence[int], values: Array, weights: Array) -> None:
-    """Make the first child of each hidden variable rise with it, in place. ``values`` are completed rows."""
+def orient(dag: Dag, dataset: Dataset, hidden: Sequence[int], values: Array, weights: Array, is_found: bool) -> None:
+    """Make the first child of each hidden variable rise with it, in place. ``values`` are completed rows.
+
+    The first child of one that a search has found may be a stray, so there it is the closest child.
+    """
     children, shares = children_of(dag), weights / weights.sum()
     for group in alike_factors(dag, dataset, hidden):
         if dataset.is_continuous[children[group[0]]].all():  # other fits are made from draws, which fix a rotation
@@ -49,9 +52,10 @@ def orient(dag: Dag, dataset: Dataset, hidden: Sequence[int], values: Array, wei
     for variable in (v for v in reversed(topological_order(dag)) if v in hidden and children[v]):
         numbers = as_numbers(dataset, values, weights, children[variable])
         if dataset.is_continuous[variable]:
-            others = as_numbers(dataset, values, weights, [u for u in dag[children[variable][0]] if u != variable])
+            lead = int(np.abs(numbers * shares @ values[variable]).argmax()) if is_found else 0
+            others = as_numbers(dataset, values, weights, [u for u in dag[children[variable][lead]] if u != variable])
             design = np.vstack([values[variable], others])
-            slope = np.linalg.lstsq(design * shares @ design.T, design * shares @ numbers[0], rcond=None)[0][0]
+            slope = np.linalg.lstsq(design * shares @ design.T, design * shares @ numbers[lead], rcond=None)[0][0]
             values[variable] *= -1 if slope < 0 else 1
             continue
         codes, n_states = values[variable].astype(np.int64), dataset.n_states[variable]

@@ -111,8 +111,9 @@ def without_idle_inputs(network: Labelled, inputs: Inputs, n_own: int) -> tuple[
 
     dag = [tuple(place[u] for u in model.dag[v]) for v in kept]
     lists = [model.cuts[v] for v in kept], [model.parameters[v] for v in kept]
-    mappings = moved(model.chosen), moved(model.levels), moved(model.guards), model.n_samples, moved(model.experience)
+    mappings = moved(model.chosen), moved(model.levels), moved(model.guards)
     smaller = Network(dag, model.n_states[kept], model.is_continuous[kept], *lists, *mappings)
+    smaller = replace(smaller, n_samples=model.n_samples, experience=moved(model.experience))
     states = {network.labels[v]: network.states[network.labels[v]] for v in kept}
     marks = edges(network.settled), moved(network.dtypes), edges(network.shaped), moved(network.tiers).items()
     return Labelled(states, dag, smaller, *marks), inputs.only(is_kept[n_own:])

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from bnsuper import (
     BayesianNetwork,
+    BayesianNetworkLearner,
     BootstrapConsensus,
     HillClimbing,
     Knowledge,
@@ -378,3 +379,14 @@ def test_whole_ages_keep_their_curve_though_many_have_no_event(is_binary):
         effect([("t", "y")], table, "t", "y", values=(30, end), state=is_binary or None) for end in (60, 60 + 1e-9)
     )
     assert [on_grid.low, on_grid.high] == pytest.approx([between.low, between.high])
+
+
+def test_what_knowledge_puts_after_the_treatment_is_never_held_equal():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 400))
+    z += (0.11 - np.polyfit(x, z, 1)[0]) * x  # an edge too weak for the search
+    table = pd.DataFrame({"x": x, "z": z, "y": 5 * z + noise})
+    model = BayesianNetworkLearner(knowledge=Knowledge(tiers=[["x"], ["z"], ["y"]])).fit(table)
+    result = effect(model, table, "x", "y", shift=0.5)
+    assert model.edges_ == [("z", "y")]
+    assert result.adjustment_set == []
+    assert result.low < 0.5 * 0.55 < result.high

@@ -52,7 +52,8 @@ def test_the_score_is_the_likelihood_of_the_columns_less_the_charges(model):
     charges = (n_edges + 2 / 3) * (for_parameter + np.log(10)) + 20 * for_parameter
     plain = HiddenCauseLearner(local_models="plain").fit(ANSWERS)
     assert plain.network_score_ == pytest.approx(plain.score_samples(ANSWERS).sum() - charges, abs=1)
-    assert np.corrcoef(model.network_.predict(ANSWERS, "hidden 1"), TRAITS["a"])[0, 1] > 0.88
+    loadings = ANSWERS.corrwith(scores := model.network_.predict(ANSWERS, "hidden 1"))
+    assert abs(scores.corr(TRAITS["a"])) > 0.88 and loadings.max() > -loadings.min()
     fresh = model.network_.sample(2000, random_state=0)[list(ANSWERS)]
     assert model.score(fresh) > BayesianNetworkLearner().fit(ANSWERS).score(fresh)
 

@@ -269,3 +269,13 @@ def test_a_constant_of_the_units_is_not_bent_through_their_levels():
         effect = causal.effect(learner(knowledge=knowledge).fit(table).network_, table, "t", "y", values=(False, True))
         n_held += effect.low < 1 < effect.high < effect.low + 2.5
     assert n_held >= 8
+
+
+def test_units_of_another_type_get_a_warning():
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(20), 10)
+    table = pd.DataFrame(rng.normal(size=(20, 2))[unit] + rng.normal(size=(200, 2)), columns=["a", "b"]).assign(
+        unit=unit
+    )
+    model = BayesianNetworkLearner(unit="unit").fit(table)
+    with pytest.warns(UserWarning, match="so all count as new"):
+        model.score(table.astype({"unit": str}))
