@@ -1,5 +1,6 @@
 """Fitting a network with hidden causes by the criterion's own local models, and scoring it against one without."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from ..data._floats import with_unknown
 from ..inference._guarding import family_in
 from ..models._network import Network
 from ..models._table import count_family
-from ..parameters._choosing import as_searched
 from ..parameters._latent import Fit, HiddenEM
 from ..parameters._quadrature import integrate
 from ..scores._score import pad_parents
@@ -63,6 +63,11 @@ class CauseFitter:
             dag, self._dataset, self._hidden, self._labels, self._criterion.prior, self._criterion, is_found=True
         )
 
+    def _as_searched(self, dataset: Dataset) -> Dataset:
+        """Make constants of the identifiers, as the learner did."""
+        aside = np.pad(self._problem.aside, (0, len(dataset.n_states) - self._hidden.start))
+        return replace(self._problem.data, dataset=dataset).without(aside)
+
     def _mended(self, dag: Dag, values: Array, is_label: Array, is_free: Array, budget: Budget) -> Dag:
         """Let the criterion itself choose what the linear view could not: the edges at labels, and along curves."""
         n, model = len(is_label), self._plain
@@ -75,7 +80,7 @@ class CauseFitter:
         is_open[n:, :n] = is_label & is_free & ~self._after_tiers(is_edge)
         is_open[:n, n:] = is_edge[:n, n:] & is_label[:, None]
         required = (is_edge & ~is_open) | np.pad(to_adjacency(space.required), (0, len(self._hidden)))
-        scorer = self._criterion.on(Statistics(as_searched(dag, self._em(dag).as_dataset(values))))
+        scorer = self._criterion.on(Statistics(self._as_searched(self._em(dag).as_dataset(values))))
         return plain_climb(scorer, Space(is_open | is_edge, to_dag(required), space.max_parents), dag, budget)
 
     def _after_tiers(self, is_edge: Array) -> Array:
@@ -86,7 +91,7 @@ class CauseFitter:
 
     def _charge(self, model: Network, completed: Dataset) -> float:
         """Return by how much the score of completed rows falls short of their log-likelihood."""
-        statistics, dag, charges = Statistics(as_searched(model.dag, completed)), model.dag, self._charges
+        statistics, dag, charges = Statistics(self._as_searched(completed)), model.dag, self._charges
         items = [v for v in model.chosen if not model.is_continuous[v] and max(dag[v]) in self._hidden]
         charge = charges.slope * sum(len(dag[v]) for v in self._hidden)  # a cause's level and scale are no parameters
         charge += charges.for_causes(to_adjacency(dag).T, self._hidden.start)
@@ -121,7 +126,7 @@ class CauseFitter:
     def _gain(self, em: HiddenEM, fit: Fit) -> float:
         """Gaps that a network has drawn favour it. The truth lies between what the two networks' draws say."""
         outcome, own = self._outcome, em.draws(fit)
-        searched = as_searched(self._plain.dag, outcome.completed)
+        searched = self._as_searched(outcome.completed)
         has_gaps = self._problem.statistics.dataset.has_missing.any()
         fills = [searched.as_floats(), own[: self._hidden.start]][: 1 + has_gaps]
         advantage = np.mean([self._advantage(fit.model, values, searched) for values in fills])

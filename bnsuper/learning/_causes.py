@@ -58,7 +58,7 @@ def _rules(
     return rules, is_edge | required
 
 
-def _as_dag(found: PathModel, view: LinearView, learned: Dag, problem: Problem) -> Dag:
+def _as_dag(found: PathModel, view: LinearView, learned: Dag, problem: Problem, most: int) -> Dag:
     """Keep the learner's edges at labels, and in each region that no cause touches, unless they now close a cycle."""
     n_columns, n_hidden = len(learned), found.n_hidden
     variables = np.append(view.variables, n_columns + np.arange(n_hidden))
@@ -67,7 +67,8 @@ def _as_dag(found: PathModel, view: LinearView, learned: Dag, problem: Problem) 
     is_real = ~np.isin(parents, list(view.curves))
     is_edge[variables[children[is_real]], variables[parents[is_real]]] = True
     for child in sorted(set(range(n_columns)) - set(view.variables[: view.n_numeric].tolist())):
-        is_edge[child] |= before[child] & ~ancestry(is_edge)[:, child]
+        wanted = np.isin(np.arange(len(is_edge)), view.derived[child]) if child in view.derived else before[child]
+        is_edge[child] |= wanted & ~ancestry(is_edge)[:, child] & (np.cumsum(wanted) <= most - is_edge[child].sum())
     is_changed = (is_edge != before).any(axis=1)
     regions = connected_components((is_edge != before) & is_changed, directed=False)[1]
     for region in np.unique(regions[is_changed]):
@@ -124,7 +125,7 @@ def learn_causes(
         found = _in_order(find_causes(PathModel.regressed(covariance, is_edge, covariance), polisher))
         if clock.out_of_time():
             budget.note_cut("The search for hidden causes")
-        if found.n_hidden and (dag := _as_dag(found, own, plain.dag, problem)) not in tried:
+        if found.n_hidden and (dag := _as_dag(found, own, plain.dag, problem, space.max_parents)) not in tried:
             fitter = CauseFitter(problem, outcome, plain, settings, charges, found.n_hidden)
             results.append(fitter.fit(dag, posterior_draws(found, own.values, own.weights), is_label, is_free, budget))
             tried.append(dag)

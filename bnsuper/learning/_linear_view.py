@@ -21,6 +21,7 @@ from ._problem import Problem
 _HINGES = np.array([-1.4, -0.7, 0, 0.7, 1.4])  # in normal scores
 _MOST_INDICATORS, _MOST_CROSSED = 12, 6  # of a label's commonest states, and of a child's parents
 _N_SWEEPS = 15
+_EXACT = 1e-3  # the share of a sum's variance that its rounding may leave
 
 
 class LinearView(NamedTuple):
@@ -29,6 +30,7 @@ class LinearView(NamedTuple):
     variables: Array  # behind each term: a column, a label, or the child of a curve
     n_numeric: int
     curves: dict[int, list[int]]  # for each term that is a curve, the terms that it is a function of
+    derived: dict[int, list[int]]  # the columns that are sums of others, which have no term, and those others
 
     def straightened(self) -> "LinearView":
         n_terms = len(self.values) - len(self.curves)
@@ -102,20 +104,45 @@ def _redrawn(values: Array, is_gap: Array, shares: Array, n_samples: float) -> A
     return standardised(values, shares)
 
 
+def _derived(problem: Problem, numbers: dict[int, Array]) -> dict[int, list[int]]:
+    """Find totals, such as a scale's score. Of columns that fix each other, it is the one with the most values."""
+    variables, derived = list(numbers), dict[int, list[int]]()
+    values = np.reshape(list(numbers.values()), (len(variables), problem.data.dataset.n_rows))
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    if len(variables) < 2 or values.shape[1] < 3 * len(variables):
+        return derived
+    values = standardised(values, np.full(values.shape[1], 1 / values.shape[1]))
+    covariance, allowed = values @ values.T / values.shape[1], problem.space(None, None).allowed
+    left = np.flatnonzero(covariance.diagonal() > 0.5)
+    while len(left) > 1:
+        precision = np.linalg.inv(covariance[np.ix_(left, left)] + _EXACT**2 * np.identity(len(left)))
+        if len(tied := left[precision.diagonal() * _EXACT > 1]) == 0:
+            break
+        total = max(tied.tolist(), key=lambda i: (len(np.unique(values[i])), i))
+        slopes = np.abs(precision[left.tolist().index(total)])
+        parts = [variables[i] for i in left[slopes > slopes[left == total] * np.sqrt(_EXACT)] if i != total]
+        if allowed[parts, variables[total]].all():
+            derived[variables[total]] = parts
+        left = left[left != total]
+    return derived
+
+
 def linear_view(problem: Problem, completed: Dataset, model: Network, charge: float) -> LinearView:
     """``completed`` and ``model`` are the learner's. ``charge`` is that of an edge."""
     searched, known = problem.statistics.dataset, completed.as_floats()
     weights = np.ones(known.shape[1]) if completed.weights is None else completed.weights
-    shares, numbers, labels = weights / weights.sum(), {}, []
+    shares, numbers, labels, raw = weights / weights.sum(), {}, [], dict(enumerate(searched.as_floats()))
     for variable in np.flatnonzero(searched.n_states > 1).tolist():
         if searched.is_continuous[variable]:
             is_shaped = variable in model.chosen
             numbers[variable] = _normal_scores(known[variable], shares) if is_shaped else known[variable]
         elif (levels := state_numbers(problem, variable)) is not None:
             numbers[variable] = _normal_scores(levels[known[variable].astype(np.int64)], shares)
+            raw[variable] = np.append(levels, np.nan)[searched.codes[variable]]
         else:
             labels.append(variable)
-    numeric = [variable for variable, own in numbers.items() if np.ptp(own) > 0]
+    derived = _derived(problem, {variable: raw[variable] for variable in numbers})
+    numeric = [variable for variable, own in numbers.items() if np.ptp(own) > 0 and variable not in derived]
     values = standardised(np.reshape([numbers[v] for v in numeric], (len(numeric), len(shares))), shares)
     terms, behind, curves = list(values), list(numeric), {}
     for label in (u for u in labels if any(u in model.dag[v] for v in numeric)):
@@ -130,5 +157,10 @@ def linear_view(problem: Problem, completed: Dataset, model: Network, charge: fl
     is_gap[: len(numeric)] = np.tile(np.isnan(searched.as_floats()[numeric]), completed.n_copies)
     is_gap[[i for term, used in curves.items() for i in (*used, numeric.index(behind[term]))]] = False
     return LinearView(
-        _redrawn(values, is_gap, shares, searched.n_samples), shares, np.array(behind, int), len(numeric), curves
+        _redrawn(values, is_gap, shares, searched.n_samples),
+        shares,
+        np.array(behind, int),
+        len(numeric),
+        curves,
+        derived,
     )

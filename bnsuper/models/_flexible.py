@@ -26,8 +26,19 @@ from ..stats.smooth._logistic import REFERENCE
 from ..stats.smooth._shape import LOGS, SHAPE_KNOTS
 from ..stats.smooth._targets import NO_TARGET, closed_knots
 from ._additive import Additive, fitted_additive, fitted_curve, read_products, write_products
+from ._adjustments import adjusted, count_adjustments, with_more_labels, with_new_labels, with_room
 from ._curve import Curve, read_margin, write_margin
-from ._local import LocalModel, Offsets, Plain, Signature, count_parent_states, read_array, read_count, write_offsets
+from ._local import (
+    LocalModel,
+    NewStates,
+    Offsets,
+    Plain,
+    Signature,
+    count_parent_states,
+    read_array,
+    read_count,
+    write_offsets,
+)
 from ._mixtures import Hurdle, WithFarValues
 from ._nearest_line import NearestLine, fit_nearest_line
 from ._shape import Extreme, Normal, Shaped
@@ -266,6 +277,48 @@ class Flexible(LocalModel):
     def steps(self, values: Array, inputs: Array) -> Array:
         low, high = self._whole.end_scores(values, inputs)
         return ndtr(high) - ndtr(low)
+
+    @property
+    def _is_label(self) -> list[bool]:
+        return [bool(size) and not flag for size, flag in zip(self.parent_states, self.is_by_value)]
+
+    def _with_parts(self, body: Transformation, intercept: float, gate: Additive | None, **changes: Any) -> Self:
+        if self.hurdle is None or gate is None:
+            return replace(self, body=body, **changes)
+        hurdle = Hurdle(_with_far_values(body, self.outer), self.hurdle.pile, intercept, gate)
+        return replace(self, body=body, hurdle=hurdle, **changes)
+
+    @property
+    def n_adjustments(self) -> int:
+        """A level and a spread, any hurdle's intercept, and those of the curves."""
+        for_gate = 0 if self.hurdle is None else 1 + count_adjustments(self.hurdle.gate, self._is_label)
+        return 2 + count_adjustments(self.body.predictor, self._is_label) + for_gate
+
+    def adjusted(self, step: Array) -> Self:
+        body, is_label, intercept, gate = self.body, self._is_label, 0.0, None
+        (level, spread), own, rest = np.split(step, [2, 2 + count_adjustments(body.predictor, is_label)])
+        warp = body.warp._replace(heights=body.warp.heights - level * body.deviation)
+        predictor = adjusted(body.predictor, is_label, own * body.deviation)
+        if self.hurdle is not None:
+            intercept, gate = float(self.hurdle.intercept + rest[0]), adjusted(self.hurdle.gate, is_label, rest[1:])
+        body = replace(body, warp=warp, predictor=predictor, deviation=float(body.deviation * np.exp(spread)))
+        return self._with_parts(body, intercept, gate)
+
+    def widened(self, own: NewStates | None, of_parents: Mapping[int, NewStates], rarity: float) -> Self:
+        is_label, hurdle = self._is_label, self.hurdle
+        spreads, effects, sizes = list(self.body.spreads), list(self.nearest.effects), list(self.parent_states)
+        for place, new in of_parents.items():
+            effects[place], sizes[place] = with_room(effects[place], new.places, new.size), new.size
+            if is_label[place] and (spread := spreads[place]) is not None:
+                spreads[place] = with_more_labels(spread, new)
+        predictor = with_new_labels(self.body.predictor, is_label, of_parents)
+        return self._with_parts(
+            replace(self.body, predictor=predictor, spreads=tuple(spreads)),
+            0.0 if hurdle is None else hurdle.intercept,
+            hurdle and with_new_labels(hurdle.gate, is_label, of_parents),
+            parent_states=tuple(sizes),
+            nearest=self.nearest._replace(effects=effects),
+        )
 
     def nearest_plain(self) -> Plain:
         return self.nearest.as_plain(self.parent_states)

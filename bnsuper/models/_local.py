@@ -51,6 +51,14 @@ class Offsets(NamedTuple):
         return offsets
 
 
+class NewStates(NamedTuple):
+    """The states of a variable that has gained some."""
+
+    places: Array  # of the old ones
+    size: int
+    levels: Array | None  # the number that each stands for, if they have an order
+
+
 def write_offsets(offsets: Offsets | None) -> dict[str, Any]:
     return {} if offsets is None else {"offsets": offsets._asdict()}
 
@@ -154,6 +162,19 @@ class LocalModel:
     def is_exactly_plain(self) -> bool:
         """Whether `nearest_plain` is this very distribution, as it is for any model of discrete variables alone."""
         return self.is_plain
+
+    @property
+    def n_adjustments(self) -> int:
+        """The numbers by which an update may move a model that is not plain. With 0 it is refused."""
+        return 0
+
+    def adjusted(self, step: Array) -> Self:
+        """Return the model with the same form, moved by `n_adjustments` numbers of about the size of a logit."""
+        raise NotImplementedError
+
+    def widened(self, own: NewStates | None, of_parents: Mapping[int, NewStates], rarity: float) -> Self:
+        """Make room for new states. One of the variable itself gets about the probability ``rarity``."""
+        raise NotImplementedError
 
     def write(self) -> dict[str, Any]:
         """Return lists, numbers and text, from which `read` makes an equal model."""

@@ -9,7 +9,7 @@ Each f is a line or a broken line, or an offset for each state of a label.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -30,8 +30,9 @@ from ..stats.smooth._logistic import (
     logistic_children,
 )
 from ._additive import Additive, Product, fitted_additive, read_products, write_products
+from ._adjustments import adjusted, count_adjustments, with_new_labels, with_room
 from ._curve import Curve
-from ._local import LocalModel, Offsets, Plain, Signature, read_array, read_count, write_offsets
+from ._local import LocalModel, NewStates, Offsets, Plain, Signature, read_array, read_count, write_offsets
 
 _CHUNK_CELLS = 2**20
 
@@ -153,6 +154,64 @@ class Logistic(LocalModel):
         weights = self.probabilities(inputs)
         ranks = np.arange(weights.shape[1]) if self.ranks is None else self.ranks
         return ndtri((weights * (1 + np.sign(ranks[values.astype(np.int64), None] - ranks)) / 2).sum(axis=1))
+
+    @property
+    def _is_label(self) -> list[bool]:
+        return [not (parent.is_by_value or parent.is_continuous) for parent in self.inputs]
+
+    def _with_predictor(self, predictor: Additive, **changes: Any) -> Self:
+        inputs = tuple(parent._replace(curve=curve) for parent, curve in zip(self.inputs, predictor.curves))
+        return replace(self, inputs=inputs, products=predictor.products, **changes)
+
+    @property
+    def n_adjustments(self) -> int:
+        return len(self.intercepts) + count_adjustments(self._predictor, self._is_label)
+
+    def adjusted(self, step: Array) -> Self:
+        own, rest = np.split(step, [len(self.intercepts)])
+        if self.ranks is not None:  # the gaps between the cuts stretch, so that those keep their order
+            own = np.append(own[0], np.diff(self.intercepts) * np.expm1(own[1:])).cumsum()
+        return self._with_predictor(adjusted(self._predictor, self._is_label, rest), intercepts=self.intercepts + own)
+
+    def _with_more_ranks(self, own: NewStates, rarity: float) -> Self:
+        """A new state takes a sliver from the one above it, or lies far beyond the last."""
+        assert self.ranks is not None
+        order = np.full(own.size, np.inf) if own.levels is None else own.levels.copy()
+        order[own.places] = self.ranks if own.levels is None else order[own.places]
+        ranks, cuts = np.argsort(np.argsort(order, kind="stable")), self.intercepts.tolist()
+        n_old = len(cuts) + 1
+        for n_added, rank in enumerate(sorted(np.delete(ranks, own.places).tolist())):
+            if rank == 0:
+                cuts.insert(0, cuts[0] + math.log(rarity))
+            elif rank == n_old + n_added:
+                cuts.append(cuts[-1] - math.log(rarity))
+            else:
+                cuts.insert(rank, min([cuts[rank - 1] + 4 * rarity, *cuts[rank:]]))
+        return replace(self, ranks=ranks, intercepts=np.array(cuts))
+
+    def _with_more_logits(self, own: NewStates, rarity: float) -> Self:
+        def wider(curve: Curve) -> Curve:
+            parts = (None if part is None else with_room(part, own.places, own.size, 1) for part in curve[1:])
+            return Curve(curve.knots, *parts)  # type: ignore[arg-type]
+
+        products = tuple(each._replace(second_factor=wider(each.second_factor)) for each in self.products)
+        intercepts = with_room(self.intercepts, own.places, own.size) + math.log(rarity)
+        intercepts[own.places] = self.intercepts
+        predictor = Additive(tuple(wider(parent.curve) for parent in self.inputs), products)
+        return self._with_predictor(predictor, intercepts=intercepts)
+
+    def widened(self, own: NewStates | None, of_parents: Mapping[int, NewStates], rarity: float) -> Self:
+        model, inputs = self._with_predictor(with_new_labels(self._predictor, self._is_label, of_parents)), []
+        for place, parent in enumerate(model.inputs):
+            if (new := of_parents.get(place)) is not None:
+                parent = parent._replace(
+                    points=np.asarray(new.levels if parent.is_by_value else range(new.size), float)
+                )
+            inputs.append(parent)
+        model = replace(model, inputs=tuple(inputs))
+        if own is None:
+            return model
+        return model._with_more_logits(own, rarity) if self.ranks is None else model._with_more_ranks(own, rarity)
 
     def nearest_plain(self) -> Plain:
         sizes, n_states = (

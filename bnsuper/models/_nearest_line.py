@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
+from scipy.sparse.linalg import lsqr
 
 from .._utils._limits import MAX_TABLE_CELLS
 from .._utils._typing import Array
@@ -27,6 +29,28 @@ class NearestLine(NamedTuple):
             intercepts = np.add.outer(intercepts, effect).ravel() if size else intercepts
         rest = np.tile([*slopes, self.deviation], (len(intercepts), 1))
         return Plain(np.column_stack([intercepts, rest]), (np.empty(0),) * len(self.effects))
+
+    def moved(self, parent_states: Sequence[int], parents: Array, before: Array, after: Array) -> "NearestLine":
+        """Follow a family's draws from ``before`` to ``after``. ``parents`` holds their measurements and codes."""
+        rows, centres = np.arange(len(before)), parents.mean(axis=1) * np.equal(parent_states, 0)
+        blocks = [
+            csr_array((np.ones(len(rows)), (rows, own.astype(np.int64))), (len(rows), size))
+            if size
+            else csr_array((own - own.mean())[:, None] / (own.std() or 1))
+            for own, size in zip(parents, parent_states)
+        ]
+        design = hstack([csr_array(np.ones((len(rows), 1))), *blocks])
+        solutions = [lsqr(design, draws - before.mean(), atol=1e-12, btol=1e-12)[0] for draws in (before, after)]
+        old, new = (np.std(draws - design @ solution) for draws, solution in zip((before, after), solutions))
+        (level,), *changes = np.split(
+            solutions[1] - solutions[0], np.cumsum([1, *(own.shape[1] for own in blocks)])[:-1]
+        )
+        changes = [
+            own / (1 if size else values.std() or 1) for own, size, values in zip(changes, parent_states, parents)
+        ]
+        intercept = self.intercept + level - sum(own[0] * centre for own, centre in zip(changes, centres))
+        effects = [effect + own for effect, own in zip(self.effects, changes)]
+        return NearestLine(effects, float(intercept), self.deviation * float(new / old if old and new else 1))
 
 
 def fit_nearest_line(

@@ -182,9 +182,8 @@ class BayesianNetwork:
     ) -> Self:
         """Return a new network, which weighs this one's parameters against some rows. The graph stays the same.
 
-        Tables and linear regressions add the rows to their sums, so two batches give what one would. They also take
-        states that are new. Other models are fitted again, to the rows and to draws from this network. See
-        :ref:`updating`.
+        Tables and linear regressions add the rows to their sums, so two batches give what one would. Other models
+        keep their form, and the numbers in them move. States that are new are added. See :ref:`updating`.
 
         Parameters
         ----------

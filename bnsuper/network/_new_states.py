@@ -16,7 +16,8 @@ from ..data._columns import plain, sort_states
 from ..data._intervals import are_intervals
 from ..data._kinds import as_float, is_quantity
 from ..data._new_rows import is_spelled_differently
-from ..parameters._updating import widened
+from ..models._local import NewStates
+from ..parameters._updating import NEW_CELL, widened
 from ._labelled import Labelled
 
 
@@ -34,6 +35,15 @@ def _merged(network: Labelled, variable: int, new: list[Any]) -> tuple[Any, ...]
     return tuple(sort_states([*old, *new]) if old == sort_states(old) else [*old, *sort_states(new)])
 
 
+def _more_levels(levels: Array, old: tuple[Any, ...], states: tuple[Any, ...], places: Array) -> Array:
+    """The old states keep their numbers, since curves read those. A new rank lies between its neighbours."""
+    if all(map(is_quantity, states)) and levels.tolist() == list(map(as_float, old)):
+        return np.array(list(map(as_float, states)))
+    order = np.argsort(places)
+    ranks = np.arange(len(states))
+    return np.interp(ranks, places[order], levels[order]) + ranks - ranks.clip(places.min(), places.max())
+
+
 def with_new_states(network: Labelled, strangers: Mapping[Label, list[Any]]) -> tuple[Labelled, dict[int, Array]]:
     """Also return, for each variable that gained some, the new places of its old states."""
     model, labels, states, places = network.model, network.labels, dict(network.states), {}
@@ -49,12 +59,6 @@ def with_new_states(network: Labelled, strangers: Mapping[Label, list[Any]]) -> 
                 f"X holds {listing(new, 3)} in column {label!r}, whose states are {listing(states[label], 3)}. That "
                 "may be another spelling or type of the same states, and not new ones. Convert the column."
             )
-        if fixed := [v for v in model.chosen if variable in (v, *model.dag[v])]:
-            raise ValueError(
-                f"X holds new states of {label!r} ({listing(new)}), for which the {model.chosen[fixed[0]].name} "
-                f"model of {labels[fixed[0]]!r} has no place. Only tables and linear regressions take new states. "
-                "Declare them in categories when you fit, or fit again on all the rows."
-            )
         states[label] = _merged(network, variable, new)
         if has_edges(model.dag)[variable]:
             check_n_states(label, len(states[label]))
@@ -62,11 +66,8 @@ def with_new_states(network: Labelled, strangers: Mapping[Label, list[Any]]) -> 
         # A column that was empty has one code, and no state.
         places[variable] = np.array([position[state] for state in network.states[label]] or [0])
         n_states[variable] = len(states[label])
-        if levels.pop(variable, None) is not None:
-            is_valued = all(map(is_quantity, states[label])) and variable not in dtypes
-            levels[variable] = np.array(
-                list(map(as_float, states[label])) if is_valued else range(len(position)), float
-            )
+        if variable in levels:
+            levels[variable] = _more_levels(levels[variable], network.states[label], states[label], places[variable])
         if not isinstance(dtypes.get(variable), pd.CategoricalDtype) and set(map(type, states[label])) != {bool}:
             dtypes.pop(variable, None)
     plain_dag = without_edges(model.dag, into=model.chosen)
@@ -78,6 +79,12 @@ def with_new_states(network: Labelled, strangers: Mapping[Label, list[Any]]) -> 
         parameters[child], experience[child] = widened(
             parameters[child], experience[child], moves, n_states[axes].tolist()
         )
+    gained = {v: NewStates(own, int(n_states[v]), levels.get(v)) for v, own in places.items()}
+    chosen, rarity = dict(model.chosen), NEW_CELL / max(model.n_samples or 1, 1)
+    for child in (v for v in model.chosen if gained.keys() & {v, *model.dag[v]}):
+        of_parents = {place: gained[u] for place, u in enumerate(model.dag[child]) if u in gained}
+        chosen[child] = chosen[child].widened(gained.get(child), of_parents, rarity)
+    model = replace(model, chosen=chosen)
     wider = network.with_model(
         replace(model, n_states=n_states, parameters=parameters, levels=levels, experience=experience)
     )

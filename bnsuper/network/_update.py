@@ -1,7 +1,6 @@
 """Updating a network by new rows, with its own parameters as the prior.
 
-Tables and linear regressions add the rows to their sums. Other families have no such sums, and are fitted again to
-the new rows together with rows drawn from the network, which count as the prior.
+Tables and linear regressions add the rows to their sums. Other families have no such sums, and are adjusted.
 """
 
 import math
@@ -15,27 +14,24 @@ from .._utils._checks import check_number
 from .._utils._typing import Array
 from .._utils._warnings import listing
 from ..data._columns import column_labels
-from ..data._dataset import Dataset
-from ..data._floats import with_floats
-from ..data._measurements import Measurements
+from ..data._floats import normal_sample
 from ..inference._guarding import family_in
-from ..models._guard import Guard
+from ..models._flexible import Flexible
+from ..models._local import LocalModel
 from ..models._network import Network
-from ..models._shrunken import Shrunken
-from ..parameters._choosing import as_searched
+from ..parameters._adjusting import Weighted, adjusted
 from ..parameters._expectation import Expectation
 from ..parameters._prior import imagined_rows, implied_experience
 from ..parameters._quadrature import Points
 from ..parameters._updating import updated, with_reserve
-from ..scores._criteria import bic_penalty
-from ..stats._statistics import Statistics
 from ._labelled import Labelled
 from ._new_states import with_new_states
 from ._rows import read_rows, weighted_rows
 from ._scoring import unseen_labels
 
 _MOST_STEPS, _SETTLED = 500, 1e-9  # of exact EM; the last is a change in a row's log-density
-_DRAWN_STEPS, _STEPS_PER_REFIT, _MOST_REFITS = 30, 3, 4
+_DRAWN_STEPS, _STEPS_PER_ROUND, _MOST_ROUNDS = 30, 3, 6  # a round also adjusts the families that are not plain
+_N_DRAWN, _N_FOR_SUMS = 4000, 50_000  # rows that stand for the prior of such a family, and of a plain one
 
 
 def _as_prior(model: Network, prior_size: Any) -> tuple[Network, Array | None]:
@@ -49,10 +45,9 @@ def _as_prior(model: Network, prior_size: Any) -> tuple[Network, Array | None]:
     check_number("prior_size", size, 0, above_low=True)
     experience = {v: own.scaled(size / model.n_samples) for v, own in model.experience.items() if model.n_samples}
     lacking = [v for v in range(len(model.dag)) if v not in model.chosen and v not in experience]
-    rows = imagined_rows(model, size) if lacking or model.chosen or model.guards else None
+    rows = imagined_rows(model, _N_FOR_SUMS if lacking else _N_DRAWN) if lacking or model.chosen else None
     if rows is not None:
         experience |= {v: own.scaled(size) for v, own in implied_experience(model, lacking, rows).items()}
-        rows = np.array([model.snapped(variable, own) for variable, own in enumerate(rows)])
     experience = {v: with_reserve(model.parameters[v], own) for v, own in experience.items() if v not in model.chosen}
     return replace(model, n_samples=float(size), experience=experience), rows
 
@@ -68,49 +63,33 @@ def _with_sums(prior: Network, model: Network, points: Points, counts: Array, we
     return replace(model, parameters=parameters, experience=experience)
 
 
-def _pooled(prior: Network, imagined: Array, values: Array, weights: Array, counts: Array) -> Dataset:
-    """Join the drawn rows of the prior to complete copies of the new ones."""
+def _adjusted(prior: Network, child: int, imagined: Array, new: Weighted) -> LocalModel:
     assert prior.n_samples is not None
-    n_copies, continuous = values.shape[1] // len(weights), np.flatnonzero(prior.is_continuous).tolist()
-    both = np.hstack([imagined, values])
-    weights = np.append(
-        np.full(imagined.shape[1], prior.n_samples / imagined.shape[1]), np.tile(weights / n_copies, n_copies)
-    )
-    is_set = None if counts.all() else np.pad(~np.tile(counts, n_copies), ((0, 0), (imagined.shape[1], 0)))
-    # Two bins mark a measurement that varies, where no child needs others.
-    cuts = tuple(prior.cuts[v] if len(prior.cuts[v]) else np.array([both[v].mean()]) for v in continuous)
-    n_states = prior.n_states.copy()
-    n_states[continuous] = [len(own) + 1 if np.ptp(both[v]) else 1 for v, own in zip(continuous, cuts)]
-    measurements = Measurements(both[continuous]) if continuous else None
-    no_codes = np.broadcast_to(np.int32(0), both.shape)
-    like = Dataset(no_codes, n_states, 1, tuple(continuous), measurements, cuts, weights, is_set, prior.levels)
-    return as_searched(prior.dag, with_floats(like, both))
+    rows, local = np.arange(min(imagined.shape[1], _N_DRAWN)), prior.chosen[child]
+    values, inputs = family_in(prior, child, imagined, rows)
+    found = adjusted(local, Weighted(values, inputs, np.full(len(rows), prior.n_samples / len(rows))), new)
+    if not isinstance(found, Flexible):
+        return found
+    before, after = (own.at_scores(normal_sample(len(rows)), inputs) for own in (local, found))
+    parents = imagined[np.ix_(np.array(prior.dag[child], np.int64), rows)]
+    return replace(found, nearest=found.nearest.moved(found.parent_states, parents, before, after))
 
 
-def _refitted(network: Labelled, model: Network, pooled: Dataset, noise: float, is_seen: Array) -> Network:
-    """``noise`` is that of the pooled rows, against as many real ones. A family that no new row knows stays."""
-    statistics, chosen = Statistics(pooled), dict(model.chosen)
-    for child in (v for v in model.chosen if is_seen[v]):
-        kind = type(chosen[child]) if chosen[child].offsets is None else Shrunken
-        # Draws are less noisy than rows. At the full charge a family could lose terms at each update.
-        for share in (1, math.sqrt(noise), noise):
-            local = kind.fit(statistics, child, model.dag[child], share * bic_penalty(statistics))
-            if local is None or local.n_parameters >= chosen[child].n_parameters:
-                break
-        if local is None:
-            raise ValueError(
-                f"The {chosen[child].name} model of {network.labels[child]!r} cannot be fitted to so few rows. Raise "
-                "prior_size, or fit the network again with local_models='plain'."
+def _with_adjusted(prior: Network, model: Network, imagined: Array, completed: Array, weights: Array) -> Network:
+    """``weights`` are those of each row in each family. A family that no new row knows stays as it is."""
+    n_copies, chosen = completed.shape[1] // weights.shape[1], dict(prior.chosen)
+    for child in prior.chosen:
+        if len(rows := np.flatnonzero(shares := np.tile(weights[child] / n_copies, n_copies))):
+            chosen[child] = _adjusted(
+                prior, child, imagined, Weighted(*family_in(prior, child, completed, rows), shares[rows])
             )
-        chosen[child] = local
-    guards = {v: Guard.fit(pooled, v) if is_seen[v] else own for v, own in model.guards.items()}
-    return replace(model, chosen=chosen, guards=guards)
+    return replace(model, chosen=chosen)
 
 
 def _settled(prior: Network, model: Network, expectation: Expectation, weights: Array) -> tuple[Network, Points]:
     """Run EM on the plain families. Without unknown values, its first step is its last."""
     shares, before = np.tile(weights / expectation.n_copies, expectation.n_copies), np.inf
-    for _ in range(_STEPS_PER_REFIT if model.chosen else _MOST_STEPS if expectation.is_exact else _DRAWN_STEPS):
+    for _ in range(_STEPS_PER_ROUND if model.chosen else _MOST_STEPS if expectation.is_exact else _DRAWN_STEPS):
         points = expectation.points(model)
         model = _with_sums(prior, model, points, expectation.counts, shares)
         if expectation.is_exact and (not expectation.hidden or np.abs(points.logs - before).max() < _SETTLED):
@@ -123,6 +102,10 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
     if network.units is not None:
         raise ValueError(
             f"update cannot add to the offsets of the units in {network.units.column!r}. Fit again on all the rows."
+        )
+    if fixed := [v for v, local in network.model.chosen.items() if not local.n_adjustments]:
+        raise ValueError(
+            f"update cannot change the {network.model.chosen[fixed[0]].name} model of {network.labels[fixed[0]]!r}."
         )
     table, columns = network.align(X)
     if set(column_labels(table)).isdisjoint(columns.values()):
@@ -142,12 +125,10 @@ def update(network: Labelled, X: Any, prior_size: Any, sample_weight: Any, inter
     counts, size = expectation.counts[:, : len(weights)], prior.n_samples or 0.0
     is_direct = expectation.is_exact and not expectation.hidden
     # Rows that are a small part of all move the families too little to change their own completions.
-    n_refits = math.ceil(_MOST_REFITS * weights.sum() / (size + weights.sum()))
-    for _ in range(1 if is_direct or not prior.chosen else n_refits):
+    n_rounds = math.ceil(_MOST_ROUNDS * weights.sum() / (size + weights.sum()))
+    for _ in range(1 if is_direct or not prior.chosen else n_rounds):
         model, points = _settled(prior, model, expectation, weights)
-        if imagined is not None and (prior.chosen or prior.guards):
+        if imagined is not None and prior.chosen:
             completed = expectation.completed(model, points)[:, : len(weights) if is_direct else None]
-            pooled = _pooled(prior, imagined, completed, weights, counts)
-            noise = (weights.sum() + size * min(size / imagined.shape[1], 1)) / (weights.sum() + size)
-            model = _refitted(network, model, pooled, noise, np.asarray(counts.any(axis=1)))
+            model = _with_adjusted(prior, model, imagined, completed, counts * weights)
     return network.with_model(replace(model, n_samples=float(size + weights.sum())))

@@ -17,15 +17,15 @@ from ..models._network import Network
 from ..models._table import Table
 from ._updating import count_cells, sum_strata
 
-_DRAWS_PER_ROW, _LEAST_DRAWS, _MOST_DRAWS, _MOST_CELLS = 10, 20_000, 100_000, 2**24
+_MOST_CELLS = 2**24
 _MOST_WHITENED, _MOST_EXACT_ROWS = 500, 20_000  # variables, and rows of one table
 _LEAST_SHARE = 1e-9  # of the prior, for a row that it rules out, so that one observation leaves no zeros there
 
 
-def imagined_rows(model: Network, prior_size: float) -> Array:
+def imagined_rows(model: Network, most: int) -> Array:
     """Draw (variable, row), the same at each call. Those of a linear network have its exact means and covariances."""
     n_variables = len(model.dag)
-    n_draws = min(int(np.clip(_DRAWS_PER_ROW * prior_size, _LEAST_DRAWS, _MOST_DRAWS)), _MOST_CELLS // n_variables)
+    n_draws = min(most, _MOST_CELLS // n_variables)
     scores = np.random.default_rng(0).normal(size=(n_variables, n_draws))
     scores -= scores.mean(axis=1, keepdims=True)
     if n_variables <= _MOST_WHITENED:

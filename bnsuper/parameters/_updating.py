@@ -10,7 +10,7 @@ from ..models._experience import Experience
 from ..models._linear import Linear
 from ..models._table import Table
 
-_NEW_CELL = 0.1  # the count with which a new state starts, in a row that is worth one observation or more
+NEW_CELL = 0.1  # the count with which a new state starts, in a row that is worth one observation or more
 _NEGLIGIBLE = 1e-20  # a smaller count comes from what stands in for a zero
 
 
@@ -18,7 +18,7 @@ def with_reserve(parameters: Array, experience: Experience) -> Experience:
     if experience.reserve is not None:
         return experience
     if experience.moments is None:
-        return experience._replace(reserve=_NEW_CELL * np.minimum(experience.weights, 1))
+        return experience._replace(reserve=NEW_CELL * np.minimum(experience.weights, 1))
     typical = np.average(np.hstack([parameters, experience.moments]), 0, experience.weights + 1e-300)
     return experience._replace(reserve=typical)
 
@@ -40,7 +40,7 @@ def widened(
         strata[rows], wider[rows] = np.hstack([parameters, moments]), weights
         parameters, moments = np.hsplit(strata, [parameters.shape[1]])
         return parameters, Experience(wider, moments, reserve)
-    allowances, table = np.full(n_rows, _NEW_CELL), np.zeros((n_rows, sizes[-1]))
+    allowances, table = np.full(n_rows, NEW_CELL), np.zeros((n_rows, sizes[-1]))
     allowances[rows], table[np.ix_(rows, places[-1])] = reserve, parameters
     counts = np.repeat(allowances[:, None], sizes[-1], axis=1)
     counts[np.ix_(rows, places[-1])] = parameters * weights[:, None]

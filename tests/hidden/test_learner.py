@@ -129,6 +129,14 @@ def test_weights_count_rows():
     np.testing.assert_allclose(weighted.score_samples(ANSWERS), repeated.score_samples(ANSWERS), atol=0.02)
 
 
+@pytest.mark.filterwarnings("ignore:These columns look like identifiers")
+def test_an_identifier_and_a_total_change_nothing():
+    ratings = as_ratings(ANSWERS)
+    model = HiddenCauseLearner().fit(ratings.assign(id=range(600), total=ratings[["a0", "a1", "a3", "a4"]].sum(axis=1)))
+    assert model.hidden_ == FOUND
+    assert model.network_.parents["total"] == ("a0", "a1", "a3", "a4")
+
+
 def test_names_avoid_the_columns():
     model = HiddenCauseLearner().fit(ANSWERS.rename(columns={"a0": "hidden 1"}))
     assert list(model.hidden_) == ["hidden 2", "hidden 3"]

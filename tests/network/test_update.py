@@ -110,6 +110,7 @@ def test_hidden_variables_keep_their_meaning(is_discrete):
     assert np.corrcoef(scores)[0, 1] > 0.97
 
 
+@pytest.mark.filterwarnings("ignore:cpt gives only an approximation")
 def test_other_families_move_by_the_weight_of_the_rows():
     def rows(n_rows, lift, seed):
         rng = np.random.default_rng(seed)
@@ -125,8 +126,48 @@ def test_other_families_move_by_the_weight_of_the_rows():
     assert (updated.predict(fresh, "y") - network.predict(fresh, "y")).mean() == pytest.approx(0.25, abs=0.05)
     assert updated.log_prob(fresh).mean() > network.log_prob(fresh).mean() + 0.02
     np.testing.assert_allclose(updated.predict_proba(at, "k"), network.predict_proba(at, "k"), atol=0.03)
-    with pytest.raises(ValueError, match="softmax model of 'k' has no place"):
-        network.update(rows(5, 0, 0).assign(k=2))
+    line = [own.cpt("y")["intercept"].item() for own in (network, updated)]
+    assert line[1] - line[0] == pytest.approx(0.25, abs=0.05)
+
+
+def shaped(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    x, shop = rng.normal(size=n_rows), rng.choice(["b", "d", "f"], n_rows)
+    spent = np.exp(x / 2 + (shop == "d") + rng.normal(size=n_rows) / 3).round(1) * (rng.logistic(size=n_rows) < x + 1)
+    stars = 2 * np.digitize(x + rng.logistic(size=n_rows), [-2, -1, 0, 1, 2])
+    kind = np.array(["p", "r", "t"])[(np.outer(x, [0, 1, -2]) + rng.gumbel(size=(n_rows, 3))).argmax(axis=1)]
+    return pd.DataFrame(
+        {"x": x, "shop": shop, "spent": spent, "stars": stars, "kind": kind, "y": stars + rng.gamma(2, size=n_rows)}
+    )
+
+
+@pytest.fixture(scope="module")
+def learned():
+    graph = [("x", "spent"), ("shop", "spent"), ("x", "stars"), ("x", "kind"), ("stars", "y")]
+    network = BayesianNetwork.from_data(shaped(400, 0), graph, local_models="auto")
+    assert network.describe()["model"].str[:4].tolist()[2:] == ["flex", "orde", "soft", "flex"]
+    return network
+
+
+def test_other_families_do_not_drift(learned):
+    rows, fresh, piecemeal = shaped(20, 1), shaped(500, 2), learned
+    for i in range(len(rows)):
+        piecemeal = piecemeal.update(rows[i : i + 1])
+    assert piecemeal.log_prob(fresh).mean() == pytest.approx(learned.update(rows).log_prob(fresh).mean(), abs=0.01)
+    np.testing.assert_allclose(learned.update(rows, prior_size=1e8).log_prob(fresh), learned.log_prob(fresh), atol=1e-3)
+
+
+def test_other_families_take_new_states(learned, tmp_path):
+    rows, fresh = shaped(200, 1), shaped(300, 2)
+    rows.loc[:59, ["shop", "spent"]] = "c", 9.5
+    rows.loc[60:89, "kind"], rows.loc[90:119, "stars"] = "q", np.repeat([-2, 5, 12], 10)
+    barely = learned.update(rows, prior_size=1e8)
+    np.testing.assert_allclose(barely.log_prob(fresh), learned.log_prob(fresh), atol=0.15)
+    learned.update(rows).save(tmp_path / "wider.json")
+    updated = BayesianNetwork.load(tmp_path / "wider.json")
+    assert updated.query("kind")["q"] == pytest.approx(30 / 600, abs=0.015)
+    assert updated.query("stars")[[-2, 5, 12]].tolist() == pytest.approx([10 / 600] * 3, abs=0.008)
+    assert updated.query("spent", evidence={"shop": "c"})["50%"] > 5
 
 
 def test_a_file_without_experience_needs_a_size(tmp_path):
