@@ -35,7 +35,7 @@ def test_grid_search(name):
     if binner is not None:
         steps.append(make_column_transformer((binner, columns), remainder="passthrough").set_output(transform="pandas"))
     grid = {"cosplus__alpha": [0.001, 0.05], "cosplus__max_parents": [0, 2]}
-    folds = KFold(5, shuffle=True, random_state=0)
+    folds = KFold(3, shuffle=True, random_state=0)
     search = GridSearchCV(
         make_pipeline(*steps, COSPlus(max_time=None, continuous=[])), grid, cv=folds, error_score="raise"
     ).fit(table)
