@@ -164,6 +164,6 @@ class HiddenCauseLearner(BayesianNetworkLearner):
             to_adjacency(among),
         )
         self.hidden_ = {name: [v for v in plain.labels if name in network.parents[v]] for name in names}
-        self.network_score_ += found.gain
+        self.network_score_ = found.score
         self.superstructure_ = self.superstructure_ | to_skeleton(self.adjacency_matrix_)
         self.is_optimal_, self.score_bound_ = False, np.inf

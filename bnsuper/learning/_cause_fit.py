@@ -11,10 +11,11 @@ from .._graphs._separation import without_edges
 from .._runtime._budget import Budget
 from .._utils._typing import Array, Dag
 from ..data._dataset import Dataset
-from ..data._floats import with_unknown
+from ..data._floats import with_floats, with_unknown
 from ..inference._guarding import family_in
 from ..models._network import Network
 from ..models._table import count_family
+from ..parameters._choosing import fit_network
 from ..parameters._latent import Fit, HiddenEM
 from ..parameters._quadrature import integrate
 from ..scores._score import pad_parents
@@ -28,11 +29,14 @@ from ._settings import Settings
 
 _N_STEPS, _N_LEAPS = 1, 2  # of EM, which starts near its end
 _CLEAR_GAIN = 0.02  # for each row, of a term of the first fit
+_SECONDS_PER_CELL = 1e-4  # more than a fit takes
+_FIRST_ROWS, _MOST_GROWTH = 300, 10
 
 
 class Found(NamedTuple):
     model: Network  # the causes follow the columns
-    gain: float  # in score, over the learner's network
+    score: float
+    gain: float  # over the learner's network
 
 
 def _family_logs(model: Network, values: Array, like: Dataset) -> Array:
@@ -52,7 +56,8 @@ class CauseFitter:
         self, problem: Problem, outcome: Outcome, plain: Network, settings: Settings, charges: Charges, n_hidden: int
     ) -> None:
         self._problem, self._outcome, self._plain, self._charges = problem, outcome, plain, charges
-        n_columns, criterion, self._max_parents = len(plain.dag), settings.criterion, settings.max_parents
+        self._settings = settings
+        n_columns, criterion = len(plain.dag), settings.criterion
         self._criterion = criterion._replace(edge_penalty=criterion.charge_for_edge(n_columns))
         self._hidden, self._labels = range(n_columns, n_columns + n_hidden), [*problem.data.labels, *range(n_hidden)]
         self._dataset = with_unknown(problem.data.dataset, [0] * n_hidden)
@@ -74,7 +79,7 @@ class CauseFitter:
         is_curved = np.isin(np.arange(n), list(model.chosen)) & model.is_continuous
         if budget.out_of_time() or not (is_label.any() or is_curved.any()):
             return dag
-        space, is_edge = self._problem.space(None, self._max_parents), to_adjacency(dag)
+        space, is_edge = self._problem.space(None, self._settings.max_parents), to_adjacency(dag)
         is_open = np.zeros_like(is_edge)
         is_open[:n, :n] = space.allowed & (is_label | is_label[:, None] | (is_curved & model.is_continuous[:, None]))
         is_open[n:, :n] = is_label & is_free & ~self._after_tiers(is_edge)
@@ -100,13 +105,10 @@ class CauseFitter:
         for item in items:
             counts = count_family(completed, item, ())[0]
             logs[item] = xlogy(counts, counts / counts.sum()).sum()
-            charge += charges.parameter * (model.chosen[item].n_parameters - len(counts) + 1) + charges.edge * len(
-                dag[item]
-            )
-        columns, scorer = (
-            np.flatnonzero(statistics.dataset.n_states[: self._hidden.start] > 1),
-            self._criterion.on(statistics),
-        )
+            n_slopes = model.chosen[item].n_parameters - len(counts) + 1
+            charge += charges.parameter * n_slopes + charges.edge * len(dag[item])
+        columns = np.flatnonzero(statistics.dataset.n_states[: self._hidden.start] > 1)
+        scorer = self._criterion.on(statistics)
         scores = scorer.score_families(columns, pad_parents([scored[v] for v in columns]))[0]
         charge += self._share * logs[columns].sum() - scores.sum() - scorer.offset
         return float(charge)
@@ -149,4 +151,38 @@ class CauseFitter:
         if mended != dag or not (fit.model.is_plain and self._plain.is_plain):
             fit = em.from_draws(values, criterion)
         fit = em.finished(em.settled(fit, criterion, _N_STEPS, _N_LEAPS, budget) if fit.model.is_plain else fit)
-        return Found(fit.model, self._outcome.scale * self._gain(em, fit))
+        gain = self._outcome.scale * self._gain(em, fit)
+        return Found(fit.model, self._outcome.score + gain, gain)
+
+    def _on_rows(self, rows: Array) -> tuple["CauseFitter", Array]:
+        """Return a fitter of some rows, which compares with the learner's DAG on those, and where their copies lie."""
+        problem, outcome, criterion = self._problem, self._outcome, self._settings.criterion
+        whole, some = problem.data.dataset, problem.data.dataset.of_rows(rows)
+        copies = (rows + whole.n_rows * np.arange(outcome.completed.n_copies)[:, None]).ravel()
+        completed = with_floats(some, outcome.completed.as_floats()[:, copies], some.measurements)
+        scorer, ratio = criterion.on(Statistics(self._as_searched(completed))), whole.n_samples / some.n_samples
+        part = outcome._replace(
+            scorer=scorer, completed=completed, offset=outcome.offset / ratio, scale=outcome.scale * ratio
+        )
+        plain = fit_network(self._plain.dag, completed, problem.data.labels, criterion)
+        problem = Problem(replace(problem.data, dataset=some), problem.constraints)
+        charges = self._charges._replace(parameter=criterion.penalty(criterion.counted(problem.statistics)))
+        return CauseFitter(problem, part, plain, self._settings, charges, len(self._hidden)), copies
+
+    def fit_in_time(self, dag: Dag, draws: Array, is_label: Array, is_free: Array, budget: Budget) -> Found:
+        """A fit cannot be cut short. If it might not end in time, ever more rows show how many the time allows."""
+        n_rows, size = self._dataset.n_rows, _FIRST_ROWS
+        order = np.random.default_rng(0).permutation(n_rows)
+        is_safe = self._dataset.codes.size * _SECONDS_PER_CELL < budget.seconds_left
+        while not is_safe and size < n_rows:
+            before, (part, copies) = budget.seconds_left, self._on_rows(np.sort(order[:size]))
+            mirrored = np.append(copies, copies + draws.shape[1] // 2)
+            found = part.fit(dag, draws[:, mirrored], is_label, is_free, budget)
+            affordable = size * budget.seconds_left / max(before - budget.seconds_left, 1e-9)
+            if affordable < min(2 * size, n_rows):
+                budget.note_cut("The fit of the hidden causes")
+                if found.gain > 0:
+                    budget.remarks.append(f"Their network was fitted to {size:,} rows, drawn at random.")
+                return found
+            size = int(min(affordable, _MOST_GROWTH * size)) if affordable < n_rows else n_rows
+        return self.fit(dag, draws, is_label, is_free, budget)

@@ -100,6 +100,9 @@ def learn_causes(
     """``outcome`` and ``plain`` are the learner's. ``is_free`` marks the columns that may have a hidden cause."""
     problem, criterion = outcome.subsample or problem, settings.criterion
     dataset, completed, counted = problem.statistics.dataset, outcome.completed, criterion.counted(problem.statistics)
+    if budget.out_of_time():
+        budget.note_cut("The search for hidden causes")
+        return None
     for_edge = criterion.charge_for_edge(len(plain.dag))
     for_edge += charge_for_misfit(counted.dataset.n_samples) * bool(criterion.further_kinds(problem.statistics))
     charges = Charges(criterion.penalty(counted), for_edge)
@@ -125,8 +128,14 @@ def learn_causes(
         found = _in_order(find_causes(PathModel.regressed(covariance, is_edge, covariance), polisher))
         if clock.out_of_time():
             budget.note_cut("The search for hidden causes")
-        if found.n_hidden and (dag := _as_dag(found, own, plain.dag, problem, space.max_parents)) not in tried:
+        if (
+            found.n_hidden
+            and not budget.out_of_time()
+            and (dag := _as_dag(found, own, plain.dag, problem, space.max_parents)) not in tried
+        ):
             fitter = CauseFitter(problem, outcome, plain, settings, charges, found.n_hidden)
-            results.append(fitter.fit(dag, posterior_draws(found, own.values, own.weights), is_label, is_free, budget))
+            results.append(
+                fitter.fit_in_time(dag, posterior_draws(found, own.values, own.weights), is_label, is_free, budget)
+            )
             tried.append(dag)
     return max((result for result in results if result.gain > 0), key=lambda result: result.gain, default=None)

@@ -16,6 +16,7 @@ from bnsuper import (
     metrics,
 )
 from bnsuper.graph import is_d_separated
+from bnsuper.learning import _cause_fit
 
 from .tables import as_ratings, questionnaire, with_gaps
 
@@ -119,6 +120,22 @@ def test_knowledge_and_limits_hold():
     assert max(map(len, HiddenCauseLearner(max_parents=1).fit(ANSWERS).network_.parents.values())) == 1
     with pytest.warns(ConvergenceWarning, match="max_time"):
         HiddenCauseLearner(max_time=0).fit(ANSWERS)
+
+
+def test_a_clock_that_would_not_last_fits_fewer_rows(monkeypatch):
+    monkeypatch.setattr(_cause_fit, "_SECONDS_PER_CELL", np.inf)
+    fit = _cause_fit.CauseFitter.fit
+
+    def slowly(self, *arguments):
+        found = fit(self, *arguments)
+        arguments[-1].deadline = 0
+        return found
+
+    monkeypatch.setattr(_cause_fit.CauseFitter, "fit", slowly)
+    with pytest.warns(ConvergenceWarning, match="fitted to 300 rows"):
+        model = HiddenCauseLearner().fit(table := with_gaps(as_ratings(ANSWERS), 0.03))
+    assert model.hidden_ == FOUND
+    assert model.score(table) > BayesianNetworkLearner(max_parents=1).fit(table).score(table)
 
 
 def test_weights_count_rows():

@@ -64,7 +64,9 @@ def _factor_starts(plain: PathModel, polisher: Polisher) -> list[PathModel]:
     The first steps decide much, so beside a usual climb one adds edges more readily, and one adds only the causes' own.
     """
     rules, ends = polisher.rules, {}
-    leads = polisher, polisher.with_rules(rules, 1 / 2), polisher.with_rules(rules._replace(allowed=rules.required), 1)
+    leads = [polisher, polisher.with_rules(rules, 0.5), polisher.with_rules(rules._replace(allowed=rules.required), 1)]
+    if len(plain.free.children) > 2 * _USUAL_SIZE:
+        leads = leads[:1]
     for model in factor_models(plain.covariance, rules, polisher.n_samples):
         for lead in leads if polisher.is_legal(model.is_edge) else ():
             if polisher.best_of(plain, end := polisher.climbed(lead.climbed(model))) is end:

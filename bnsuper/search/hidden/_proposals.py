@@ -52,15 +52,15 @@ def without_cause(model: PathModel, cause: int) -> PathModel:
 
 
 def factor_models(covariance: Array, rules: Rules, n_samples: float) -> Iterator[PathModel]:
-    """Start without direct edges, from rotated components: as many as stand out from noise, and fewer.
+    """Start without direct edges, from rotated components: as many as stand out from noise, and one more.
 
     Each column has the one on which it loads most, and they are all related.
     """
     columns, n = np.flatnonzero(rules.may_be_child), len(covariance)
     values, axes = np.linalg.eigh(covariance[np.ix_(columns, columns)])
-    n_clear = min(int(np.count_nonzero(values > (1 + math.sqrt(len(columns) / n_samples)) ** 2)), rules.max_hidden)
-    n_above_mean = min(int(np.count_nonzero(values > 1)), rules.max_hidden, len(columns) // 3)
-    for n_factors in sorted({min(n_clear, n_above_mean), n_above_mean} - {0}):
+    n_clear = int(np.count_nonzero(values > (1 + math.sqrt(len(columns) / n_samples)) ** 2))
+    most = min(int(np.count_nonzero(values > 1)), rules.max_hidden, len(columns) // 3)
+    for n_factors in sorted({min(n_clear, most), min(n_clear + 1, most)} - {0}):
         loadings = axes[:, -n_factors:] * np.sqrt(values[-n_factors:])
         loadings = loadings @ varimax(loadings)
         is_own = np.abs(loadings) == np.abs(loadings).max(axis=1, keepdims=True)
