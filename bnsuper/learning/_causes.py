@@ -15,6 +15,7 @@ from .._utils._typing import Array, Dag
 from ..models._network import Network
 from ..parameters._linear_start import posterior_draws
 from ..scores._criteria import charge_for_misfit
+from ..scores._gaussian import ROWS_PER_PARENT
 from ..search._space import Space
 from ..search.hidden._causes import find_causes
 from ..search.hidden._polish import Charges, Polisher, Rules, ancestry
@@ -115,10 +116,15 @@ def learn_causes(
     n_samples = counted.dataset.n_samples * float(view.weights @ is_natural)
     if np.count_nonzero(is_free[view.variables[: view.n_numeric]]) < 2 or n_samples < _LEAST_ROWS:
         return None
+    # So few different rows let any cause fit exactly, however often they are repeated.
+    if np.unique(view.values[: view.n_numeric], axis=1).shape[1] <= min(view.n_numeric, _LEAST_ROWS):
+        return None
     # Drawn values repeat what the known ones say of a covariance, and add nothing to it.
     n_samples *= (1 - np.isnan(dataset.as_floats()[view.variables[: view.n_numeric]]).mean()) ** 2
     is_label = (dataset.n_states > 1) & ~np.isin(np.arange(len(plain.dag)), view.variables[: view.n_numeric])
     space, results, tried = problem.space(None, settings.max_parents), list[Found](), list[Dag]()
+    most = max(int(n_samples // ROWS_PER_PARENT), *map(len, plain.dag))  # as in the learner, for a short table
+    space = space._replace(max_parents=min(space.max_parents, most))
     # A cause of columns of several kinds leaves curves among them, so the search is also tried without any.
     views = [view, view.straightened()] if view.curves else [view]
     for place, own in enumerate(views):

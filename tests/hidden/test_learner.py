@@ -154,6 +154,13 @@ def test_an_identifier_and_a_total_change_nothing():
     assert model.network_.parents["total"] == ("a0", "a1", "a3", "a4")
 
 
+@pytest.mark.filterwarnings("ignore:Rows repeat")
+def test_few_different_rows():
+    wide = pd.DataFrame(np.random.default_rng(0).random((15, 30)))
+    assert HiddenCauseLearner().fit(pd.concat([wide] * 2)).hidden_ == {}
+    assert list(HiddenCauseLearner().fit(questionnaire(3000, 1, 4)[0] > 0).hidden_) == ["hidden 1"]
+
+
 def test_names_avoid_the_columns():
     model = HiddenCauseLearner().fit(ANSWERS.rename(columns={"a0": "hidden 1"}))
     assert list(model.hidden_) == ["hidden 2", "hidden 3"]
