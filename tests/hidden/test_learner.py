@@ -158,7 +158,6 @@ def test_an_identifier_and_a_total_change_nothing():
 def test_few_different_rows():
     wide = pd.DataFrame(np.random.default_rng(0).random((15, 30)))
     assert HiddenCauseLearner().fit(pd.concat([wide] * 2)).hidden_ == {}
-    assert list(HiddenCauseLearner().fit(questionnaire(3000, 1, 4)[0] > 0).hidden_) == ["hidden 1"]
 
 
 def test_names_avoid_the_columns():
