@@ -193,13 +193,11 @@ class SearchedGraph(GivenGraph):
         That is the double selection of Belloni, Chernozhukov and Hansen (2014). For the same reason, nothing is held
         equal that knowledge puts after a treatment.
         """
+        missed = [(v, outcome) for v in treatments if not causal_nodes(dag, v, outcome)]
         if (forbidden := self.search._constraints.forbidden) is not None:
             above = sorted(v for v in reached(dag, outcome) - {outcome, *self.held} if v < len(forbidden))
-            later = [(u, v) for u in treatments for v in above if forbidden[v, u] and not forbidden[u, v]]
-            dag = self._with_edges(
-                dag, [*later, *((v, outcome) for v in treatments if not causal_nodes(dag, v, outcome))]
-            )
-        dag = self._with_edges(dag, [(v, outcome) for v in treatments if not causal_nodes(dag, v, outcome)])
+            missed = [(u, v) for u in treatments for v in above if forbidden[v, u] and not forbidden[u, v]] + missed
+        dag = self._with_edges(dag, missed)
         affected = reached_from(children_of(dag), treatments)
         return self._whole(dag, treatments, outcome, {u for v in treatments for u in dag[v]} - affected)
 

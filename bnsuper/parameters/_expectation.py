@@ -38,12 +38,10 @@ def _without_zeros(model: Network) -> Network:
 
 
 class Expectation:
-    def __init__(
-        self, dag: Dag, n_states: Array, is_continuous: Array, values: Array, is_set: Array | None, seed: int = 0
-    ) -> None:
+    def __init__(self, dag: Dag, n_states: Array, is_continuous: Array, values: Array, is_set: Array | None) -> None:
         """``values`` are (variable, row), with NaN for unknown. A value that was set has no family."""
         values = np.where((~is_continuous & (n_states == 1))[:, None], 0, values)
-        is_unknown, self._rng, self.n_rows = np.isnan(values), np.random.RandomState(seed), values.shape[1]
+        is_unknown, self._rng, self.n_rows = np.isnan(values), np.random.RandomState(0), values.shape[1]
         is_forced = np.zeros_like(is_unknown) if is_set is None else is_set & ~is_unknown
         is_active = Ancestry.of(dag).mark(~is_unknown, is_forced)
         self.hidden = np.flatnonzero(is_unknown.all(axis=1) & is_active.any(axis=1)).tolist()
